@@ -1,0 +1,45 @@
+"""Flags that several commands share. None means "not given", so other sources of settings apply."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def flag(metavar: str, description: str) -> Any:
+    return typer.Option(metavar=metavar, help=description, show_default=False)
+
+
+Db = Annotated[str | None, flag("FILE|URL", "A file or a SQLAlchemy URL. Default: recrawl.db.")]
+Config = Annotated[str | None, flag("FILE", "The settings file. Default: recrawl.toml.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+Budget = Annotated[
+    str | None, flag("RATE", "Requests to spend, like 5000/day. Default: one a page a day.")
+]
+Objective = Annotated[str | None, flag("NAME", "freshness (the default) or age.")]
+Order = Annotated[str | None, flag("NAME", "fixed (the default), random or purely-random.")]
+SyncPoints = Annotated[str | None, flag("NAME", "even (the default), start or mostly-start.")]
+SyncPeriod = Annotated[str | None, flag("DURATION", "The period of --sync-points. Default: 1d.")]
+SaveUp = Annotated[
+    str | None, flag("DURATION", "How much unspent budget may be kept for later. Default: 0.")
+]
+FirstPass = Annotated[
+    str | None, flag("NAME", "First copies come now (the default), or paced by the budget.")
+]
+MaxRate = Annotated[
+    str | None,
+    flag("RATE", "Ceiling on all requests. Default: the larger of 50/s and twice the budget."),
+]
+HostDelay = Annotated[
+    str | None, flag("DURATION", "Least gap between requests to a host. Default: 1s; simulated, 0.")
+]
+HostConcurrency = Annotated[
+    int | None, flag("N", "Requests in flight to a host whose delay is 0. Default: 8.")
+]
+MaxInterval = Annotated[
+    str | None, flag("DURATION", "Longest wait for any page, or none. Default: 10 cycles.")
+]
+ProbeShare = Annotated[
+    float | None, flag("SHARE", "Share of the budget spent on probes. Default: 0.05; simulated, 0.")
+]
+Seed = Annotated[int | None, flag("N", "Seed of the random draws.")]

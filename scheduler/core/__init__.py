@@ -1,0 +1,1 @@
+"""The planner: facts in, decisions out, with no socket, clock or database."""

@@ -1,0 +1,1 @@
+"""Worlds whose truth is known: the simulator and the mock web server."""

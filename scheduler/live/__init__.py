@@ -1,0 +1,1 @@
+"""The asyncio loop that joins the planner, the web and the store."""

@@ -1,0 +1,1 @@
+"""Rows in; freshness estimates and A/B verdicts out."""

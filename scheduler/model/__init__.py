@@ -1,0 +1,1 @@
+"""The mathematics: closed forms, rate estimates and allocation."""

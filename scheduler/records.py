@@ -1,0 +1,67 @@
+"""What passes between the planner and whoever drives it.
+
+Pages, hosts and arms are the planner's own indexes, counted from 0. Times are seconds.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Purpose(StrEnum):
+    FIRST = "first"  # the page has no copy yet; the reply serves every arm
+    REVISIT = "revisit"
+    PROBE = "probe"  # drawn at random to measure freshness; never conditional
+    ERRAND = "errand"  # a turn on a host for a redirect hop, robots.txt, a source or a recheck
+
+
+class Verdict(StrEnum):
+    """What a visit showed. Only UNCHANGED and CHANGED are evidence about the change rate."""
+
+    FIRST = "first"  # a good copy with nothing to compare it to
+    UNCHANGED = "unchanged"
+    CHANGED = "changed"
+    FAILED = "failed"
+    SUSPECT = "suspect"  # an answer that may not be the page: a soft 404, a bot challenge
+    GONE = "gone"
+    MOVED = "moved"
+    DISALLOWED = "disallowed"
+
+
+class Visit(NamedTuple):
+    """Leave to send one request to a host now. For an errand, `page` is the errand's ticket."""
+
+    page: int
+    host: int
+    arm: int
+    purpose: Purpose
+    time: float
+    paid: bool  # whether the budget was charged
+
+
+class Outcome(NamedTuple):
+    """How a visit ended."""
+
+    verdict: Verdict
+    time: float
+    change_age: float | None = None  # time since the latest change, where a trusted date tells
+    stale: tuple[bool, ...] | None = None  # for a probe of several arms: whose copy differs
+    retry_in: float | None = None  # seconds; replaces the planner's own backoff
+
+
+class ProbeResult(NamedTuple):
+    """One arm's score in one probe. `fresh` is None where the probe failed."""
+
+    number: int
+    time: float
+    page: int
+    arm: int
+    fresh: bool | None
+    age_low: float
+    age_high: float
+
+
+class Observation(NamedTuple):
+    """What the planner made of an outcome."""
+
+    gap: float | None  # since the last good visit; None where the visit is no evidence
+    next_visit: float  # infinite where none is planned

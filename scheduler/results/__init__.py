@@ -1,0 +1,1 @@
+"""What a stored crawl says: status, pages, changes, explanations and exports."""

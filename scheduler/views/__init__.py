@@ -1,0 +1,1 @@
+"""The HTML report, the dashboard and metrics."""

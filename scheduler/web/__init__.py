@@ -1,0 +1,1 @@
+"""One HTTP exchange, robots.txt, fingerprints and the readers of users' files."""

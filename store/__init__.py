@@ -1,0 +1,1 @@
+"""The database of a crawl. Internal: the public API is in `scheduler`."""

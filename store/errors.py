@@ -1,0 +1,9 @@
+"""The store's errors. Each message is one line, with the cause and the remedy."""
+
+
+class StoreError(Exception):
+    """The database failed."""
+
+
+class UnusableDatabaseError(StoreError):
+    """What was named is missing, not a crawl's database, from a newer release, or in use."""

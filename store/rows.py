@@ -1,0 +1,137 @@
+"""Rows as the rest of the program sees them. `schema.py` explains the columns."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+CRAWL_ARM = 0
+CALIBRATION_BINS = 10
+
+
+class State(StrEnum):
+    NEW = "new"
+    OK = "ok"
+    UNSTABLE = "unstable"
+    FAILING = "failing"
+    SUSPECT = "suspect"
+    GONE = "gone"
+    MOVED = "moved"
+    DISALLOWED = "disallowed"
+
+
+class NewPage(NamedTuple):
+    url: str
+    host: str
+    weight: float | None = None  # None: 1 for a new page, and no change for a known one
+    private_ok: bool = True
+    lastmod: float | None = None
+
+
+class Page(NamedTuple):
+    id: int
+    url: str
+    host_id: int
+    weight: float
+    private_ok: bool
+    lastmod: float | None
+
+
+class Copy(NamedTuple):
+    """The columns of a copy that a visit decides. Plain built-in values only."""
+
+    state: str = State.NEW.value
+    detail: str | None = None
+    etag: bytes | None = None
+    last_modified: bytes | None = None
+    seen_hash: bytes | None = None
+    fingerprint: bytes | None = None
+    rules: int | None = None
+    version: int = 0
+    visits: int = 0
+    changes: int = 0
+    failures: int = 0
+    checked_at: float | None = None
+    changed_at: float | None = None
+    notes: str | None = None
+
+
+class Version(NamedTuple):
+    """A body with its response headers. The store compresses it."""
+
+    body_hash: bytes
+    body: bytes
+    content_type: str | None
+    headers: str
+
+
+class VisitRecord(NamedTuple):
+    """All that one visit did to one copy. It commits together or not at all.
+
+    The history row's number is `copy.visits`, and a new version's is `copy.version`.
+    """
+
+    arm: int
+    page_id: int
+    host_id: int
+    copy: Copy
+    next_visit: float | None
+    time: float
+    verdict: str
+    gap: float | None
+    change_age: float | None
+    status: int | None
+    probe: bool
+    version: Version | None
+    event: str | None  # the kind; for "moved", `copy.detail` is the new URL
+
+
+class Estimate(NamedTuple):
+    arm: int
+    page_id: int
+    rate: float | None
+    interval: float | None
+    next_visit: float | None
+
+
+class Probe(NamedTuple):
+    arm: int
+    number: int
+    elapsed: float
+    page_id: int
+    fresh: bool | None
+    age_low: float
+    age_high: float
+
+
+@dataclass(slots=True)
+class Period:
+    arm: int
+    started_at: float
+    ended_at: float
+    covered: float = 0.0  # seconds that the crawler ran; of several workers, one reports it
+
+    # Every request is of one of these four kinds. Arms share the cost of first copies, probes
+    # and the like, which are counted under the first arm of their test.
+    first_requests: int = 0
+    visit_requests: int = 0
+    probe_requests: int = 0
+    other_requests: int = 0  # redirect hops, robots.txt, sources, rechecks
+    paid_requests: int = 0  # those of any kind that were charged to the budget
+    not_modified: int = 0
+    errors: int = 0
+    changes: int = 0
+
+    probes_fresh: int = 0
+    probes_stale: int = 0
+    probes_unknown: int = 0
+    age_low_sum: float = 0.0  # over the probes that did not fail
+    age_high_sum: float = 0.0
+
+    exposure: float = 0.0  # page weight × seconds; each sum below ÷ this is a mean
+    planned_sum: float = 0.0
+    predicted_sum: float = 0.0
+    planned_age_sum: float = 0.0  # may be infinite
+    predicted_age_sum: float = 0.0
+
+    # Empty, or for each tenth of predicted chance of a change: [visits, Σ chance, changes].
+    calibration: list[list[float]] = field(default_factory=list)

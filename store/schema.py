@@ -1,0 +1,235 @@
+"""The tables. Times are seconds since the Unix epoch, in UTC; rates are per second.
+
+A page is a URL. A copy is what one arm holds of it. Arm 0 is the ordinary crawl; each A/B test
+has arms of its own, and a page belongs to an arm when that arm has a row for it in `copies`.
+"""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+# SQLite numbers rows by itself only for a key of type INTEGER, which has 64 bits there.
+Id = BigInteger().with_variant(Integer, "sqlite")
+
+# "event" and "revision". Taking a number locks its row until commit, so numbers appear in order.
+counters = Table(
+    "counters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
+
+# Small facts by name: the last run's settings, the webhook's cursor.
+facts = Table(
+    "facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)
+
+hosts = Table(
+    "hosts",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("requests", BigInteger, nullable=False, server_default="0"),
+    Column("errors", BigInteger, nullable=False, server_default="0"),
+    Column("delay", Double),  # in force: the setting or a longer Crawl-delay
+    Column("paused_until", Double),
+    Column("notes", Text),  # JSON: trust in validators and dates, and learnt noise
+)
+
+robots = Table(
+    "robots",
+    metadata,
+    Column("origin", Text, primary_key=True),
+    Column("fetched_at", Double, nullable=False),
+    Column("body", LargeBinary, nullable=False),  # empty where the host has none
+)
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("url", Text, nullable=False, unique=True),
+    Column("host_id", Id, ForeignKey("hosts.id"), nullable=False),
+    Column("kind", Text, nullable=False),  # sitemap, feed or site
+    Column("depth", Integer),
+    Column("max_pages", Integer),
+    Column("read_at", Double),
+    Column("next_read", Double),
+    Column("error", Text),
+    Column("notes", Text),  # JSON
+)
+
+pages = Table(
+    "pages",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("url", Text, nullable=False, unique=True),
+    Column("host_id", Id, ForeignKey("hosts.id"), nullable=False, index=True),
+    Column("weight", Double, nullable=False),
+    Column("private_ok", Boolean, nullable=False),  # the user, or a private host, named it
+    Column("lastmod", Double),  # the latest date that a source claimed for it
+    Column("added_at", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False, index=True),  # how a run notices edits
+)
+
+experiments = Table(
+    "experiments",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("design", JSON, nullable=False),  # fixed before the start
+    Column("finished_at", Double),
+)
+
+arms = Table(
+    "arms",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("experiment_id", Id, ForeignKey("experiments.id")),
+    Column("policy", Text),  # null for arm 0, whose policy is a setting
+)
+
+copies = Table(
+    "copies",
+    metadata,
+    Column("arm", Integer, ForeignKey("arms.id"), primary_key=True),
+    Column("page_id", Id, ForeignKey("pages.id"), primary_key=True),
+    Column("tracked", Boolean, nullable=False),  # false after `remove`; a run never writes it
+    Column("state", Text, nullable=False),  # see rows.State
+    Column("detail", Text),  # the last error, or where the page moved
+    Column("etag", LargeBinary),
+    Column("last_modified", LargeBinary),
+    Column("seen_hash", LargeBinary),  # of the last good bytes, which noise may keep unstored
+    Column("fingerprint", LargeBinary),  # of what is compared
+    Column("rules", BigInteger),  # names the fingerprint's version and the rules it was made by
+    Column("version", Integer, nullable=False, server_default="0"),  # the current one; 0 for none
+    Column("visits", Integer, nullable=False, server_default="0"),
+    Column("changes", Integer, nullable=False, server_default="0"),
+    Column("failures", Integer, nullable=False, server_default="0"),  # in a row
+    Column("checked_at", Double),  # the last good visit
+    Column("changed_at", Double),
+    Column("notes", Text),  # JSON: learnt noise, alternating versions, doubts
+    Column("rate", Double),
+    Column("interval", Double),
+    Column("next_visit", Double),
+    Index(None, "arm", "tracked", "state"),
+    sqlite_with_rowid=False,
+)
+
+visits = Table(
+    "visits",
+    metadata,
+    Column("arm", Integer, primary_key=True),
+    Column("page_id", Id, primary_key=True),
+    Column("number", Integer, primary_key=True),  # counts the copy's visits from 1
+    Column("time", Double, nullable=False),
+    Column("verdict", Text, nullable=False),
+    Column("gap", Double),  # since the previous good visit; null where this is no evidence
+    Column("change_age", Double),  # since the latest change, where a trusted date tells
+    Column("status", Integer),
+    Column("probe", Boolean, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+bodies = Table(
+    "bodies",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("hash", LargeBinary, nullable=False, unique=True),  # XXH3-128 of the raw bytes
+    Column("size", Integer, nullable=False),
+    Column("data", LargeBinary, nullable=False),  # zstd
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("arm", Integer, primary_key=True),
+    Column("page_id", Id, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("time", Double, nullable=False),
+    Column("body_hash", LargeBinary, ForeignKey("bodies.hash"), nullable=False, index=True),
+    Column("content_type", Text),
+    Column("headers", Text, nullable=False),  # JSON pairs, without cookies
+    sqlite_with_rowid=False,
+)
+
+# The change feed of arm 0. Ids rise without gaps, in the order of their commits.
+events = Table(
+    "events",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("time", Double, nullable=False),
+    Column("page_id", Id, ForeignKey("pages.id"), nullable=False),
+    Column("kind", Text, nullable=False),  # added, changed, gone or moved
+    Column("version", Integer),
+    Column("moved_to", Text),
+)
+
+# What an arm spent and measured in a stretch of time. All but the bounds add up, so old rows are
+# merged and the rows of several workers are summed. See rows.Period.
+periods = Table(
+    "periods",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("arm", Integer, ForeignKey("arms.id"), nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("ended_at", Double, nullable=False),
+    Column("covered", Double, nullable=False),
+    Column("first_requests", BigInteger, nullable=False),
+    Column("visit_requests", BigInteger, nullable=False),
+    Column("probe_requests", BigInteger, nullable=False),
+    Column("other_requests", BigInteger, nullable=False),
+    Column("paid_requests", BigInteger, nullable=False),
+    Column("not_modified", BigInteger, nullable=False),
+    Column("errors", BigInteger, nullable=False),
+    Column("changes", BigInteger, nullable=False),
+    Column("probes_fresh", BigInteger, nullable=False),
+    Column("probes_stale", BigInteger, nullable=False),
+    Column("probes_unknown", BigInteger, nullable=False),
+    Column("age_low_sum", Double, nullable=False),
+    Column("age_high_sum", Double, nullable=False),
+    Column("exposure", Double, nullable=False),
+    Column("planned_sum", Double, nullable=False),
+    Column("predicted_sum", Double, nullable=False),
+    Column("planned_age_sum", Double, nullable=False),
+    Column("predicted_age_sum", Double, nullable=False),
+    Column("calibration", JSON, nullable=False),
+    Index(None, "arm", "ended_at"),
+)
+
+# Single probes, kept only for the arms of A/B tests, where they are paired by number.
+probes = Table(
+    "probes",
+    metadata,
+    Column("arm", Integer, ForeignKey("arms.id"), primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("elapsed", Double, nullable=False),  # the test's running time at the draw
+    Column("page_id", Id, nullable=False),
+    Column("fresh", Boolean),  # null where the probe failed
+    Column("age_low", Double, nullable=False),
+    Column("age_high", Double, nullable=False),
+    sqlite_with_rowid=False,
+)

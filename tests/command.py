@@ -1,0 +1,3 @@
+import sys
+
+COMMAND = (sys.executable, "-m", "scheduler.cli")
