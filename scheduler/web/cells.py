@@ -22,7 +22,7 @@ _NAMED_MONTH_FORMATS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d,
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that these cells show, if they show one and agree."""
-    shown = set()
+    shown: set[str] = set()
     for cell in cells:
         if len(readings := _readings(_plain(cell))) == 1:
             shown.update(readings)

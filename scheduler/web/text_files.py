@@ -95,7 +95,7 @@ def open_bytes(path: FileName) -> Iterator[io.BufferedReader]:
 
 def unpacked(raw: IO[bytes], name: str, *, limit: int | None = None) -> io.BufferedReader:
     """The same for an open stream, which is refused where it unpacks to over `limit` bytes."""
-    stream = io.BufferedReader(_Checked(raw, name, limit), _HEAD)
+    stream: io.BufferedReader = io.BufferedReader(_Checked(raw, name, limit), _HEAD)
     for _ in range(2):  # a server may gzip a .gz file
         if stream.peek().startswith(GZIP_MAGIC):
             stream = io.BufferedReader(_Checked(gzip.GzipFile(fileobj=stream), name, limit), _HEAD)
