@@ -111,6 +111,10 @@ class Settings(BaseModel):
     keep_versions: Count = 5
     keep_events: Count | None = None  # None: the larger of 100,000 and ten for each page
     lease: Span = 30.0
+
+    duration: Span | None = None  # None: until stopped
+    serve: str | None = None
+    log_format: Literal["text", "json"] = "text"
     webhook: SecretStr | None = None  # the URL itself often holds a token
     webhook_secret: SecretStr | None = None
 

@@ -1,0 +1,156 @@
+"""Where settings come from: flags, then RECRAWL_*, then recrawl.toml, then the crawl's last run."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from scheduler.errors import InputError
+
+if TYPE_CHECKING:
+    from scheduler.settings import Settings
+
+DEFAULT_DATABASE = "recrawl.db"
+DEFAULT_FILE = "recrawl.toml"
+
+# Never remembered: what holds secrets, loosens a guard, or describes one run and not the crawl.
+_FORGOTTEN = frozenset(
+    {"hosts", "webhook", "webhook_secret", "allow_private"}
+    | {"duration", "serve", "log_format", "seed"}
+)
+_RATES = ("budget", "max_rate")
+_CHOICES = ("policy", "objective", "order", "sync_points", "first_pass", "compare", "log_format")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def database_target(db: str | None, config: str | None = None) -> str:
+    if db is not None and not db.strip():
+        raise InputError("--db is empty; name a file or a database URL")
+    target = db or os.environ.get("RECRAWL_DB") or _read_file(config)[1].get("db", DEFAULT_DATABASE)
+    if not isinstance(target, str):
+        raise InputError('db should be a file or a URL in quotes, like db = "recrawl.db"')
+    return target
+
+
+def load_settings(
+    given: Mapping[str, Any],
+    config: str | None = None,
+    remembered: Mapping[str, Any] | None = None,
+) -> "Settings":
+    """None in `given` means "not given"; the word `default` hides every later source."""
+    from scheduler.settings import Settings, make_settings
+
+    name, in_file = _read_file(config)
+    in_file.pop("db", None)
+    values = {k: v for k, v in (remembered or {}).items() if k in Settings.model_fields}
+    hosts: dict[str, dict[str, Any]] = {}
+    for origin, layer in ((name, in_file), ("the environment", _environment()), ("", given)):
+        layer = _tidy({k: v for k, v in layer.items() if v is not None}, origin)
+        for key in [k for k, v in layer.items() if v == "default" and k in Settings.model_fields]:
+            del layer[key]
+            values.pop(key, None)
+        make_settings(layer, origin=origin)  # so that an error names the place to fix
+        for host, table in layer.pop("hosts", {}).items():
+            hosts[host] = hosts.get(host, {}) | table
+        values |= layer
+    return make_settings(values | {"hosts": hosts})
+
+
+def worth_remembering(settings: "Settings") -> dict[str, Any]:
+    """What was chosen for this run and should hold for the next, as plain JSON."""
+    chosen = settings.model_dump(include=settings.model_fields_set - _FORGOTTEN)
+    return {key: "none" if value == float("inf") else value for key, value in chosen.items()}
+
+
+def _read_file(config: str | None) -> tuple[str, dict[str, Any]]:
+    name = config or os.environ.get("RECRAWL_CONFIG")
+    if not name and not Path(DEFAULT_FILE).exists():
+        return DEFAULT_FILE, {}
+    name = name or DEFAULT_FILE
+    from scheduler.web.text_files import read_text
+
+    text = re.sub(r"\r\n?", "\n", read_text(name))
+    try:
+        return name, _with_plain_keys(tomllib.loads(text), name)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f'{name} is not valid TOML: {error}; write settings like budget = "5000/day"'
+        ) from None
+
+
+def _environment() -> dict[str, Any]:
+    from scheduler.settings import Settings
+
+    values: dict[str, Any] = {
+        field: value
+        for field in Settings.model_fields
+        if (value := os.environ.get(f"RECRAWL_{field.upper()}"))
+    }
+    if "hosts" in values:
+        try:
+            values["hosts"] = json.loads(values["hosts"])
+        except ValueError:
+            raise InputError('RECRAWL_HOSTS should be JSON, like {"a.org": {"delay": 5}}') from None
+    return values
+
+
+def _with_plain_keys(table: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    plain: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.strip().lower().replace("-", "_")
+        if name in plain:
+            raise InputError(f"{origin}: {key} is given twice; keep one")
+        plain[name] = value
+    return plain
+
+
+def _tidy(layer: dict[str, Any], origin: str) -> dict[str, Any]:
+    prefix = f"{origin}: " if origin else ""
+    for key in _RATES:
+        # A bare 5000 would mean 5,000 a second, which nobody wants by accident.
+        if not isinstance(layer.get(key, ""), str):
+            raise InputError(f'{prefix}{key} needs a unit, like "5000/day"')
+    for key in _CHOICES:
+        if isinstance(layer.get(key), str):
+            layer[key] = layer[key].strip().lower().replace("_", "-")
+    if "hosts" in layer:
+        layer["hosts"] = _host_tables(layer["hosts"], prefix)
+    return layer
+
+
+def _host_tables(tables: object, prefix: str) -> dict[str, dict[str, Any]]:
+    from scheduler.web.urls import host_of, normalise
+
+    shape = f'{prefix}each host needs a table with its name in quotes, like [hosts."example.org"]'
+    if not isinstance(tables, Mapping):
+        raise InputError(shape)
+    tidy: dict[str, dict[str, Any]] = {}
+    for name, table in tables.items():
+        if not isinstance(table, Mapping):
+            raise InputError(shape)
+        table = _with_plain_keys(table, f"{prefix}hosts")
+        # Unquoted, a name's dots make tables within tables.
+        if any(isinstance(value, Mapping) for key, value in table.items() if key != "headers"):
+            raise InputError(shape)
+        for key in table.keys() & {"headers", "username", "password"}:
+            table[key] = _with_variables(table[key], prefix)
+        try:
+            host = host_of(normalise(name if "//" in name else f"https://{name}"))
+        except InputError:
+            raise InputError(f"{prefix}hosts: {name!r} is not a host name") from None
+        tidy[host] = tidy.get(host, {}) | table
+    return tidy
+
+
+def _with_variables(value: object, prefix: str) -> object:
+    def look_up(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(f"{prefix}hosts: {match[0]} is not set in the environment; set it")
+        return os.environ[match[1]]
+
+    if isinstance(value, Mapping):
+        return {key: _with_variables(item, prefix) for key, item in value.items()}
+    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value

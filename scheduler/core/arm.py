@@ -1,0 +1,206 @@
+"""One arm: what it knows of its copies, and which of them to visit next."""
+
+from array import array
+from heapq import heappop, heappush
+from math import inf, isnan, nan
+from random import Random
+
+import numpy as np
+
+from scheduler.core.hosts import Hosts
+from scheduler.core.order import Stretches
+from scheduler.core.pacer import Pacer
+from scheduler.core.queues import DueQueue
+from scheduler.core.replanner import Replanner
+from scheduler.core.replanning import ArmFacts, ArmPlan
+from scheduler.core.snapshot import Evidence, Plan
+from scheduler.records import Observation, Outcome, Verdict
+from scheduler.settings import Settings
+from scheduler.units import MINUTE
+
+_BACKOFF_CYCLES = (1 / 64, 1 / 4, 1.0, 2.0)
+_LONGEST_FIRST_BACKOFF = 5 * MINUTE
+_RECHECK_CYCLES = 10.0  # for a page that is gone, moved or disallowed
+
+_CHANGED, _UNCHANGED, _FIRST = Verdict.CHANGED, Verdict.UNCHANGED, Verdict.FIRST
+
+
+class Arm:
+    """A tracked page that is not being visited is in the queue, or held until its `retry_at`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        replanner: Replanner,
+        hosts: Hosts,
+        host: "array[int]",
+        tracked: bytearray,
+        random: Random,
+        now: float,
+    ) -> None:
+        self.replanner = replanner
+        self.pacer = Pacer(settings, now)
+        self.queue = DueQueue(hosts, np.zeros(0, np.int64), np.zeros(0))
+        self.plan: Plan | None = None
+        self.cycle = self.max_interval = inf
+        self.checked_at = array("d")  # NaN without a copy
+        self.interval = array("d")
+        self.retry_at = array("d")  # NaN where the plan decides
+        self.active = bytearray()
+        self.busy = bytearray()
+        self.holds: list[tuple[float, int]] = []
+        self._hosts, self._host, self._tracked = hosts, host, tracked
+        self._failures: dict[int, int] = {}
+        self._stretches = None if settings.order == "fixed" else Stretches(settings.order, random)
+        self._evidence: list[tuple[int, float, float, bool, float]] = []
+        self._touched: list[int] | None = None  # while a plan is being made
+
+    def grow(self, count: int) -> None:
+        for column, value in (
+            (self.checked_at, nan),
+            (self.retry_at, nan),
+            (self.interval, self.cycle),
+            (self.queue.due, inf),
+        ):
+            column.extend(array("d", [value]) * count)
+        self.active.extend(bytes(count))
+        self.busy.extend(bytes(count))
+        if self._stretches:
+            self._stretches.add(count)
+
+    def load(
+        self,
+        page: int,
+        checked_at: float | None,
+        *,
+        active: bool,
+        interval: float | None = None,
+        failures: int = 0,
+        retry_at: float | None = None,
+    ) -> None:
+        """Take up a stored copy. It is queued by the next plan."""
+        self.checked_at[page] = nan if checked_at is None else checked_at
+        self.active[page] = active
+        self.interval[page] = interval or self.cycle
+        self.retry_at[page] = nan
+        if failures:
+            self._failures[page] = failures
+        if retry_at is not None:
+            self.hold(page, retry_at)
+
+    def drop(self, page: int) -> None:
+        self.active[page] = False
+        self.retry_at[page] = nan
+        self._failures.pop(page, None)
+        self.requeue(page)
+
+    def take(self, due: float, now: float) -> int:
+        """The page that the queue's `peek` just found."""
+        page = self.queue.pop()
+        self.busy[page] = True
+        if self._touched is not None:
+            self._touched.append(page)
+        if self._stretches:
+            self._stretches.served(page, (due - now) / self.interval[page])
+        return page
+
+    def take_out_of_turn(self, page: int) -> None:
+        self.busy[page] = True
+        self.requeue(page)
+
+    def record(self, page: int, outcome: Outcome) -> Observation:
+        verdict, time, change_age, _, retry_in = outcome
+        self.busy[page] = False
+        gap = None
+        if verdict is _UNCHANGED or verdict is _CHANGED or verdict is _FIRST:
+            if verdict is not _FIRST and time > self.checked_at[page]:
+                gap = time - self.checked_at[page]
+                age = nan if change_age is None else change_age
+                self._evidence.append((page, time, gap, verdict is _CHANGED, age))
+            self.checked_at[page] = time
+            self.active[page] = self._tracked[page]
+            self.retry_at[page] = nan
+            if self._failures:
+                self._failures.pop(page, None)
+            if self._stretches and verdict is not _FIRST:
+                self._stretches.draw(page)
+        elif verdict is Verdict.FAILED or verdict is Verdict.SUSPECT:
+            backoff = self._backoff(page, time)
+            retry_in = backoff if retry_in is None else retry_in
+        else:
+            self.active[page] = False
+            retry_in = _RECHECK_CYCLES * self.cycle if retry_in is None else retry_in
+        if retry_in is None:
+            return Observation(gap, self.requeue(page))
+        self.hold(page, time + retry_in)
+        return Observation(gap, time + retry_in)
+
+    def _backoff(self, page: int, now: float) -> float:
+        failures = self._failures.get(page, 0)
+        self._failures[page] = failures + 1
+        wait = _BACKOFF_CYCLES[min(failures, len(_BACKOFF_CYCLES) - 1)] * self.cycle
+        wait = min(wait, self.max_interval if failures else _LONGEST_FIRST_BACKOFF)
+        # Counted from the end of a pause, so that the host's healthy pages go first.
+        return wait + max(self._hosts.paused_until[self._host[page]] - now, 0.0)
+
+    def hold(self, page: int, until: float) -> None:
+        """Visit the page at `until` and no sooner, whatever the plan says."""
+        self.retry_at[page] = until
+        self.queue.due[page] = inf
+        heappush(self.holds, (until, page))
+        if self._touched is not None:
+            self._touched.append(page)
+
+    def release_holds(self, now: float) -> None:
+        while self.holds and self.holds[0][0] <= now:
+            until, page = heappop(self.holds)
+            if self.retry_at[page] == until:
+                self.requeue(page, now)
+
+    def requeue(self, page: int, now: float = -inf) -> float:
+        """Put the page where its columns say that it belongs, and return its due time."""
+        retry_at = self.retry_at[page]
+        if self.busy[page] or not self._tracked[page]:
+            due = inf
+        elif not isnan(retry_at):
+            due = retry_at if retry_at <= now else inf
+        elif self.active[page]:
+            gap = self.interval[page]
+            if self._stretches and gap < inf:
+                gap *= self._stretches.factor[page]
+            due = self.checked_at[page] + (gap if gap < self.max_interval else self.max_interval)
+        else:
+            due = inf
+        self.queue.push(page, self._host[page], due)
+        if self._touched is not None:
+            self._touched.append(page)
+        return due
+
+    def facts(self, *, learn: bool) -> ArmFacts:
+        """A copy of what replanning needs. Without `learn`, the evidence waits for a later plan."""
+        rows = np.array(self._evidence if learn else [], dtype=np.float64).reshape(-1, 5).T
+        if learn:
+            self._evidence = []
+        self._touched = []
+        return ArmFacts(
+            replanner=self.replanner,
+            evidence=Evidence(rows[0].astype(np.int64), rows[1], rows[2], rows[3] > 0, rows[4]),
+            checked_at=np.array(self.checked_at),
+            interval=None if learn else np.array(self.interval),
+            retry_at=np.array(self.retry_at),
+            active=np.frombuffer(self.active, dtype=np.bool_).copy(),
+            busy=np.frombuffer(self.busy, dtype=np.bool_).copy(),
+            stretch=np.array(self._stretches.factor) if self._stretches else None,
+            savings=self.pacer.savings,
+            savings_limit=self.pacer.savings_limit,
+        )
+
+    def install(self, made: ArmPlan, now: float) -> None:
+        known = len(made.interval)
+        made.queue.due.extend(array("d", [inf]) * (len(self.interval) - known))
+        made.queue.not_before, made.queue.yields_to = self.queue.not_before, self.queue.yields_to
+        made.interval.extend(self.interval[known:])
+        self.queue, self.interval, self.plan = made.queue, made.interval, made.plan
+        touched, self._touched = self._touched or [], None
+        for page in dict.fromkeys(touched):
+            self.requeue(page, now)

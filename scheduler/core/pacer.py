@@ -1,0 +1,84 @@
+"""One arm's budget, as tokens that are earned with time and never borrowed."""
+
+from math import inf
+
+from scheduler.settings import Settings
+
+_AT_START = {"even": 0.0, "start": 1.0, "mostly-start": 0.8}
+_ROUNDING = 1e-7
+# A driver that wakes this many seconds late still spends all of its budget.
+_LATENESS = 0.25
+# Probes come at random times and must not wait, so they have a purse of their own. It fills a
+# little faster than they empty it, and what it cannot hold goes to visits.
+_PURSE_SIZE = 4.0
+_PURSE_MARGIN = 1.5
+
+
+class Pacer:
+    def __init__(self, settings: Settings, now: float) -> None:
+        self._save_up = settings.save_up
+        self._at_start = _AT_START[settings.sync_points]
+        self._period = settings.sync_period
+        self._next_period = now if self._at_start else inf
+        self._time = now
+        self._flow = self._lump = self._purse_share = self._purse = 0.0
+        self._most = 2.0
+        self.tokens = 0.0
+        self.savings_limit = 0.0
+        self.enough = 1 - _ROUNDING  # for a page that is due
+        self.full = self.enough  # for any page
+
+    def configure(self, budget: float, cycle: float, probe_rate: float, spare: float) -> None:
+        """`spare` tokens may be held back for a due page whose host is not yet free."""
+        lumped = self._at_start * max(budget - probe_rate, 0.0)
+        self._lump = lumped * self._period
+        self._flow = budget - lumped
+        to_purse = min(_PURSE_MARGIN * probe_rate, (probe_rate + self._flow) / 2, self._flow)
+        self._purse_share = to_purse / self._flow if to_purse else 0.0
+        self.savings_limit = self._save_up * budget
+        self.full = self.enough + self.savings_limit + spare
+        self._most = self.full + self._lump + max(1.0, budget * min(_LATENESS, cycle / 4))
+
+    def resume(self, idle: float) -> None:
+        """Carry on a crawl whose last visit was `idle` seconds ago.
+
+        Downtime earns one visit at most. Without that one, short runs would never get a turn.
+        """
+        self.tokens = min(self.full - self.savings_limit, max(idle, 0.0) * self._flow)
+        self._next_period += max(self._period - idle, 0.0)
+
+    def advance(self, now: float) -> None:
+        earned = (now - self._time) * self._flow
+        self._time = now
+        if self._purse_share:
+            kept = min(earned * self._purse_share, _PURSE_SIZE - self._purse)
+            self._purse += kept
+            earned -= kept
+        if now >= self._next_period:
+            earned += self._lump
+            self._next_period += ((now - self._next_period) // self._period + 1) * self._period
+        tokens = self.tokens + earned
+        self.tokens = tokens if tokens < self._most else self._most
+
+    def time_of(self, level: float) -> float:
+        """When to look again for `level` tokens."""
+        need = level - self.tokens
+        if need <= 0:
+            return self._time
+        if not self._flow:
+            return self._next_period
+        if share := self._purse_share:
+            room = _PURSE_SIZE - self._purse
+            need += room if need * share >= room * (1 - share) else need * share / (1 - share)
+        time = self._time + (need + _ROUNDING) / self._flow
+        return time if time < self._next_period else self._next_period
+
+    def can_probe(self, cost: float) -> bool:
+        return self._purse >= cost
+
+    def pay_probe(self, cost: float) -> None:
+        self._purse -= cost
+
+    @property
+    def savings(self) -> float:
+        return min(max(self.tokens, 0.0), self.savings_limit)

@@ -1,0 +1,70 @@
+"""Probes: Poisson times, a page at random by weight, and each copy scored as it stood then."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from random import Random
+
+import numpy as np
+
+from scheduler.core.snapshot import Floats
+from scheduler.records import Outcome, ProbeResult, Verdict
+
+_STALE = {Verdict.UNCHANGED: False, Verdict.CHANGED: True, Verdict.GONE: True}
+
+
+@dataclass(slots=True)
+class _Drawn:
+    time: float
+    deadline: float
+    checked_at: Sequence[float]  # for each arm
+    overtaken: list[bool]  # an arm's own visit found a change while the probe waited
+
+
+class Probes:
+    def __init__(self, random: Random) -> None:
+        self.next_at = inf
+        self.number = 0  # of the latest result
+        self.pending: dict[int, _Drawn] = {}
+        self.results: list[ProbeResult] = []
+        self._random = random
+        self._rate = 0.0
+        self._weights = np.zeros(0)
+
+    def configure(self, rate: float, cumulative_weights: Floats, now: float) -> None:
+        if not rate:
+            self.next_at = inf
+        elif not self._rate:
+            self.next_at = now + self._random.expovariate(rate)
+        elif self.next_at > now:
+            self.next_at = now + (self.next_at - now) * self._rate / rate
+        self._rate, self._weights = rate, cumulative_weights
+
+    def draw(self) -> int:
+        self.next_at += self._random.expovariate(self._rate)
+        point = self._random.random() * self._weights[-1]
+        return int(self._weights.searchsorted(point, side="right"))
+
+    def begin(self, page: int, now: float, deadline: float, checked_at: Sequence[float]) -> None:
+        self.pending[page] = _Drawn(now, deadline, checked_at, [False] * len(checked_at))
+
+    def overtake(self, page: int, arm: int) -> None:
+        if drawn := self.pending.get(page):
+            drawn.overtaken[arm] = True
+
+    def finish(self, page: int, outcome: Outcome) -> None:
+        drawn = self.pending.pop(page)
+        self.number += 1
+        for arm, checked_at in enumerate(drawn.checked_at):
+            stale = _STALE.get(outcome.verdict) if outcome.stale is None else outcome.stale[arm]
+            if stale is not None and drawn.overtaken[arm]:
+                stale = True
+            if stale and outcome.time > drawn.deadline:
+                stale = None  # the change may well have come after the draw
+            low = high = 0.0
+            if stale:
+                high = drawn.time - checked_at
+                if outcome.change_age is not None:
+                    low = min(max(outcome.change_age - (outcome.time - drawn.time), 0.0), high)
+            fresh = None if stale is None else not stale
+            self.results.append(ProbeResult(self.number, drawn.time, page, arm, fresh, low, high))
