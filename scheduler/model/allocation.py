@@ -19,7 +19,8 @@ Indexes = NDArray[np.intp]
 POLICIES = ("uniform", "proportional", "optimal")
 
 _FASTEST = 1e60  # stands in for an infinite change rate
-_TOLERANCE = 1e-9
+_TOLERANCE = 1e-8
+_WORTH_PRUNING = 0.7  # the share of pages still in play below which copying them pays
 
 
 class Allocation(NamedTuple):
@@ -93,8 +94,9 @@ def demand_at(
         log_threshold = math.log(threshold)
         extra = _above(demand, floor, log_threshold)
         over = np.bincount(hosts[bidding], extra, len(caps)) > room
-        _pin(extra, demand, floor, hosts[bidding], room, over, log_threshold)
-        visit_rate[bidding] += extra
+        visit_rate[bidding] += _pinned(
+            extra, demand, floor, hosts[bidding], room, over, log_threshold
+        )
     return visit_rate
 
 
@@ -148,28 +150,38 @@ def _auction(
     present = np.bincount(hosts, minlength=len(room)) > 0
     start = demand.guess(floor + spare / len(hosts))
     if room[present].sum() <= spare:
-        extra = np.zeros(len(hosts))
-        _pin(extra, demand, floor, hosts, room, present, start)
-        return extra, 0.0
+        return _pinned(np.zeros(len(hosts)), demand, floor, hosts, room, present, start), 0.0
 
-    def by_host(log_threshold: Floats) -> Floats:
-        return np.bincount(hosts, _above(demand, floor, log_threshold[0]), len(room)).astype(float)
+    live_demand, live_hosts = demand, hosts
 
     def total(log_threshold: Floats, _: Flags) -> Floats:
-        return np.array([np.minimum(by_host(log_threshold), room).sum()])
+        nonlocal live_demand, live_hosts
+        asked = _above(live_demand, floor, log_threshold[0])
+        spent = np.minimum(np.bincount(live_hosts, asked, len(room)), room).sum()
+        # μ can only rise from here, so a page that asks for nothing never will.
+        if spent > spare and np.count_nonzero(asked) < _WORTH_PRUNING * len(asked):
+            live_demand, live_hosts = live_demand.of(asked > 0), live_hosts[asked > 0]
+        return np.array([spent])
 
-    low, high, blend = bracket_roots(total, np.array([spare]), start)
-    more, less = _above(demand, floor, low[0]), _above(demand, floor, high[0])
+    low, high, blend = (float(end[0]) for end in bracket_roots(total, np.array([spare]), start))
+    more, less = _above(demand, floor, low), _above(demand, floor, high)
     host_more, host_less = (np.bincount(hosts, ask, len(room)) for ask in (more, less))
-    granted = blend * np.minimum(host_more, room) + (1 - blend) * np.minimum(host_less, room)
-    extra = blend * more + (1 - blend) * less
-    log_threshold = float(blend[0] * low[0] + (1 - blend[0]) * high[0])
-    _pin(extra, demand, floor, hosts, granted, (host_more > room) & (granted > 0), log_threshold)
-    extra[granted[hosts] == 0] = 0
-    return extra, math.exp(min(max(log_threshold, -700), 700))
+    # A host that meets its cap inside the bracket moves only as far as that.
+    reach = np.divide(
+        room - host_less,
+        host_more - host_less,
+        out=np.ones(len(room)),
+        where=(host_less <= room) & (room < host_more),
+    )
+    extra = less + (blend * reach)[hosts] * (more - less)
+    asking = less > 0
+    extra[asking] = _pinned(
+        extra[asking], demand.of(asking), floor, hosts[asking], room, host_less > room, high
+    )
+    return extra, math.exp(min(max(blend * low + (1 - blend) * high, -700), 700))
 
 
-def _pin(
+def _pinned(
     extra: Floats,
     demand: Demand,
     floor: float,
@@ -177,17 +189,17 @@ def _pin(
     room: Floats,
     over: Flags,
     start: float,
-) -> None:
-    """Rewrite `extra` so that each host marked `over` uses exactly its room."""
+) -> Floats:
+    """`extra`, rewritten in place so that each host marked `over` uses exactly its room."""
     if not over.any():
-        return
+        return extra
     pages = over[hosts]
     demand, group = demand.of(pages), (np.cumsum(over) - 1)[hosts[pages]]
     live_demand, live_group, live_hosts = demand, group, over.sum()
 
     def total(log_threshold: Floats, unsolved: Flags) -> Floats:
         nonlocal live_demand, live_group, live_hosts
-        if unsolved.sum() < 0.7 * live_hosts:
+        if unsolved.sum() < _WORTH_PRUNING * live_hosts:
             keep = unsolved[live_group]
             live_demand, live_group = live_demand.of(keep), live_group[keep]
             live_hosts = unsolved.sum()
@@ -196,3 +208,4 @@ def _pin(
 
     low, high, blend = (column[group] for column in bracket_roots(total, room[over], start))
     extra[pages] = blend * _above(demand, floor, low) + (1 - blend) * _above(demand, floor, high)
+    return extra

@@ -109,7 +109,8 @@ def gamma_age(ratio: ArrayLike, spread: ArrayLike, policy: str = "uniform") -> F
 def change_gain(ratio: ArrayLike) -> Floats:
     """P(r) = 1 − (1+r)e⁻ʳ. One more visit buys a page P(r)/λ of freshness."""
     r = np.minimum(np.asarray(ratio, dtype=np.float64), _HUGE)
-    return np.where(r < 1, r * r * (_phi1(r) - _tails(r)[0]), 1 - (1 + r) * np.exp(-r))
+    gain: Floats = np.where(r < 1, r * r * (_phi1(r) - _tails(r)[0]), 1 - (1 + r) * np.exp(-r))
+    return gain
 
 
 def age_gain(ratio: ArrayLike) -> Floats:
@@ -121,9 +122,7 @@ def age_gain(ratio: ArrayLike) -> Floats:
 
 def _phi1(z: Floats) -> Floats:
     """(1 − e⁻ᶻ)/z, for either sign of z."""
-    result = np.ones(np.shape(z))
-    np.divide(-np.expm1(-z), z, out=result, where=z != 0)
-    return result
+    return np.divide(-np.expm1(-z), z, out=np.ones(np.shape(z)), where=z != 0)
 
 
 def _tails(r: Floats) -> tuple[Floats, Floats, Floats]:

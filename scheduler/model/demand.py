@@ -95,18 +95,19 @@ def _age_table() -> tuple[Floats, Floats]:
 
 
 def _inverse_table(gain: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
-    """log r, and its steps, on an even grid of log gain. Good to about one part in 10⁸."""
+    """log r as a line in each cell of an even grid of log gain. Good to about one part in 10⁸."""
     grid = np.arange(_TABLE_START, _TABLE_END, _TABLE_STEP)
     log_ratio = np.linspace(-26, 26, 2048)
     for _ in range(2):  # the first pass puts the second one's nodes almost on the grid
         log_ratio = np.interp(grid, np.log(gain(np.exp(log_ratio))), log_ratio)
         log_ratio = np.concatenate([[-26], log_ratio, [26]])
-    return log_ratio[1:-2], np.diff(log_ratio[1:-1])
+    slopes = np.diff(log_ratio[1:-1])
+    return log_ratio[1:-2] - np.arange(len(slopes)) * slopes, slopes
 
 
 def _look_up(table: tuple[Floats, Floats], log_gain: Floats) -> Floats:
     """Beyond the table both gains are powers of r, so its end slopes carry on."""
-    values, steps = table
-    position = (log_gain - _TABLE_START) / _TABLE_STEP
-    cell = np.clip(position, 0, len(values) - 1).astype(np.intp)
-    return values[cell] + (position - cell) * steps[cell]
+    intercepts, slopes = table
+    position = (log_gain - _TABLE_START) * (1 / _TABLE_STEP)
+    cell = np.clip(position, 0, len(slopes) - 1).astype(np.intp)
+    return intercepts.take(cell) + position * slopes.take(cell)

@@ -9,7 +9,7 @@ from scheduler.model.closed_forms import Floats
 
 Flags = NDArray[np.bool_]
 
-_TOLERANCE = 1e-9
+_TOLERANCE = 1e-7
 _MOST_STEPS = 200
 
 

@@ -1,0 +1,106 @@
+"""What a budget buys, and the budget that a target freshness needs."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scheduler.model.allocation import Allocation, Indexes, allocate
+from scheduler.model.closed_forms import Expected, Floats, expected, page_freshness
+
+_UNLIMITED = 1e12  # visits for each change; as good as no limit
+_NEGLIGIBLE = 1e-12
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Pages with known rates, and how a budget is to be shared among them. See `allocate`."""
+
+    rate: Floats
+    weight: Floats
+    host: Indexes
+    host_cap: Floats
+    policy: str = "optimal"
+    objective: str = "freshness"
+    max_interval: float = math.inf
+
+    def allocate(self, budget: float) -> Allocation:
+        return allocate(
+            self.rate,
+            budget,
+            policy=self.policy,
+            objective=self.objective,
+            weight=self.weight,
+            host=self.host,
+            host_cap=self.host_cap,
+            max_interval=self.max_interval,
+        )
+
+    def expected(self, budget: float) -> Expected:
+        return expected(self.rate, self.allocate(budget).visit_rate, self.weight)
+
+    def budget_for(self, target: float) -> float:
+        """The least budget that gives this freshness; infinite where the caps forbid it.
+
+        It is never less than the longest interval needs.
+        """
+        from scipy.optimize import brentq
+
+        sizes = np.bincount(self.host, minlength=len(self.host_cap))
+        least = float(np.minimum(sizes / self.max_interval, self.host_cap).sum())
+        if self.expected(least).freshness >= target:
+            return least
+        most = self._ample_budget()
+        if self.expected(most).freshness < target:
+            return math.inf
+
+        def surplus(log_budget: float) -> float:
+            return self.expected(math.exp(log_budget)).freshness - target
+
+        # Start where equal pages would be, and widen until the answer is enclosed.
+        start = math.log(min(most, float(self.rate.sum()) * target / (1 - target)))
+        stride = 1.0 if surplus(start) < 0 else -1.0
+        while (surplus(start + stride) < 0) == (stride > 0):
+            start, stride = start + stride, 2 * stride
+        return math.exp(brentq(surplus, start, start + stride, xtol=1e-10))
+
+    def staleness_from_caps(self) -> Floats:
+        """For each host, the part of the mean staleness that no budget can remove."""
+        allocation = self.allocate(self._ample_budget())
+        stale = self.weight * (1 - page_freshness(self.rate, allocation.visit_rate))
+        by_host = np.bincount(self.host, stale, len(self.host_cap)) / self.weight.sum()
+        return np.where(allocation.capped & (by_host > _NEGLIGIBLE), by_host, 0.0)
+
+    def _ample_budget(self) -> float:
+        if np.isfinite(self.host_cap[self.host]).all():
+            return float(self.host_cap[np.unique(self.host)].sum())
+        return _UNLIMITED * len(self.rate) * float(self.rate.max())
+
+
+def freshness_by_budget(
+    rate: ArrayLike,
+    budgets: ArrayLike,
+    *,
+    policy: str = "optimal",
+    objective: str = "freshness",
+    weight: ArrayLike | None = None,
+    host: ArrayLike | None = None,
+    host_cap: ArrayLike | None = None,
+    max_interval: float = math.inf,
+) -> Floats:
+    """The freshness to expect at each of `budgets`, were these the true rates."""
+    allocations = (
+        allocate(
+            rate,
+            float(budget),
+            policy=policy,
+            objective=objective,
+            weight=weight,
+            host=host,
+            host_cap=host_cap,
+            max_interval=max_interval,
+        )
+        for budget in np.asarray(budgets, dtype=np.float64)
+    )
+    return np.array([expected(rate, each.visit_rate, weight).freshness for each in allocations])
