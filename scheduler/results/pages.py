@@ -1,0 +1,137 @@
+"""The pages of a crawl, and their stored copies."""
+
+from collections.abc import Collection, Iterator
+from typing import TypedDict
+
+from scheduler.errors import InputError
+from scheduler.results.values import finite, iso_time, per_day
+from scheduler.web.urls import BadUrlError, host_of, normalise, try_normalise, without_password
+from store.bodies import read_version
+from store.database import Database
+from store.reads import pages as stored
+from store.reads.history import read_history
+from store.reads.pages import PageFilter, PageRow, Surroundings
+from store.rows import CRAWL_ARM, State, Version
+
+SORTS = tuple(stored.SORT_COLUMNS)
+REMOVED = "removed"  # not a state of the crawl: only a page that is asked for by name has it
+
+
+class PageInfo(TypedDict):
+    url: str
+    state: str
+    weight: float
+    change_rate_per_day: float | None
+    visits: int
+    changes: int
+    next_visit: str | None
+    last_visit: str | None  # the last that got a good answer
+    last_change: str | None
+    interval_s: float | None
+    host: str
+    detail: str | None
+
+
+def list_pages(
+    db: Database,
+    *,
+    states: Collection[str] = (),
+    host: str | None = None,
+    search: str | None = None,
+    sort: str = "id",
+    descending: bool = False,
+    limit: int | None = None,
+    offset: int = 0,
+) -> Iterator[PageInfo]:
+    if sort not in SORTS:
+        raise InputError(f"cannot sort by {sort!r}; choose from {', '.join(SORTS)}")
+    wanted = _filter(states, host, search)
+    rows = stored.page_rows(
+        db, wanted, sort=sort, descending=descending, limit=limit, offset=offset
+    )
+    return map(describe_page, rows)
+
+
+def count_pages(
+    db: Database,
+    *,
+    states: Collection[str] = (),
+    host: str | None = None,
+    search: str | None = None,
+) -> int:
+    return stored.count_pages(db, _filter(states, host, search))
+
+
+def describe_page(page: PageRow) -> PageInfo:
+    return {
+        "url": page.url,
+        "state": page.state if page.tracked else REMOVED,
+        "weight": page.weight,
+        "change_rate_per_day": per_day(page.rate),
+        "visits": page.visits,
+        "changes": page.changes,
+        "next_visit": iso_time(page.next_visit) if page.tracked else None,
+        "last_visit": iso_time(page.checked_at),
+        "last_change": iso_time(page.changed_at),
+        "interval_s": finite(page.interval) if page.tracked else None,
+        "host": page.host,
+        "detail": page.detail,
+    }
+
+
+def look_up(db: Database, url: str) -> tuple[PageRow, Surroundings]:
+    """The page that `add` would take this text for."""
+    try:
+        url = normalise(url)
+    except BadUrlError as error:
+        raise InputError(f"{without_password(url)[:200]!r} {error}") from None
+    found = stored.find_page(db, url)
+    if found is None:
+        raise InputError(f"{url} is not in this crawl; `recrawl pages --search TEXT` finds pages")
+    return found
+
+
+def stored_body(db: Database, url: str, *, version: int | None = None) -> bytes:
+    return load_version(db, look_up(db, url)[0], version).body
+
+
+def load_version(db: Database, page: PageRow, number: int | None) -> Version:
+    """The current version if `number` is None."""
+    require_copy(page)
+    wanted = page.version if number is None else number
+    if 0 < wanted < 2**31 and (version := read_version(db, CRAWL_ARM, page.id, wanted)):
+        return version
+    kept = [version.number for version in read_history(db, page.id).versions]
+    if not kept:
+        raise InputError(f"no copy of {page.url} is kept any more; add the page and run again")
+    if number is None:  # a run has replaced it meanwhile
+        return load_version(db, page._replace(version=kept[-1]), None)
+    choice = f"{kept[0]} to {kept[-1]}" if len(kept) > 1 else kept[0]
+    raise InputError(f"there is no version {number} of {page.url}; kept: {choice}")
+
+
+def require_copy(page: PageRow) -> None:
+    if page.version:
+        return
+    if page.state == State.NEW:
+        raise InputError(f"{page.url} has no copy yet; `recrawl run` fetches one")
+    cause = f"{page.state}: {page.detail}" if page.detail else page.state
+    raise InputError(f"{page.url} has no copy yet ({cause}); `recrawl explain` shows its visits")
+
+
+def _filter(states: Collection[str], host: str | None, search: str | None) -> PageFilter:
+    for state in states:
+        if state not in tuple(State):
+            raise InputError(f"{state!r} is not a state; choose from {', '.join(State)}")
+    if host is not None:
+        url = try_normalise(host if "//" in host else f"https://{host}")
+        if url is None:
+            raise InputError(f"{without_password(host)!r} is not a host; write it like example.com")
+        host = host_of(url)
+    return PageFilter(states, host, search and _as_in_urls(search))
+
+
+def _as_in_urls(text: str) -> str:
+    """Stored URLs have spaces and all that is not ASCII percent-encoded."""
+    raw = text.encode(errors="replace")
+    return "".join(chr(byte) if 32 < byte < 127 else f"%{byte:02X}" for byte in raw)

@@ -1,0 +1,143 @@
+"""How a crawl is doing: what it spends, and how fresh its copies are."""
+
+import math
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from scheduler.errors import InputError
+from scheduler.measure.freshness import measured_age, measured_freshness
+from scheduler.results.types import Age, Freshness, Requests, Status, TimeSpan
+from scheduler.results.values import finite, iso_time, per_day
+from scheduler.results.warnings import find_warnings
+from scheduler.units import format_time
+from scheduler.web.urls import without_password
+from store.database import Database
+from store.facts import get_fact
+from store.reads import totals
+from store.rows import CRAWL_ARM, Period, State
+from store.running import is_running
+
+
+def read_status(db: Database, *, since: float | None = None) -> Status:
+    """With `since`, requests, changes, freshness and age cover only that many seconds back."""
+    if since is not None and not 0 < since < math.inf:
+        raise InputError("since should be a duration above 0, like 1h")
+    now = time.time()
+    running = is_running(db)
+    run: Mapping[str, Any] = get_fact(db, "run", {})
+    start = None if since is None else now - since
+    found = totals.sum_periods(db, ended_after=start)
+    period = found or Period(CRAWL_ARM, now, now)
+    counts = totals.count_states(db)
+    hosts = totals.host_notes(db)
+    status: Status = {
+        "running": running,
+        "policy": run.get("policy"),
+        "objective": run.get("objective"),
+        "budget_per_day": per_day(run.get("budget")),
+        "pace_per_day": per_day(_pace(db, run, start)),
+        "cycle_s": finite(run.get("cycle")),
+        "pages": sum(counts.values()),
+        "hosts": len(hosts),
+        "states": {state.value: counts.get(state, 0) for state in State},
+        "changes": period.changes,
+        "time": _whole_span(found) if start is None else _window(db, found, start, now, running),
+        "requests": _requests(period),
+        "freshness": summarise_freshness(period),
+        "age": summarise_age(period),
+        "paused_hosts": [
+            {"host": host, "until": format_time(until)}
+            for host, until in totals.paused_hosts(db, now)
+        ],
+        "failing_sources": [
+            {"url": source.url, "kind": source.kind, "error": without_password(source.error)}
+            for source in totals.failing_sources(db)
+        ],
+        "warnings": [],
+    }
+    status["warnings"] = find_warnings(db, status, period, run, hosts)
+    return status
+
+
+def require_pages(db: Database) -> None:
+    if totals.is_empty(db):
+        raise InputError(f"the crawl in {db.name} has no pages; add some with `recrawl add`")
+
+
+def summarise_freshness(period: Period) -> Freshness:
+    measured = measured_freshness(period.probes_fresh, period.probes_stale, period.probes_unknown)
+    return {
+        "planned": _mean(period.planned_sum, period),
+        "predicted": _mean(period.predicted_sum, period),
+        "measured": finite(measured.freshness),
+        "low": finite(measured.low),
+        "high": finite(measured.high),
+        "probes": measured.probes,
+        "failed_probes": measured.unknown,
+    }
+
+
+def summarise_age(period: Period) -> Age:
+    answered = period.probes_fresh + period.probes_stale
+    bounds = measured_age(period.age_low_sum, period.age_high_sum, answered)
+    return {
+        "planned_s": _mean(period.planned_age_sum, period),
+        "predicted_s": _mean(period.predicted_age_sum, period),
+        "measured_low_s": finite(bounds.low),
+        "measured_high_s": finite(bounds.high),
+    }
+
+
+def _mean(total: float, period: Period) -> float | None:
+    return finite(total / period.exposure) if period.exposure > 0 else None
+
+
+def _requests(period: Period) -> Requests:
+    first, visits = period.first_requests, period.visit_requests
+    probes, other = period.probe_requests, period.other_requests
+    return {
+        "total": first + visits + probes + other,
+        "first": first,
+        "visits": visits,
+        "probes": probes,
+        "other": other,
+        "paid": period.paid_requests,
+        "not_modified": period.not_modified,
+        "errors": period.errors,
+    }
+
+
+def _pace(db: Database, run: Mapping[str, Any], start: float | None) -> float | None:
+    """Of the latest run alone, since earlier ones may have had another budget."""
+    period = totals.sum_periods(db, ended_after=max(run.get("started_at") or 0.0, start or 0.0))
+    return period.paid_requests / period.covered if period and period.covered > 0 else None
+
+
+def _whole_span(period: Period | None) -> TimeSpan:
+    if period is None:
+        return {"start": None, "end": None, "covered_s": 0.0, "not_covered_s": 0.0}
+    return _span(period.started_at, period.ended_at, period.covered)
+
+
+def _window(
+    db: Database, period: Period | None, start: float, now: float, running: bool
+) -> TimeSpan:
+    """It reaches back to the start of a period that it cuts, but not to before the crawl began."""
+    whole = totals.sum_periods(db)
+    if whole is None:
+        return _whole_span(None)
+    start = max(start, whole.started_at)
+    if period is None:
+        # A running crawl has merely not stored its latest period yet.
+        return _whole_span(None) if running else _span(start, now, 0.0)
+    return _span(min(start, period.started_at), period.ended_at if running else now, period.covered)
+
+
+def _span(start: float, end: float, covered: float) -> TimeSpan:
+    return {
+        "start": iso_time(start),
+        "end": iso_time(end),
+        "covered_s": round(covered, 3),
+        "not_covered_s": round(max(0.0, end - start - covered), 3),
+    }

@@ -1,0 +1,106 @@
+"""What the Python API hands out. These names and fields stay compatible for good.
+
+Each dictionary is equal to the JSON that the command prints: times are ISO 8601 in UTC, and None
+stands for what is unknown or infinite.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypedDict
+
+from scheduler.units import format_time
+
+ChangeKind = Literal["added", "changed", "gone", "moved"]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One event of the change feed. Ids rise by one, so the last id handled is a cursor."""
+
+    id: int
+    time: datetime
+    url: str
+    kind: ChangeKind
+    version: int | None = None  # the number of the stored version that the event brought
+    moved_to: str | None = None
+
+    def to_json(self) -> dict[str, str | int | None]:
+        return {
+            "id": self.id,
+            "time": format_time(self.time.timestamp()),
+            "url": self.url,
+            "kind": self.kind,
+            "version": self.version,
+            "moved_to": self.moved_to,
+        }
+
+
+class TimeSpan(TypedDict):
+    start: str | None
+    end: str | None
+    covered_s: float
+    not_covered_s: float  # the crawler was down, so no figure speaks for this time
+
+
+class Requests(TypedDict):
+    total: int  # the sum of the next four
+    first: int
+    visits: int
+    probes: int
+    other: int  # redirect hops, robots.txt, sources and rechecks
+    paid: int  # charged to the budget
+    not_modified: int
+    errors: int
+
+
+class Freshness(TypedDict):
+    planned: float | None
+    predicted: float | None
+    measured: float | None
+    low: float | None
+    high: float | None
+    probes: int  # failed ones included
+    failed_probes: int
+
+
+class Age(TypedDict):
+    planned_s: float | None
+    predicted_s: float | None
+    measured_low_s: float | None
+    measured_high_s: float | None
+
+
+class PausedHost(TypedDict):
+    host: str
+    until: str
+
+
+class FailingSource(TypedDict):
+    url: str
+    kind: str
+    error: str
+
+
+class StatusWarning(TypedDict):
+    code: str  # for programs; the message may be reworded
+    message: str
+
+
+class Status(TypedDict):
+    running: bool
+    policy: str | None
+    objective: str | None
+    budget_per_day: float | None
+    pace_per_day: float | None
+    cycle_s: float | None
+    pages: int
+    hosts: int
+    states: dict[str, int]
+    changes: int
+    time: TimeSpan
+    requests: Requests
+    freshness: Freshness
+    age: Age
+    paused_hosts: list[PausedHost]
+    failing_sources: list[FailingSource]
+    warnings: list[StatusWarning]

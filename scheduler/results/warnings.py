@@ -1,0 +1,82 @@
+"""What is wrong with a crawl, in plain words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from scheduler.measure.freshness import disagrees, measured_freshness
+from scheduler.results.types import Status, StatusWarning
+from scheduler.results.values import counted
+from scheduler.units import format_rate
+from store.database import Database
+from store.facts import get_fact
+from store.reads.events import last_event_id
+from store.rows import Period, State
+
+WEBHOOK_FACT = "webhook"  # {"after": the last id delivered, "error": why the next one is not}
+
+_MANY_FAILED_PROBES = 0.1
+
+
+def find_warnings(
+    db: Database,
+    status: Status,
+    period: Period,
+    run: Mapping[str, Any],
+    host_notes: Mapping[str, str | None],
+) -> list[StatusWarning]:
+    messages = {
+        "model-disagrees": _disagreement(status["freshness"]["predicted"], period),
+        "probes-failing": _failed_probes(status),
+        "suspect-pages": _suspect_pages(status["states"][State.SUSPECT]),
+        "budget-unspent": _unspent_budget(run),
+        "webhook-failing": _failing_webhook(db) if status["running"] else None,
+    }
+    return [{"code": code, "message": message} for code, message in messages.items() if message]
+
+
+def _disagreement(predicted: float | None, period: Period) -> str | None:
+    measured = measured_freshness(period.probes_fresh, period.probes_stale, period.probes_unknown)
+    if predicted is None or not disagrees(predicted, measured):
+        return None
+    return (
+        f"Model and measurement disagree: the model predicts a freshness of {predicted:.1%}, but "
+        f"probes measured {measured.freshness:.1%} ({measured.low:.1%} to {measured.high:.1%}). "
+        "Trust the measurement: the rates may not be learnt yet, or pages change in bursts."
+    )
+
+
+def _failed_probes(status: Status) -> str | None:
+    failed, probes = status["freshness"]["failed_probes"], status["freshness"]["probes"]
+    if failed < 2 or failed < _MANY_FAILED_PROBES * probes:
+        return None
+    return (
+        f"{failed:,} of {probes:,} probes got no usable answer, which widens the interval. "
+        "See `recrawl pages --state failing,suspect`."
+    )
+
+
+def _suspect_pages(count: int) -> str | None:
+    if not count:
+        return None
+    return (
+        f"{counted(count, 'page')} got what looks like an error page or a bot challenge. Good "
+        "copies are kept and changes held back. See `recrawl pages --state suspect`."
+    )
+
+
+def _unspent_budget(run: Mapping[str, Any]) -> str | None:
+    budget, reachable = run.get("budget"), run.get("reachable")
+    if budget is None or reachable is None or reachable >= budget:
+        return None
+    return (
+        f"The hosts' limits allow {format_rate(reachable)} of a budget of {format_rate(budget)}, "
+        "and the rest goes unspent. Lower --budget, or --host-delay where the hosts allow it."
+    )
+
+
+def _failing_webhook(db: Database) -> str | None:
+    cursor = get_fact(db, WEBHOOK_FACT, {})
+    if not cursor.get("error"):
+        return None
+    waiting = counted(last_event_id(db) - cursor["after"], "change")
+    return f"The webhook is failing ({cursor['error']}), with {waiting} waiting to be sent."

@@ -1,0 +1,49 @@
+"""The change feed."""
+
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from store import counters
+from store.database import Database
+from store.schema import events, pages
+
+
+class EventRow(NamedTuple):
+    id: int
+    time: float
+    url: str
+    kind: str
+    version: int | None
+    moved_to: str | None
+
+
+class FeedSlice(NamedTuple):
+    events: list[EventRow]
+    last_id: int  # of the whole feed, at the same moment
+
+
+_EVENTS = select(
+    events.c.id, events.c.time, pages.c.url, events.c.kind, events.c.version, events.c.moved_to
+).join_from(events, pages)
+
+
+def events_after(db: Database, after: int, limit: int) -> FeedSlice:
+    with db.read() as connection:
+        last_id = counters.current(connection, "event")
+        if after >= last_id:
+            return FeedSlice([], last_id)
+        query = _EVENTS.where(events.c.id > after).order_by(events.c.id).limit(limit)
+        return FeedSlice([EventRow(*row) for row in connection.execute(query)], last_id)
+
+
+def newest_events(db: Database, limit: int) -> list[EventRow]:
+    with db.read() as connection:
+        rows = connection.execute(_EVENTS.order_by(events.c.id.desc()).limit(limit))
+        return [EventRow(*row) for row in rows]
+
+
+def last_event_id(db: Database) -> int:
+    """0 before the first event."""
+    with db.read() as connection:
+        return counters.current(connection, "event")

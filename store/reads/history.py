@@ -1,0 +1,60 @@
+"""The visits and versions that retention has kept of a page."""
+
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from store.database import Database
+from store.rows import CRAWL_ARM
+from store.schema import bodies, versions, visits
+
+
+class VisitRow(NamedTuple):
+    number: int
+    time: float
+    verdict: str
+    gap: float | None
+    change_age: float | None
+    status: int | None
+    probe: bool
+
+
+class VersionRow(NamedTuple):
+    number: int
+    time: float
+    content_type: str | None
+    body_hash: bytes
+    size: int
+
+
+class History(NamedTuple):
+    """Oldest first."""
+
+    visits: list[VisitRow]
+    versions: list[VersionRow]
+
+
+def read_history(db: Database, page_id: int) -> History:
+    visit_query = (
+        select(*(visits.c[name] for name in VisitRow._fields))
+        .where(visits.c.arm == CRAWL_ARM, visits.c.page_id == page_id)
+        .order_by(visits.c.number)
+    )
+    version_query = (
+        select(*(versions.c[name] for name in VersionRow._fields[:-1]), bodies.c.size)
+        .join_from(versions, bodies)
+        .where(versions.c.arm == CRAWL_ARM, versions.c.page_id == page_id)
+        .order_by(versions.c.number)
+    )
+    with db.read() as connection:
+        return History(
+            [VisitRow(*row) for row in connection.execute(visit_query)],
+            [VersionRow(*row) for row in connection.execute(version_query)],
+        )
+
+
+def repeated_bodies(db: Database) -> set[bytes]:
+    """The hashes of bodies that more than one version has."""
+    query = select(versions.c.body_hash).group_by(versions.c.body_hash).having(func.count() > 1)
+    with db.read() as connection:
+        return set(connection.scalars(query))

@@ -1,0 +1,122 @@
+"""Lists of pages, and one page with all that is kept of it."""
+
+from array import array
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, and_, func, select
+
+from store.database import Database
+from store.rows import CRAWL_ARM
+from store.schema import copies, hosts, pages
+
+TRACKED = and_(copies.c.arm == CRAWL_ARM, copies.c.tracked == True)  # noqa: E712
+
+SORT_COLUMNS = {
+    "id": pages.c.id,
+    "url": pages.c.url,
+    "state": copies.c.state,
+    "weight": pages.c.weight,
+    "rate": copies.c.rate,
+    "visits": copies.c.visits,
+    "changes": copies.c.changes,
+    "checked": copies.c.checked_at,
+    "changed": copies.c.changed_at,
+    "next": copies.c.next_visit,
+}
+_BATCH = 1000
+
+
+class PageRow(NamedTuple):
+    id: int
+    url: str
+    host: str
+    weight: float
+    tracked: bool
+    state: str
+    detail: str | None
+    version: int
+    visits: int
+    changes: int
+    failures: int
+    checked_at: float | None
+    changed_at: float | None
+    rate: float | None
+    interval: float | None
+    next_visit: float | None
+
+
+class PageFilter(NamedTuple):
+    states: Collection[str] = ()
+    host: str | None = None
+    search: str | None = None  # a part of the URL, in any letter case
+
+
+class Surroundings(NamedTuple):
+    """What is known of one page besides its row."""
+
+    notes: str | None
+    host_notes: str | None
+    host_delay: float | None
+    host_paused_until: float | None
+
+
+_PAGES = pages.join(copies, and_(copies.c.arm == CRAWL_ARM, copies.c.page_id == pages.c.id))
+_ROWS = select(
+    pages.c.id,
+    pages.c.url,
+    hosts.c.name,
+    pages.c.weight,
+    *(copies.c[name] for name in PageRow._fields[4:]),
+).select_from(_PAGES.join(hosts))
+
+
+def find_page(db: Database, url: str) -> tuple[PageRow, Surroundings] | None:
+    """A page by its normal URL, even one that was removed."""
+    query = _ROWS.add_columns(copies.c.notes, hosts.c.notes, hosts.c.delay, hosts.c.paused_until)
+    with db.read() as connection:
+        row = connection.execute(query.where(pages.c.url == url)).first()
+    if row is None:
+        return None
+    width = len(PageRow._fields)
+    return PageRow(*row[:width]), Surroundings(*row[width:])
+
+
+def count_pages(db: Database, wanted: PageFilter) -> int:
+    with db.read() as connection:
+        return int(connection.execute(_matching(func.count(), wanted)).scalar_one())
+
+
+def page_rows(
+    db: Database,
+    wanted: PageFilter = PageFilter(),  # noqa: B008
+    *,
+    sort: str = "id",
+    descending: bool = False,
+    limit: int | None = None,
+    offset: int = 0,
+) -> Iterator[PageRow]:
+    """Tracked pages, each once, even while a run moves them up and down the order."""
+    key = SORT_COLUMNS[sort].desc() if descending else SORT_COLUMNS[sort].asc()
+    order = [key] if sort in ("id", "url") else [key.nulls_last(), pages.c.id]
+    query = _matching(pages.c.id, wanted).order_by(*order).limit(limit).offset(offset)
+    with db.read() as connection:
+        ids = array("q", connection.scalars(query.execution_options(yield_per=10 * _BATCH)))
+    for start in range(0, len(ids), _BATCH):
+        batch = ids[start : start + _BATCH].tolist()
+        with db.read() as connection:
+            found = connection.execute(_ROWS.where(pages.c.id.in_(batch))).all()
+        rows = {row[0]: PageRow(*row) for row in found}
+        yield from (rows[page_id] for page_id in batch if page_id in rows)
+
+
+def _matching(column: ColumnElement[Any], wanted: PageFilter) -> Select[Any]:
+    query = select(column).select_from(_PAGES).where(copies.c.tracked)
+    if wanted.states:
+        query = query.where(copies.c.state.in_(wanted.states))
+    if wanted.host is not None:
+        host_id = select(hosts.c.id).where(hosts.c.name == wanted.host).scalar_subquery()
+        query = query.where(pages.c.host_id == host_id)
+    if wanted.search:
+        query = query.where(pages.c.url.icontains(wanted.search, autoescape=True))
+    return query

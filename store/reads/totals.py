@@ -1,0 +1,92 @@
+"""The crawl as a whole: its counts, and what it spent and measured."""
+
+from dataclasses import fields
+from typing import NamedTuple
+
+from sqlalchemy import exists, func, select
+
+from store.database import Database
+from store.reads.pages import TRACKED
+from store.rows import CRAWL_ARM, Period
+from store.schema import copies, hosts, pages, periods, sources
+
+_SUMMED = [
+    field
+    for field in fields(Period)
+    if field.name not in ("arm", "started_at", "ended_at", "calibration")
+]
+
+
+class SourceFault(NamedTuple):
+    url: str
+    kind: str
+    error: str
+
+
+def is_empty(db: Database) -> bool:
+    """True where there is neither a page to visit nor a source that may bring one."""
+    with db.read() as connection:
+        return not connection.scalar(
+            select(exists().where(TRACKED) | exists().select_from(sources))
+        )
+
+
+def count_states(db: Database) -> dict[str, int]:
+    query = select(copies.c.state, func.count()).where(TRACKED).group_by(copies.c.state)
+    with db.read() as connection:
+        return {state: count for state, count in connection.execute(query)}  # noqa: C416
+
+
+def host_notes(db: Database) -> dict[str, str | None]:
+    """The notes of each host that has a tracked page, by its name."""
+    # As a join, SQLite would walk all tracked copies for each host.
+    tracked = (
+        select(copies.c.tracked)
+        .where(copies.c.arm == CRAWL_ARM, copies.c.page_id == pages.c.id)
+        .scalar_subquery()
+    )
+    first = select(pages.c.id).where(pages.c.host_id == hosts.c.id, tracked).limit(1)
+    query = select(hosts.c.name, hosts.c.notes).where(first.scalar_subquery().is_not(None))
+    with db.read() as connection:
+        return {name: notes for name, notes in connection.execute(query)}  # noqa: C416
+
+
+def paused_hosts(db: Database, now: float) -> list[tuple[str, float]]:
+    """Each host's name and the end of its pause, longest pause first."""
+    query = (
+        select(hosts.c.name, hosts.c.paused_until)
+        .where(hosts.c.paused_until > now)
+        .order_by(hosts.c.paused_until.desc(), hosts.c.name)
+    )
+    with db.read() as connection:
+        return [(name, until) for name, until in connection.execute(query)]
+
+
+def failing_sources(db: Database) -> list[SourceFault]:
+    query = (
+        select(sources.c.url, sources.c.kind, sources.c.error)
+        .where(sources.c.error.is_not(None))
+        .order_by(sources.c.id)
+    )
+    with db.read() as connection:
+        return [SourceFault(*row) for row in connection.execute(query)]
+
+
+def sum_periods(db: Database, *, ended_after: float | None = None) -> Period | None:
+    """The periods as one, without their calibration; None where there are none."""
+    query = select(
+        func.min(periods.c.started_at),
+        func.max(periods.c.ended_at),
+        *(func.sum(periods.c[field.name]) for field in _SUMMED),
+    ).where(periods.c.arm == CRAWL_ARM)
+    if ended_after is not None:
+        query = query.where(periods.c.ended_at > ended_after)
+    with db.read() as connection:
+        started_at, ended_at, *sums = connection.execute(query).one()
+    if started_at is None:
+        return None
+    total = Period(CRAWL_ARM, started_at, ended_at)
+    for field, value in zip(_SUMMED, sums, strict=True):
+        # PostgreSQL sums whole numbers as decimals.
+        setattr(total, field.name, int(value) if field.type is int else value)
+    return total
