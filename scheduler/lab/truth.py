@@ -23,6 +23,11 @@ class Truth:
     stale: Floats  # of 1 while the copy is stale
     aged: Floats  # of the copy's age
 
+    @staticmethod
+    def empty() -> "Truth":
+        """No block yet, at time 0."""
+        return Truth(np.zeros(1), np.zeros(0), np.zeros(0), np.zeros(0))
+
     @property
     def freshness(self) -> float:
         return 1 - self._mean(self.stale)

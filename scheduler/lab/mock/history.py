@@ -63,7 +63,7 @@ class History:
         self._times = array("d")  # of requests
         self._copied = array("q")  # for each request, the page that it got a copy of, or -1
         self._edits = Events.of()
-        self._old = Truth(np.zeros(1), np.zeros(0), np.zeros(0), np.zeros(0))
+        self._old = Truth.empty()
         self._old_requests: Indexes = np.zeros(1, dtype=np.int64)  # up to each old edge
 
     def note_request(self, time: float, copied: int | None) -> None:

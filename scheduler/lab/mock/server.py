@@ -53,7 +53,6 @@ class Mock:
         bind: str = "127.0.0.1",
         name: str | None = None,
         port: int = 0,
-        on_request: Callable[[Request], None] | None = None,
     ) -> None:
         """Hosts take the ports from `port` on, or any free ones. `name` stands in their URLs."""
         if not 0 <= port <= 65536 - world.hosts:
@@ -62,8 +61,9 @@ class Mock:
         self.site = Site(world, self.habits, seed)
         self.log: deque[Request] = deque(maxlen=LOG_LENGTH)
         self.statuses: Counter[int] = Counter()
+        self.on_request: Callable[[Request], None] | None = None
         self._history = History(world)
-        self._bind, self._port, self._on_request = bind, port, on_request
+        self._bind, self._port = bind, port
         self._name = name or {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bind, bind)
         self._random = random.Random(f"latency/{seed}")
         self._started = self._stopped = math.inf
@@ -181,10 +181,12 @@ class Mock:
         self._history.note_request(now, answer.page if copied else None)
         self.statuses[answer.status] += 1
         conditional = "If-None-Match" in asked or "If-Modified-Since" in asked
-        entry = Request(arrived, host, request.path[:200], answer.page, answer.status, conditional)
+        entry = Request(
+            arrived, host, request.rel_url.raw_path[:200], answer.page, answer.status, conditional
+        )
         self.log.append(entry)
-        if self._on_request:
-            self._on_request(entry)
+        if self.on_request:
+            self.on_request(entry)
         return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
 
     def _tell_truth(self, request: web.BaseRequest) -> web.Response:

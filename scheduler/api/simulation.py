@@ -1,0 +1,367 @@
+"""Compare policies in virtual time.
+
+Durations are seconds, `timedelta`s or text like `"7d"`. Rates are per second, or text like
+`"5000/day"`. Input that cannot be used raises `InputError`, which is a `ValueError`.
+"""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated, get_args
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from scheduler.core.snapshot import Floats
+from scheduler.errors import InputError
+from scheduler.lab import simulator
+from scheduler.lab.recipes import Defaults, choose_world
+from scheduler.lab.worlds import Trace, World
+from scheduler.measure.freshness import measured_freshness
+from scheduler.measure.paired import mean_interval, paired_interval
+from scheduler.settings import (
+    Count,
+    Duration,
+    Objective,
+    Order,
+    PolicyName,
+    Span,
+    SyncPoints,
+    make_settings,
+)
+from scheduler.units import DAY, format_duration, parse_rate
+
+_DEFAULT_WORLD = Defaults(pages=500, mean_rate=1 / DAY, spread=2.0, hosts=1)
+_DEFAULT_CYCLES = 60
+_DEFAULT_SEEDS = 3
+_SCORED_BLOCKS = 60
+_CYCLES_IN_A_SAMPLE = 4  # the shortest stretch of a trace that counts as an independent repeat
+_MOST_EVENTS = 1e10
+_MOST_CYCLES = 1e6
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PolicyResult:
+    """Means over the seeds. Intervals are 95%, and None where there is too little to tell."""
+
+    policy: str
+    freshness: float
+    low: float | None
+    high: float | None
+    age: float  # seconds
+    requests: int  # in one run, warm-up included
+    predicted: float | None  # the freshness that the policy's own model expected
+    measured: float | None  # by the probes of all seeds, if `probe_share` asked for any
+    measured_low: float | None
+    measured_high: float | None
+    probes: int
+    series: tuple[tuple[float, float], ...]  # (time, mean freshness since the time before)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PolicyDifference:
+    """b − a on the same worlds. The intervals of all differences in one measure hold at once."""
+
+    a: str
+    b: str
+    difference: float  # in freshness
+    low: float | None
+    high: float | None
+    age_difference: float  # seconds
+    age_low: float | None
+    age_high: float | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Simulation:
+    world: str  # in words
+    pages: int
+    budget: float  # requests a second
+    duration: float
+    warmup: float
+    seeds: int
+    results: tuple[PolicyResult, ...]
+    differences: tuple[PolicyDifference, ...]  # of each later policy from the first
+    warnings: tuple[str, ...]
+
+
+def _rate(value: object) -> object:
+    return parse_rate(value) if isinstance(value, str) else value
+
+
+class _Options(BaseModel):
+    pages: Count | None
+    mean_rate: Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_rate)] | None
+    spread: float | None
+    hosts: Count | None
+    bulk: float | None
+    spells: Span | None
+    drift: Span | None
+    duration: Span | None
+    warmup: Duration | None
+    seeds: Annotated[int, Field(ge=1, le=100_000)] | None
+    seed: Annotated[int, Field(ge=0)]
+
+
+def simulate(
+    *,
+    policies: Sequence[str] = ("uniform", "proportional", "optimal"),
+    trace: str | os.PathLike[str] | None = None,
+    rates: str | os.PathLike[str] | None = None,
+    pages: int | None = None,
+    mean_rate: float | str | None = None,
+    spread: float | None = None,
+    hosts: int | None = None,
+    bulk: float | None = None,
+    spells: float | str | timedelta | None = None,
+    drift: float | str | timedelta | None = None,
+    budget: float | str | None = None,
+    duration: float | str | timedelta | None = None,
+    warmup: float | str | timedelta | None = None,
+    seeds: int | None = None,
+    seed: int = 0,
+    known_rates: bool = False,
+    last_modified: bool = False,
+    objective: Objective = "freshness",
+    order: Order = "fixed",
+    sync_points: SyncPoints = "even",
+    sync_period: float | str | timedelta = "1d",
+    save_up: float | str | timedelta = 0,
+    max_rate: float | str | None = None,
+    host_delay: float | str | timedelta = 0,
+    max_interval: float | str | timedelta | None = None,
+    probe_share: float = 0.0,
+    progress: Callable[[float], None] | None = None,
+) -> Simulation:
+    """Run each policy on the same worlds, and give its exact freshness and age.
+
+    The world is a `trace` file, a `rates` file, or `pages` with gamma rates. The options are those
+    of `recrawl simulate`. `progress` is called with the share of the work done.
+
+    >>> result = simulate(policies=["uniform"], spread=0, mean_rate="1/day", seeds=1)
+    >>> round(result.results[0].freshness, 2)
+    0.63
+    """
+    names = _policy_names(policies)
+    options = _validated(
+        pages=pages,
+        mean_rate=mean_rate,
+        spread=spread,
+        hosts=hosts,
+        bulk=bulk,
+        spells=spells,
+        drift=drift,
+        duration=duration,
+        warmup=warmup,
+        seeds=seeds,
+        seed=seed,
+    )
+    settings = make_settings(
+        {
+            "budget": budget,
+            "objective": objective,
+            "order": order,
+            "sync_points": sync_points,
+            "sync_period": sync_period,
+            "save_up": save_up,
+            "max_rate": max_rate,
+            "host_delay": host_delay,
+            "max_interval": max_interval,
+            "probe_share": probe_share,
+        }
+    )
+    shape = options.model_dump(exclude={"duration", "warmup", "seeds", "seed"})
+    recipe = choose_world(_DEFAULT_WORLD, trace=trace, rates=rates, **shape)
+    world = recipe.build(options.seed)
+    recorded = isinstance(world, Trace)
+    pace = simulator.budget_of(world, settings)
+    length, skipped = _lengths(world, pace, options)
+    repeats = options.seeds or (1 if recorded else _DEFAULT_SEEDS)
+
+    early = min(math.ceil(_SCORED_BLOCKS * skipped / (length - skipped)), 2 * _SCORED_BLOCKS)
+    edges = np.append(
+        np.linspace(0, skipped, early, endpoint=False),
+        np.linspace(skipped, length, _SCORED_BLOCKS + 1),
+    )
+    tallies = {name: _Tally(skipped) for name in names}
+    done = 0
+
+    def advance(share: float) -> None:
+        if progress:
+            progress((done + share) / (repeats * len(names)))
+
+    for number in range(options.seed, options.seed + repeats):
+        world = world if number == options.seed else recipe.build(number)
+        for name, tally in tallies.items():
+            chosen = settings.model_copy(update={"policy": name, "seed": number})
+            tally.add(
+                simulator.run(
+                    world,
+                    chosen,
+                    edges,
+                    known_rates=known_rates,
+                    last_modified=last_modified,
+                    progress=advance,
+                )
+            )
+            done += 1
+
+    stretches = _stretches((length - skipped) * pace / world.pages) if recorded else None
+    results = tuple(tally.result(name, edges, stretches) for name, tally in tallies.items())
+    return Simulation(
+        world=recipe.description,
+        pages=world.pages,
+        budget=pace,
+        duration=length,
+        warmup=skipped,
+        seeds=repeats,
+        results=results,
+        differences=tuple(_difference(names[0], b, tallies, stretches) for b in names[1:]),
+        warnings=tuple(_warnings(world, length, pace, results, saving=settings.save_up > 0)),
+    )
+
+
+def _policy_names(policies: Sequence[str]) -> list[str]:
+    given = policies.split(",") if isinstance(policies, str) else policies
+    names = [str(name).strip().lower().replace("_", "-") for name in given]
+    known = get_args(PolicyName)
+    for name in names or [""]:
+        if name not in known:
+            raise InputError(f"policy: {name!r} is not a policy; choose from {', '.join(known)}")
+        if names.count(name) > 1:
+            raise InputError(f"policy: {name} is named twice; name it once")
+    return names
+
+
+def _validated(**values: object) -> _Options:
+    try:
+        return _Options.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        raise InputError(f"{str(first['loc'][0]).replace('_', '-')}: {message}") from None
+
+
+def _lengths(world: World, budget: float, options: _Options) -> tuple[float, float]:
+    """The duration and the warm-up."""
+    cycle, recorded = world.pages / budget, isinstance(world, Trace)
+    duration = options.duration or (world.end if recorded else _DEFAULT_CYCLES * cycle)
+    if not duration:
+        raise InputError("the trace has no change after its start; say how long with --duration")
+    warmup = (0.0 if recorded else duration / 3) if options.warmup is None else options.warmup
+    if warmup >= duration * (1 - 1e-9):
+        raise InputError(
+            f"a warm-up of {format_duration(warmup)} leaves nothing of a run of "
+            f"{format_duration(duration)}; shorten it, or lengthen --duration"
+        )
+    events = duration * budget + min(duration, world.end) * float(world.rates.sum())
+    if not (events <= _MOST_EVENTS and duration / cycle <= _MOST_CYCLES):
+        raise InputError(
+            f"{events:.2g} visits and changes in {duration / cycle:.2g} cycles are too many to "
+            "simulate; check the units of --budget, --duration and the rates"
+        )
+    return duration, warmup
+
+
+def _stretches(cycles: float) -> int:
+    """Into how many equal parts to cut the scored time of a trace."""
+    return next((n for n in (10, 6, 5, 4, 3) if cycles >= n * _CYCLES_IN_A_SAMPLE), 1)
+
+
+class _Tally:
+    """One policy's runs."""
+
+    def __init__(self, warmup: float) -> None:
+        self._warmup = warmup
+        self._freshness: list[Floats] = []  # for each seed, by block
+        self._age: list[Floats] = []
+        self._requests: list[float] = []
+        self._predicted: list[float] = []
+        self._probes: list[bool | None] = []
+
+    def add(self, run: simulator.Run) -> None:
+        (arm,) = run.arms
+        self._freshness.append(arm.truth.block_freshness)
+        self._age.append(arm.truth.block_age)
+        self._requests.append(arm.requests)
+        self._probes += [probe.fresh for probe in run.probes if probe.time >= self._warmup]
+        times, _, predicted = np.array(arm.forecasts).T
+        scored = (times >= self._warmup) & np.isfinite(predicted)
+        if scored.any():
+            held_for = np.diff(times, append=arm.truth.edges[-1])
+            self._predicted.append(float(np.average(predicted[scored], weights=held_for[scored])))
+
+    def samples(self, stretches: int | None) -> tuple[Floats, Floats]:
+        """Freshness and age in independent repeats: seeds, or else stretches of time."""
+        scored = np.array([self._freshness, self._age])[:, :, -_SCORED_BLOCKS:]
+        if stretches:
+            scored = scored.mean(axis=1).reshape(2, stretches, -1)
+        freshness, age = scored.mean(axis=2)
+        return freshness, age
+
+    def result(self, policy: str, edges: Floats, stretches: int | None) -> PolicyResult:
+        freshness, age = self.samples(stretches)
+        interval = mean_interval(freshness)
+        measured = measured_freshness(*(self._probes.count(each) for each in (True, False, None)))
+        series = np.mean(self._freshness, axis=0)
+        return PolicyResult(
+            policy=policy,
+            freshness=interval.mean,
+            low=_known(np.maximum(interval.low, 0)),
+            high=_known(np.minimum(interval.high, 1)),
+            age=float(age.mean()),
+            requests=round(float(np.mean(self._requests))),
+            predicted=float(np.mean(self._predicted)) if self._predicted else None,
+            measured=_known(measured.freshness),
+            measured_low=_known(measured.low),
+            measured_high=_known(measured.high),
+            probes=measured.probes,
+            series=tuple(zip(edges[1:].tolist(), series.tolist(), strict=True)),
+        )
+
+
+def _difference(
+    a: str, b: str, tallies: dict[str, _Tally], stretches: int | None
+) -> PolicyDifference:
+    freshness, age = (
+        paired_interval(first, second, comparisons=len(tallies) - 1)
+        for first, second in zip(
+            tallies[a].samples(stretches), tallies[b].samples(stretches), strict=True
+        )
+    )
+    return PolicyDifference(
+        a=a,
+        b=b,
+        difference=freshness.mean,
+        low=_known(freshness.low),
+        high=_known(freshness.high),
+        age_difference=age.mean,
+        age_low=_known(age.low),
+        age_high=_known(age.high),
+    )
+
+
+def _warnings(
+    world: World, duration: float, budget: float, results: Sequence[PolicyResult], *, saving: bool
+) -> list[str]:
+    warnings = []
+    if duration > 1.1 * world.end:
+        warnings.append(
+            f"The trace's last change is at {format_duration(world.end)}. "
+            "After that nothing changes, which flatters every policy."
+        )
+    allowed = budget * duration
+    short = [result for result in results if result.requests < 0.95 * allowed - 2]
+    if short and not saving:
+        spent = ", ".join(f"{each.policy} {each.requests / allowed:.0%}" for each in short)
+        warnings.append(
+            f"Not all of the budget was spent ({spent}): "
+            "--host-delay or --max-rate forbids more, or no page is worth more."
+        )
+    return warnings
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)

@@ -1,0 +1,32 @@
+"""The flags that name a world, which `simulate` and `mock` share."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from scheduler.cli.options import flag
+from scheduler.errors import InputError
+
+T = TypeVar("T")
+
+Trace = Annotated[str | None, flag("FILE", "Replay a CSV of page, time and maybe host, weight.")]
+Rates = Annotated[
+    str | None, flag("FILE", "A CSV of page, change_rate_per_day and maybe host, weight.")
+]
+Spread = Annotated[
+    float | None,
+    flag("NUMBER", "Standard deviation ÷ mean of gamma rates; 0 for equal rates. Default: 2."),
+]
+Bulk = Annotated[float | None, flag("SHARE", "Share of changes that come in site-wide bulk edits.")]
+Spells = Annotated[str | None, flag("DURATION", "Hosts have busy and quiet spells about so long.")]
+Drift = Annotated[str | None, flag("DURATION", "A page takes on a new rate about so often.")]
+
+
+def parsed(name: str, parse: Callable[[str], T], text: str) -> T:
+    try:
+        return parse(text)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def parsed_if_given(name: str, parse: Callable[[str], T], text: str | None) -> T | None:
+    return None if text is None else parsed(name, parse, text)

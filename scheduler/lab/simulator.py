@@ -1,0 +1,213 @@
+"""The real planner in virtual time, where every request succeeds and takes no time."""
+
+import math
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scheduler.core.planner import ALL_ARMS, Planner
+from scheduler.core.snapshot import Floats
+from scheduler.lab.truth import Ledger, Truth
+from scheduler.lab.worlds import Events, World
+from scheduler.records import Outcome, ProbeResult, Verdict
+from scheduler.settings import PolicyName, Settings
+from scheduler.units import DAY
+
+_STAGE_EVENTS = 200_000  # changes and visits held in memory at once, or 4 for each page
+
+
+class Forecast(NamedTuple):
+    """The freshness that a plan expected."""
+
+    time: float
+    planned: float
+    predicted: float
+
+
+@dataclass(frozen=True, slots=True)
+class ArmRun:
+    truth: Truth
+    requests: float  # over the whole run, with this arm's share of the probes
+    forecasts: list[Forecast]
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    arms: list[ArmRun]
+    probes: list[ProbeResult]  # of the whole run
+
+
+def budget_of(world: World, settings: Settings) -> float:
+    return settings.budget or world.pages / DAY
+
+
+def run(
+    world: World,
+    settings: Settings,
+    edges: ArrayLike,
+    *,
+    policies: Sequence[PolicyName] = (),
+    known_rates: bool = False,
+    last_modified: bool = False,
+    progress: Callable[[float], None] | None = None,
+    on_copies: Callable[[int, Events], None] | None = None,
+) -> Run:
+    """Crawl from time 0, when every copy is fresh, to the last of the rising `edges`.
+
+    The truth comes in blocks between the edges, so `(warmup, duration)` gives one block.
+    Several `policies` run side by side as the arms of an A/B test. `progress` is told the share
+    done, and `on_copies` each arm's visits, a batch at a time.
+    """
+    edges = np.asarray(edges, dtype=np.float64)
+    duration = float(edges[-1])
+    crawl = _Crawl(
+        world,
+        settings,
+        policies,
+        world.known_rates(duration) if known_rates else None,
+        last_modified,
+    )
+    pace = float(world.rates.sum()) + crawl.planner.budget * len(crawl.arms)
+    stages = math.ceil(duration * pace / max(_STAGE_EVENTS, 4 * world.pages))
+    ends = np.linspace(0, duration, max(stages, 1) + 1)
+    cuts = np.union1d(ends, edges)
+
+    for start, end in zip(ends.tolist(), ends[1:].tolist(), strict=False):
+        changes = world.changes(start, end)
+        crawl.meet(changes)
+        for step in np.linspace(start, end, 11)[1:].tolist():
+            crawl.run_until(step)
+            if progress:
+                progress(step / duration)
+        for index, arm in enumerate(crawl.arms):
+            copies = arm.settle(changes, cuts[(cuts >= start) & (cuts <= end)])
+            if on_copies:
+                on_copies(index, copies)
+
+    shared = crawl.shared_probes / len(crawl.arms)
+    kept = np.searchsorted(cuts, edges)
+    return Run(
+        [ArmRun(arm.truth.regroup(kept), arm.visits + shared, arm.forecasts) for arm in crawl.arms],
+        crawl.planner.probes.results,
+    )
+
+
+class _Copies:
+    """The truth about one arm's copies, which its policy never sees."""
+
+    def __init__(self, world: World) -> None:
+        self.stale_from = array("d", [math.inf]) * world.pages  # as far as the changes are drawn
+        self.pages, self.times = array("q"), array("d")  # visits that are not yet settled
+        self.visits = 0
+        self.truth = Truth.empty()
+        self.forecasts: list[Forecast] = []
+        self._ledger = Ledger(world.weight, fresh_at_start=True)
+
+    def settle(self, changes: Events, edges: Floats) -> Events:
+        copies = Events.of(self.pages, self.times)
+        self.truth = self.truth.then(self._ledger.advance(changes, copies, edges))
+        self.visits += len(self.pages)
+        del self.pages[:], self.times[:]
+        return copies
+
+
+class _Crawl:
+    def __init__(
+        self,
+        world: World,
+        settings: Settings,
+        policies: Sequence[PolicyName],
+        known_rates: Floats | None,
+        last_modified: bool,
+    ) -> None:
+        self.arms = [_Copies(world) for _ in range(len(policies) or 1)]
+        self.shared_probes = 0
+        budget = budget_of(world, settings)
+        ceiling = settings.ceiling(budget * len(self.arms))
+        budget = min(budget, ceiling / len(self.arms))
+        self.planner = Planner(
+            settings,
+            0.0,
+            budget=budget,
+            cycle=world.pages / budget,
+            policies=policies,
+            known_rates=known_rates,
+        )
+        for _ in range(world.hosts):
+            self.planner.add_host()
+        self.planner.add_pages(world.host, world.weight, checked_at=0.0)
+        self._last_modified = last_modified
+        self._least_gap = 1 / ceiling
+        self._now = 0.0
+        # Page p's changes are _times[_offsets[p] : _offsets[p + 1]]: the latest of earlier
+        # stages, those of this stage, and infinity.
+        self._times, self._offsets = array("d"), array("q")
+        self._latest = np.full(world.pages, -np.inf)
+
+    def meet(self, changes: Events) -> None:
+        """Take on the changes of the next stage."""
+        pages = np.arange(len(self._latest))
+        page, time = Events.join(
+            Events(pages, self._latest), changes, Events(pages, np.full(len(pages), np.inf))
+        )
+        time = time[np.lexsort((time, page))]
+        offsets = np.append(0, np.cumsum(np.bincount(page)))
+        self._times, self._offsets = array("d", time.tobytes()), array("q", offsets.tobytes())
+        self._latest = time[offsets[1:] - 2]
+        for arm in self.arms:
+            stale_from = np.frombuffer(arm.stale_from)
+            np.minimum(stale_from, time[offsets[:-1] + 1], out=stale_from)
+
+    def run_until(self, end: float) -> None:
+        planner, arms, times, offsets = self.planner, self.arms, self._times, self._offsets
+        take, record, wake_at = planner.take, planner.record, planner.wake_at
+        check_in, least_gap, dated = planner.hosts.check_in, self._least_gap, self._last_modified
+        changed, unchanged = Verdict.CHANGED, Verdict.UNCHANGED
+        now = self._now
+        while now < end:
+            if now >= planner.replan_at:
+                self._replan(now)
+            allowed = now
+            for visit in take(now, 1):
+                page, host, index, _, _, _ = visit
+                check_in(host, now)
+                allowed = now + least_gap
+                if index == ALL_ARMS:
+                    self.shared_probes += 1
+                    record(visit, self._probe_all(page, now))
+                    continue
+                arm = arms[index]
+                arm.pages.append(page)
+                arm.times.append(now)
+                if arm.stale_from[page] > now:
+                    record(visit, Outcome(unchanged, now))
+                    continue
+                coming = bisect_right(times, now, offsets[page], offsets[page + 1])
+                arm.stale_from[page] = times[coming]
+                record(visit, Outcome(changed, now, now - times[coming - 1] if dated else None))
+            now = wake_at(now)
+            if planner.replan_at < now:
+                now = planner.replan_at
+            if now < allowed:
+                now = allowed
+        self._now = now
+
+    def _probe_all(self, page: int, now: float) -> Outcome:
+        stale = tuple(arm.stale_from[page] <= now for arm in self.arms)
+        age = None
+        if self._last_modified and any(stale):
+            coming = bisect_right(self._times, now, self._offsets[page], self._offsets[page + 1])
+            age = now - self._times[coming - 1]
+        return Outcome(Verdict.UNCHANGED, now, age, stale)
+
+    def _replan(self, now: float) -> None:
+        for arm, made in zip(self.arms, self.planner.replan(now).arms, strict=True):
+            if plan := made.plan:
+                arm.forecasts.append(
+                    Forecast(now, plan.planned_freshness, plan.predicted_freshness)
+                )
