@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scheduler.model.allocation import Allocation, Indexes, allocate
-from scheduler.model.closed_forms import Expected, Floats, expected, page_freshness
+from scheduler.model.closed_forms import Expected, Floats, expected
 
 _UNLIMITED = 1e12  # visits for each change; as good as no limit
-_NEGLIGIBLE = 1e-12
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,9 +22,12 @@ class Problem:
     host_cap: Floats
     policy: str = "optimal"
     objective: str = "freshness"
+    order: str = "fixed"
     max_interval: float = math.inf
+    max_cycles: float = math.inf  # a longest interval that shrinks as the budget grows
 
     def allocate(self, budget: float) -> Allocation:
+        cycle = len(self.rate) / budget if budget else math.inf
         return allocate(
             self.rate,
             budget,
@@ -34,11 +36,11 @@ class Problem:
             weight=self.weight,
             host=self.host,
             host_cap=self.host_cap,
-            max_interval=self.max_interval,
+            max_interval=min(self.max_interval, self.max_cycles * cycle),
         )
 
     def expected(self, budget: float) -> Expected:
-        return expected(self.rate, self.allocate(budget).visit_rate, self.weight)
+        return expected(self.rate, self.allocate(budget).visit_rate, self.weight, self.order)
 
     def budget_for(self, target: float) -> float:
         """The least budget that gives this freshness; infinite where the caps forbid it.
@@ -51,7 +53,7 @@ class Problem:
         least = float(np.minimum(sizes / self.max_interval, self.host_cap).sum())
         if self.expected(least).freshness >= target:
             return least
-        most = self._ample_budget()
+        most = self.ample_budget()
         if self.expected(most).freshness < target:
             return math.inf
 
@@ -65,14 +67,8 @@ class Problem:
             start, stride = start + stride, 2 * stride
         return math.exp(brentq(surplus, start, start + stride, xtol=1e-10))
 
-    def staleness_from_caps(self) -> Floats:
-        """For each host, the part of the mean staleness that no budget can remove."""
-        allocation = self.allocate(self._ample_budget())
-        stale = self.weight * (1 - page_freshness(self.rate, allocation.visit_rate))
-        by_host = np.bincount(self.host, stale, len(self.host_cap)) / self.weight.sum()
-        return np.where(allocation.capped & (by_host > _NEGLIGIBLE), by_host, 0.0)
-
-    def _ample_budget(self) -> float:
+    def ample_budget(self) -> float:
+        """One beyond which more buys nothing."""
         if np.isfinite(self.host_cap[self.host]).all():
             return float(self.host_cap[np.unique(self.host)].sum())
         return _UNLIMITED * len(self.rate) * float(self.rate.max())
