@@ -26,6 +26,7 @@ class Hosts:
         self.ready_at = array("d")
         self.paused_until = array("d")
         self.latency = array("d")
+        self.reserved: dict[int, int] = {}  # visits that are waiting for another turn
         self._concurrency = array("i")
         self._failures = array("i")  # in a row
         self._pauses = array("i")  # in a row
@@ -71,8 +72,21 @@ class Hosts:
                 known = self.latency[host] or took
                 self.latency[host] = _LATENCY_MEMORY * known + (1 - _LATENCY_MEMORY) * took
         if self._waiting:
-            for callback in self._waiting.pop(host, ()):
-                callback(host)
+            self._call_back(host)
+
+    def reserve(self, host: int) -> None:
+        """A visit that waits, for robots.txt or on a redirect, keeps new visits from piling up."""
+        self.reserved[host] = self.reserved.get(host, 0) + 1
+
+    def unreserve(self, host: int) -> None:
+        self.reserved[host] -= 1
+        if not self.reserved[host]:
+            del self.reserved[host]
+        self._call_back(host)
+
+    def _call_back(self, host: int) -> None:
+        for callback in self._waiting.pop(host, ()):
+            callback(host)
 
     def answered(self, host: int) -> None:
         self._failures[host] = self._pauses[host] = 0

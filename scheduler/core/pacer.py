@@ -28,8 +28,12 @@ class Pacer:
         self.enough = 1 - _ROUNDING  # for a page that is due
         self.full = self.enough  # for any page
 
-    def configure(self, budget: float, cycle: float, probe_rate: float, spare: float) -> None:
+    def configure(
+        self, now: float, budget: float, cycle: float, probe_rate: float, spare: float
+    ) -> None:
         """`spare` tokens may be held back for a due page whose host is not yet free."""
+        if now > self._time:
+            self.advance(now)
         lumped = self._at_start * max(budget - probe_rate, 0.0)
         self._lump = lumped * self._period
         self._flow = budget - lumped
@@ -39,13 +43,15 @@ class Pacer:
         self.full = self.enough + self.savings_limit + spare
         self._most = self.full + self._lump + max(1.0, budget * min(_LATENESS, cycle / 4))
 
-    def resume(self, idle: float) -> None:
-        """Carry on a crawl whose last visit was `idle` seconds ago.
+    def start(self, now: float, idle: float | None) -> None:
+        """Start afresh, `idle` seconds after the crawl's last paid visit if it has had one.
 
         Downtime earns one visit at most. Without that one, short runs would never get a turn.
         """
-        self.tokens = min(self.full - self.savings_limit, max(idle, 0.0) * self._flow)
-        self._next_period += max(self._period - idle, 0.0)
+        self._time = now
+        self.tokens = min(self.full - self.savings_limit, max(idle or 0.0, 0.0) * self._flow)
+        if self._at_start:
+            self._next_period = now if idle is None else now + max(self._period - idle, 0.0)
 
     def advance(self, now: float) -> None:
         earned = (now - self._time) * self._flow

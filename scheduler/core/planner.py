@@ -71,7 +71,7 @@ class Planner:
         ]
         self._turns = list(enumerate(self.arms))
         self._firsts: Line[int] = Line(self.hosts)
-        self._urgent: Line[Visit] = Line(self.hosts)  # probes and errands, already paid for
+        self._urgent: Line[Visit] = Line(self.hosts, urgent=True)  # probes and errands, paid for
         self._unpaid: deque[Visit] = deque()
         self._behind_visit: dict[int, Visit] = {}  # probes of pages that are being visited
         if not self._paced:
@@ -100,8 +100,7 @@ class Planner:
         probe_rate = (made.probe_rate if made else self._probe_rate) / len(self.arms)
         spare = float(made.contended) if made else 0.0
         for arm in self.arms:
-            arm.pacer.advance(now)
-            arm.pacer.configure(self.budget, self.cycle, probe_rate, spare)
+            arm.pacer.configure(now, self.budget, self.cycle, probe_rate, spare)
 
     def add_host(self, delay: float | None = None, concurrency: int | None = None) -> int:
         delay = self._settings.host_delay if delay is None else delay

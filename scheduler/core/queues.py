@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from array import array
 from collections import deque
+from collections.abc import Container
 from heapq import heappop, heappush, heapreplace
 from math import inf
 from typing import Generic, TypeVar
@@ -23,14 +24,15 @@ class Rota(ABC):
     `_ready` is stale, and is dropped on reaching the top.
     """
 
-    def __init__(self, hosts: Hosts) -> None:
+    def __init__(self, hosts: Hosts, *, urgent: bool = False) -> None:
         self._hosts = hosts
+        self._reserved = {} if urgent else hosts.reserved
         self._ready: list[tuple[float, int]] = []
         self._key = array("d")
         self.alarms: list[tuple[float, int]] = []
         self.host = -1  # the host that `peek` last found
         self.not_before: dict[int, float] = {}  # limits of this queue alone
-        self.yields_to: dict[int, deque[tuple[float, int]]] = {}  # hosts left to another queue
+        self.yields_to: Container[int] = ()  # hosts left to another queue
 
     @abstractmethod
     def _head(self, host: int) -> float:
@@ -47,7 +49,7 @@ class Rota(ABC):
                 free_at = hosts.ready_at[host]
                 if self.not_before:
                     free_at = max(free_at, self.not_before.get(host, free_at))
-                if hosts.free[host] <= 0 or host in self.yields_to:
+                if hosts.free[host] <= self._reserved.get(host, 0) or host in self.yields_to:
                     hosts.on_check_in(host, self._wake)
                 elif free_at > now:
                     heappush(alarms, (free_at, host))
@@ -77,8 +79,8 @@ class Rota(ABC):
 class Line(Rota, Generic[Item]):
     """First come, first served."""
 
-    def __init__(self, hosts: Hosts) -> None:
-        super().__init__(hosts)
+    def __init__(self, hosts: Hosts, *, urgent: bool = False) -> None:
+        super().__init__(hosts, urgent=urgent)
         self.waiting: dict[int, deque[tuple[float, Item]]] = {}
         self._arrivals = 0.0
 
