@@ -102,6 +102,8 @@ def _records(body: bytes) -> list[tuple[str, str]]:
     records = []
     for line in re.split(r"[\r\n]+", text):
         line = line.partition("#")[0].replace("\u00a0", " ").strip()
+        if line.startswith(("http://", "https://")) and "sitemap" in line.lower():
+            line = f"sitemap: {line}"
         if match := _LINE.match(line) or _AGENT_WITHOUT_COLON.match(line):
             value = re.sub(r"[^\t -~]+", _escape, match[2].strip())
             records.append((re.sub("[ -]", "", match[1].lower()), value))

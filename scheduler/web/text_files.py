@@ -46,7 +46,8 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
 
 
 # A file that is plain ASCII for a long while may still turn out to be from Windows.
-codecs.register_error("recrawl-windows", _as_windows_1252)
+OR_WINDOWS_1252 = "recrawl-windows"
+codecs.register_error(OR_WINDOWS_1252, _as_windows_1252)
 
 
 def display_name(path: FileName) -> str:
@@ -125,7 +126,7 @@ def _as_text(stream: io.BufferedReader, name: str) -> io.TextIOWrapper:
         if b"\0" in head:
             raise InputError(f"{name} is not text; save it as CSV or plain text")
         encoding = _narrow_encoding(head)
-    errors = "recrawl-windows" if encoding.startswith("utf-8") else "replace"
+    errors = OR_WINDOWS_1252 if encoding.startswith("utf-8") else "replace"
     return io.TextIOWrapper(stream, encoding, errors)
 
 

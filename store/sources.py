@@ -1,0 +1,170 @@
+"""The sitemaps, feeds and sites that a crawl keeps rereading."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, func, select
+
+from store.bulk import Bulk
+from store.database import Database
+from store.pages import add_within, host_ids
+from store.rows import NewPage
+from store.schema import pages, sources
+
+_FIND_DATES = Bulk(
+    [pages.c.url],
+    lambda batch, _: select(pages.c.url, pages.c.lastmod).where(
+        pages.c.url.in_(select(batch)), pages.c.lastmod.is_not(None)
+    ),
+)
+
+
+class NewSource(NamedTuple):
+    url: str
+    host: str
+    kind: str  # sitemap, feed or site
+    depth: int | None = None
+    max_pages: int | None = None
+    weight: float | None = None  # of the pages that it brings
+
+
+class Source(NamedTuple):
+    id: int
+    url: str
+    host_id: int
+    kind: str
+    depth: int | None
+    max_pages: int | None
+    read_at: float | None
+    next_read: float | None
+    error: str | None
+    notes: dict[str, Any]
+
+
+def add_sources(db: Database, new: Sequence[NewSource]) -> int:
+    """Returns how many were new. A known source with other options is read afresh."""
+
+    def add(connection: Connection) -> int:
+        hosts = host_ids(connection, (source.host for source in new))
+        added = 0
+        for source in new:
+            row = connection.execute(select(sources).where(sources.c.url == source.url)).first()
+            if row is None:
+                added += 1
+            elif (source := _merged(source, _source(row))) == _as_new(_source(row), source.host):
+                continue
+            values = {
+                "kind": source.kind,
+                "depth": source.depth,
+                "max_pages": source.max_pages,
+                "notes": json.dumps({"weight": source.weight}),
+                "read_at": None,
+                "next_read": None,
+                "error": None,
+            }
+            insert = db.upsert(sources).values(url=source.url, host_id=hosts[source.host], **values)
+            connection.execute(insert.on_conflict_do_update(index_elements=["url"], set_=values))
+        return added
+
+    return db.write_retrying(add) if new else 0
+
+
+def remove_sources(db: Database, urls: Iterable[str]) -> None:
+    with db.write() as connection:
+        for url in urls:
+            connection.execute(sources.delete().where(sources.c.url == url))
+
+
+def has_sources(db: Database) -> bool:
+    with db.read() as connection:
+        return connection.scalar(select(sources.c.id).limit(1)) is not None
+
+
+def source_kinds(db: Database) -> dict[str, str]:
+    """The kind of each source, by URL."""
+    with db.read() as connection:
+        rows = connection.execute(select(sources.c.url, sources.c.kind))
+        return {row.url: row.kind for row in rows}
+
+
+class Timing(NamedTuple):
+    id: int
+    host_id: int
+    read_at: float | None
+    next_read: float | None
+
+
+def timings(db: Database) -> list[Timing]:
+    """When each source was read and is due, the most overdue first."""
+    query = select(*(sources.c[name] for name in Timing._fields))
+    with db.read() as connection:
+        rows = connection.execute(query.order_by(func.coalesce(sources.c.next_read, 0), "id"))
+        return [Timing(*row) for row in rows]
+
+
+def load_source(db: Database, source_id: int) -> Source | None:
+    with db.read() as connection:
+        row = connection.execute(select(sources).where(sources.c.id == source_id)).first()
+    return None if row is None else _source(row)
+
+
+def add_found(db: Database, source: Source, found: Sequence[NewPage], now: float) -> int | None:
+    """Track what a source lists, in one transaction. None if the source has since been edited.
+
+    Removed pages stay removed, and known pages keep their weight. A date only moves forward, or a
+    feed's date of publication and a sitemap's date of change would take turns.
+    """
+
+    def add(connection: Connection) -> int | None:
+        if not _is_current(connection, source):
+            return None
+        dates = dict(_FIND_DATES.fetch(connection, [(p.url,) for p in found if p.lastmod]))
+        newer = [
+            page._replace(lastmod=None) if dates.get(page.url, 0) > (page.lastmod or 0) else page
+            for page in found
+        ]
+        return add_within(connection, newer, now, retrack=False, reweigh=False)
+
+    return db.write_retrying(add)
+
+
+def save_reading(db: Database, source: Source) -> None:
+    """Store the times, error and notes of a source, unless it has since been edited."""
+
+    def save(connection: Connection) -> None:
+        if _is_current(connection, source):
+            connection.execute(
+                sources.update()
+                .where(sources.c.id == source.id)
+                .values(
+                    read_at=source.read_at,
+                    next_read=source.next_read,
+                    error=source.error,
+                    notes=json.dumps(source.notes),
+                )
+            )
+
+    db.write_retrying(save)
+
+
+def _is_current(connection: Connection, source: Source) -> bool:
+    query = select(sources).where(sources.c.id == source.id).with_for_update()
+    row = connection.execute(query).first()
+    return row is not None and _as_new(_source(row), "") == _as_new(source, "")
+
+
+def _source(row: Row[Any]) -> Source:
+    values = {name: getattr(row, name) for name in Source._fields}
+    return Source(**values | {"notes": json.loads(row.notes or "{}")})
+
+
+def _as_new(source: Source, host: str) -> NewSource:
+    weight = source.notes.get("weight")
+    return NewSource(source.url, host, source.kind, source.depth, source.max_pages, weight)
+
+
+def _merged(new: NewSource, known: Source) -> NewSource:
+    """Options that are not given again stay as they were."""
+    given = {name: value for name, value in new._asdict().items() if value is not None}
+    return _as_new(known, new.host)._replace(**given)
