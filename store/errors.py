@@ -7,3 +7,7 @@ class StoreError(Exception):
 
 class UnusableDatabaseError(StoreError):
     """What was named is missing, not a crawl's database, from a newer release, or in use."""
+
+
+class TransientStoreError(StoreError):
+    """The same transaction may succeed later: the server is away, or another one was in the way."""

@@ -85,6 +85,40 @@ class VisitRecord(NamedTuple):
     event: str | None  # the kind; for "moved", `copy.detail` is the new URL
 
 
+class Move(NamedTuple):
+    """A visit that found its page moved, and the page to track in its place."""
+
+    record: VisitRecord
+    page: NewPage  # if it is known already, it keeps its weight; if removed, it stays so
+
+
+class Host(NamedTuple):
+    id: int
+    name: str
+    requests: int
+    errors: int
+    delay: float | None
+    paused_until: float | None
+    notes: str | None
+
+
+class HostUpdate(NamedTuple):
+    """Counts are added. None leaves a column as it is; a `paused_until` of 0 ends the pause."""
+
+    host_id: int
+    requests: int = 0
+    errors: int = 0
+    delay: float | None = None
+    paused_until: float | None = None
+    notes: str | None = None
+
+
+class RobotsFile(NamedTuple):
+    origin: str
+    fetched_at: float
+    body: bytes
+
+
 class Estimate(NamedTuple):
     arm: int
     page_id: int

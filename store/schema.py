@@ -151,6 +151,7 @@ visits = Table(
     Column("change_age", Double),  # since the latest change, where a trusted date tells
     Column("status", Integer),
     Column("probe", Boolean, nullable=False),
+    Column("seen_hash", LargeBinary),  # the first 8 bytes of the copy's, after this visit
     sqlite_with_rowid=False,
 )
 
@@ -173,7 +174,6 @@ versions = Table(
     Column("body_hash", LargeBinary, ForeignKey("bodies.hash"), nullable=False, index=True),
     Column("content_type", Text),
     Column("headers", Text, nullable=False),  # JSON pairs, without cookies
-    sqlite_with_rowid=False,
 )
 
 # The change feed of arm 0. Ids rise without gaps, in the order of their commits.
@@ -232,4 +232,37 @@ probes = Table(
     Column("age_low", Double, nullable=False),
     Column("age_high", Double, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# The rest is used only on PostgreSQL, where several workers share a crawl. Its times are the
+# database's own.
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False),  # machine and process
+    Column("session", Text, nullable=False),  # the application_name of its connections
+    Column("started_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),  # of all its leases; each heartbeat moves it on
+    Column("demand", JSON),  # what its hosts would spend at each threshold
+    Column("allowance", Double, nullable=False),  # the share of the budget it may be spending
+    Column("notes", JSON),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("host_id", Id, ForeignKey("hosts.id"), primary_key=True),
+    Column("worker_id", Id, ForeignKey("workers.id"), index=True),  # null while it is free
+    Column("epoch", BigInteger, nullable=False),  # rises with each new owner
+    Column("pages", BigInteger, nullable=False),  # tracked; hosts are dealt out by this
+)
+
+# Each writer's last batch. It tells whether a commit took place when its answer was lost.
+batches = Table(
+    "batches",
+    metadata,
+    Column("writer", Text, primary_key=True),
+    Column("number", BigInteger, nullable=False),
+    Column("time", Double, nullable=False),
 )

@@ -1,0 +1,47 @@
+"""Stored bodies: raw bytes, compressed with zstd, kept once for each content hash."""
+
+import sys
+
+from sqlalchemy import select
+
+from store.database import Database
+from store.errors import StoreError
+from store.rows import Version
+from store.schema import bodies, versions
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+
+class Compressor:
+    """For one thread. Using the context again saves a good part of the cost of a small body."""
+
+    def __init__(self) -> None:
+        self._context = zstd.ZstdCompressor(level=1)
+
+    def compress(self, body: bytes) -> bytes:
+        return self._context.compress(body, zstd.ZstdCompressor.FLUSH_FRAME)
+
+
+def decompress(data: bytes) -> bytes:
+    """The raw bytes of a `bodies.data`."""
+    try:
+        return zstd.decompress(data)
+    except zstd.ZstdError as error:
+        raise StoreError(f"a stored body is damaged ({error}); restore a backup") from None
+
+
+def read_version(db: Database, arm: int, page_id: int, number: int) -> Version | None:
+    """None where there is no such version, or retention has dropped it."""
+    query = (
+        select(versions.c.body_hash, bodies.c.data, versions.c.content_type, versions.c.headers)
+        .join_from(versions, bodies)
+        .where(versions.c.arm == arm, versions.c.page_id == page_id, versions.c.number == number)
+    )
+    with db.read() as connection:
+        row = connection.execute(query).first()
+    if row is None:
+        return None
+    return Version(row.body_hash, decompress(row.data), row.content_type, row.headers)

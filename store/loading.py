@@ -1,0 +1,103 @@
+"""What a run reads when it starts, takes over hosts, or notices edits."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import func, select
+
+from store import counters
+from store.bulk import among, plain_rows
+from store.database import Database
+from store.rows import Copy, Host, Page, RobotsFile
+from store.schema import copies, hosts, pages, periods, probes, robots
+
+# Where things are in a row of `copy_rows`: Page(*row[PAGE]), Copy(*row[COPY]), and so on.
+PAGE = slice(0, len(Page._fields))
+TRACKED = PAGE.stop
+COPY = slice(TRACKED + 1, TRACKED + 1 + len(Copy._fields))
+INTERVAL = COPY.stop
+NEXT_VISIT = INTERVAL + 1
+
+
+class Totals(NamedTuple):
+    pages: int
+    weight: float
+
+
+def totals(db: Database, arm: int) -> Totals:
+    """Of the pages that the arm tracks, in whatever state."""
+    query = (
+        select(func.count(), func.coalesce(func.sum(pages.c.weight), 0.0))
+        .join_from(copies, pages)
+        .where(copies.c.arm == arm, copies.c.tracked)
+    )
+    with db.read() as connection:
+        return Totals(*connection.execute(query).one())
+
+
+def revision(db: Database) -> int:
+    """The latest edit of pages. Read it before `copy_rows`, and later ask for what came after."""
+    with db.read() as connection:
+        return counters.current(connection, "revision")
+
+
+def load_hosts(db: Database, ids: Collection[int] | None = None) -> list[Host]:
+    query = select(*(hosts.c[name] for name in Host._fields)).order_by(hosts.c.id)
+    if ids is not None:
+        query = query.where(among(hosts.c.id, ids))
+    with db.read() as connection:
+        return [Host(*row) for row in connection.execute(query)]
+
+
+def load_robots(db: Database, origin: str) -> RobotsFile | None:
+    with db.read() as connection:
+        row = connection.execute(select(robots).where(robots.c.origin == origin)).first()
+    return RobotsFile(*row) if row else None
+
+
+def copy_rows(
+    db: Database,
+    arm: int,
+    *,
+    host_ids: Collection[int] | None = None,
+    after_revision: int | None = None,
+    chunk: int = 2000,
+) -> Iterator[list[tuple[Any, ...]]]:
+    """The arm's copies, removed ones too, in order of page id. Flags may come as 0 and 1.
+
+    All chunks show one moment of the database, so read on to the end or close the iterator.
+    """
+    query = (
+        select(
+            *(pages.c[name] for name in Page._fields),
+            copies.c.tracked,
+            *(copies.c[name] for name in Copy._fields),
+            copies.c.interval,
+            copies.c.next_visit,
+        )
+        .join_from(copies, pages)
+        .where(copies.c.arm == arm)
+        .order_by(copies.c.page_id)
+    )
+    # As subqueries, these make SQLite use the indexes of pages and not scan the arm.
+    chosen = pages.alias("chosen")
+    if host_ids is not None:
+        of_hosts = select(chosen.c.id).where(among(chosen.c.host_id, host_ids))
+        query = query.where(copies.c.page_id.in_(of_hosts))
+    if after_revision is not None:
+        edited = select(chosen.c.id).where(chosen.c.revision > after_revision)
+        query = query.where(copies.c.page_id.in_(edited))
+    with db.read() as connection:
+        yield from plain_rows(connection, query, chunk)
+
+
+def last_probe_number(db: Database, arm: int) -> int | None:
+    with db.read() as connection:
+        return connection.scalar(select(func.max(probes.c.number)).where(probes.c.arm == arm))
+
+
+def covered_time(db: Database, arm: int) -> float:
+    """Seconds that the crawler has run for this arm."""
+    with db.read() as connection:
+        total = connection.scalar(select(func.sum(periods.c.covered)).where(periods.c.arm == arm))
+    return total or 0.0

@@ -1,0 +1,56 @@
+"""What `--db` may name: an SQLite file, or the URL of an SQLite or PostgreSQL database."""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from store.errors import UnusableDatabaseError
+
+_SCHEME = re.compile(r"[A-Za-z][\w+]+://")
+_FORMS = "give a file, or a URL like postgresql://user@host/name"
+
+
+def parse_target(target: str) -> URL:
+    """A URL with its driver spelt out. An SQLite file's path is absolute, with links resolved."""
+    if not _SCHEME.match(target):
+        if re.search(r"\b(password|dbname)=|^postgres(ql)?(\+\w+)?:", target):
+            raise UnusableDatabaseError(f"the database's name is not a valid URL; {_FORMS}")
+        return _file_url(target)
+    try:
+        url = make_url(target)
+    except (ArgumentError, ValueError):
+        # Not quoted, since it may hold a password.
+        raise UnusableDatabaseError(f"the database's name is not a valid URL; {_FORMS}") from None
+    backend = url.drivername.lower().partition("+")[0]
+    if backend == "sqlite":
+        return _file_url(url.database or "")
+    if backend not in ("postgresql", "postgres"):
+        raise UnusableDatabaseError(f"{backend} databases are not supported; {_FORMS}")
+    if "@" in (url.host or ""):
+        raise UnusableDatabaseError("the database's URL has an @ in its password; write it as %40")
+    if find_spec("psycopg") is None:
+        raise UnusableDatabaseError(
+            "PostgreSQL needs the psycopg driver; install recrawl with its extra, recrawl[postgres]"
+        )
+    return url.set(drivername="postgresql+psycopg")
+
+
+def display_name(target: str, url: URL) -> str:
+    """The target as the user would recognise it, without a password."""
+    if url.get_backend_name() == "sqlite":
+        return target
+    bare = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
+    return bare.render_as_string()
+
+
+def _file_url(name: str) -> URL:
+    if name.strip() in ("", ":memory:") or "\0" in name:
+        raise UnusableDatabaseError(f"a crawl needs a database that lasts; {_FORMS}")
+    try:
+        path = Path(name).expanduser().resolve()
+    except (OSError, RuntimeError) as error:
+        raise UnusableDatabaseError(f"{name} cannot be reached ({error}); {_FORMS}") from None
+    return URL.create("sqlite", database=str(path))
