@@ -14,10 +14,12 @@ from store.schema import pages, sources
 
 _FIND_DATES = Bulk(
     [pages.c.url],
-    lambda batch, _: select(pages.c.url, pages.c.lastmod).where(
-        pages.c.url.in_(select(batch)), pages.c.lastmod.is_not(None)
-    ),
+    lambda batch, _: select(pages.c.url, pages.c.lastmod).where(pages.c.url.in_(select(batch))),
 )
+
+
+class SourceEditedError(Exception):
+    """The source was removed, or given other options, after it was loaded."""
 
 
 class NewSource(NamedTuple):
@@ -50,15 +52,17 @@ def add_sources(db: Database, new: Sequence[NewSource]) -> int:
         added = 0
         for source in new:
             row = connection.execute(select(sources).where(sources.c.url == source.url)).first()
-            if row is None:
+            known = None if row is None else _source(row)
+            if known is None:
                 added += 1
-            elif (source := _merged(source, _source(row))) == _as_new(_source(row), source.host):
+            elif (source := _merged(source, known)) == _as_new(known, source.host):
                 continue
+            brought = known.notes.get("added", 0) if known else 0
             values = {
                 "kind": source.kind,
                 "depth": source.depth,
                 "max_pages": source.max_pages,
-                "notes": json.dumps({"weight": source.weight}),
+                "notes": json.dumps({"weight": source.weight, "added": brought}),
                 "read_at": None,
                 "next_read": None,
                 "error": None,
@@ -88,19 +92,11 @@ def source_kinds(db: Database) -> dict[str, str]:
         return {row.url: row.kind for row in rows}
 
 
-class Timing(NamedTuple):
-    id: int
-    host_id: int
-    read_at: float | None
-    next_read: float | None
-
-
-def timings(db: Database) -> list[Timing]:
-    """When each source was read and is due, the most overdue first."""
-    query = select(*(sources.c[name] for name in Timing._fields))
+def read_times(db: Database) -> dict[int, float | None]:
+    """When each source was last read, by id. None until its first read is over."""
     with db.read() as connection:
-        rows = connection.execute(query.order_by(func.coalesce(sources.c.next_read, 0), "id"))
-        return [Timing(*row) for row in rows]
+        rows = connection.execute(select(sources.c.id, sources.c.read_at))
+        return {row.id: row.read_at for row in rows}
 
 
 def load_source(db: Database, source_id: int) -> Source | None:
@@ -109,49 +105,54 @@ def load_source(db: Database, source_id: int) -> Source | None:
     return None if row is None else _source(row)
 
 
-def add_found(db: Database, source: Source, found: Sequence[NewPage], now: float) -> int | None:
-    """Track what a source lists, in one transaction. None if the source has since been edited.
+def add_found(
+    db: Database, source: Source, found: Sequence[NewPage], now: float, room: int
+) -> tuple[int, int]:
+    """Track up to `room` new pages. Returns how many were added, and how many were left out.
 
     Removed pages stay removed, and known pages keep their weight. A date only moves forward, or a
     feed's date of publication and a sitemap's date of change would take turns.
     """
 
-    def add(connection: Connection) -> int | None:
-        if not _is_current(connection, source):
-            return None
-        dates = dict(_FIND_DATES.fetch(connection, [(p.url,) for p in found if p.lastmod]))
-        newer = [
-            page._replace(lastmod=None) if dates.get(page.url, 0) > (page.lastmod or 0) else page
+    def add(connection: Connection) -> tuple[int, int]:
+        _check_unedited(connection, source)
+        dates = dict(_FIND_DATES.fetch(connection, [(page.url,) for page in found]))
+        unknown = list(dict.fromkeys(page.url for page in found if page.url not in dates))
+        left_out = set(unknown[room:])
+        wanted = [
+            page._replace(lastmod=max(page.lastmod or 0, dates.get(page.url) or 0) or None)
             for page in found
+            if page.url not in left_out
         ]
-        return add_within(connection, newer, now, retrack=False, reweigh=False)
+        return add_within(connection, wanted, now, retrack=False, reweigh=False), len(left_out)
 
     return db.write_retrying(add)
 
 
 def save_reading(db: Database, source: Source) -> None:
-    """Store the times, error and notes of a source, unless it has since been edited."""
+    """Store the times, error and notes of a source."""
+    values = {name: getattr(source, name) for name in ("read_at", "next_read", "error")}
+    values["notes"] = json.dumps(source.notes)
 
     def save(connection: Connection) -> None:
-        if _is_current(connection, source):
-            connection.execute(
-                sources.update()
-                .where(sources.c.id == source.id)
-                .values(
-                    read_at=source.read_at,
-                    next_read=source.next_read,
-                    error=source.error,
-                    notes=json.dumps(source.notes),
-                )
-            )
+        _check_unedited(connection, source)
+        connection.execute(sources.update().where(sources.c.id == source.id).values(values))
 
     db.write_retrying(save)
 
 
-def _is_current(connection: Connection, source: Source) -> bool:
-    query = select(sources).where(sources.c.id == source.id).with_for_update()
-    row = connection.execute(query).first()
-    return row is not None and _as_new(_source(row), "") == _as_new(source, "")
+def _check_unedited(connection: Connection, source: Source) -> None:
+    # The notes can be megabytes long, and all but their start is left unread.
+    names = ("url", "kind", "depth", "max_pages")
+    query = select(*(sources.c[name] for name in names), func.substr(sources.c.notes, 1, 60))
+    row = connection.execute(query.where(sources.c.id == source.id).with_for_update()).first()
+    weight = json.dumps({"weight": source.notes.get("weight")})[:-1]
+    if (
+        row is None
+        or tuple(row[:-1]) != tuple(getattr(source, name) for name in names)
+        or not row[-1].startswith((weight + ",", weight + "}"))
+    ):
+        raise SourceEditedError
 
 
 def _source(row: Row[Any]) -> Source:

@@ -3,11 +3,12 @@
 import codecs
 import io
 import re
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lxml import etree
 
@@ -85,13 +86,10 @@ def is_markup(head: bytes) -> bool:
     return text.startswith("<") and not re.match(r"(?i)<https?://", text)
 
 
-def parse_listing(body: bytes, url: str) -> Listing:
+def parse_listing(body: bytes, url: str, stop: threading.Event | None = None) -> Listing:
     """What a fetched document lists. InputError if it is no listing, or is past a limit."""
-    if body.startswith(b"\x1f\x8b"):  # measuring a bomb is far quicker than parsing it
-        stream = unpacked(io.BytesIO(body), url, limit=MAX_SIZE)
-        while stream.read(2**20):
-            pass
-    stream = unpacked(io.BytesIO(body), url, limit=MAX_SIZE)
+    body = unpacked(io.BytesIO(body), url, limit=MAX_SIZE).read()  # a bomb is never parsed
+    stream = io.BufferedReader(_Stoppable(body, stop or threading.Event()), _CHUNK)
     if is_markup(stream.peek()):
         return read_xml(stream, url, base=url)
     listing = Listing(url)
@@ -124,6 +122,19 @@ def read_xml(stream: io.BufferedReader, name: str, base: str | None = None) -> L
     if not reader.ended:
         reader.listing.problems.append(f"{name} is cut off or malformed, so URLs may be missing")
     return reader.listing
+
+
+class _Stoppable(io.RawIOBase):
+    """Ends early once nobody waits for the result, since a thread cannot be cancelled."""
+
+    def __init__(self, data: bytes, stop: threading.Event) -> None:
+        self._data, self._stop = io.BytesIO(data), stop
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return 0 if self._stop.is_set() else self._data.readinto(buffer)
 
 
 class _Reader:
