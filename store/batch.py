@@ -125,8 +125,19 @@ class Batch:
 
     def _store_visits(self, connection: Connection, keep: int) -> None:
         rows = [
-            (arm, page_id, copy.visits, *visit, copy.seen_hash and copy.seen_hash[:8])
-            for arm, page_id, _, copy, _, *visit, _, _ in self.records
+            (
+                r.arm,
+                r.page_id,
+                r.copy.visits,
+                r.time,
+                r.verdict,
+                r.gap,
+                r.change_age,
+                r.status,
+                r.probe,
+                r.copy.seen_hash and r.copy.seen_hash[:8],
+            )
+            for r in self.records
         ]
         _INSERT_VISITS.run(connection, rows)
         retention.prune_visits(connection, [row[:3] for row in rows], keep)

@@ -85,15 +85,20 @@ class Bulk:
 
 
 def _array(of: Any, values: Values) -> list[Any]:
-    """The driver takes only lists of one type, and PostgreSQL's text cannot hold NUL."""
+    """The driver takes only lists of one type."""
     kind = of.type.python_type
     if kind is str:
-        return [v and v.replace("\0", "\ufffd") for v in values]
+        return [v and without_nul(v) for v in values]
     if kind is float:  # NaN becomes null, as SQLite has it
         return [None if v is None or v != v else float(v) for v in values]
     if kind in (int, bool):
         return [None if v is None else kind(v) for v in values]
     return list(values)
+
+
+def without_nul(text: str) -> str:
+    """PostgreSQL's text cannot hold that character."""
+    return text.replace("\0", "\ufffd")
 
 
 def columns_of(source: Table, *names: str) -> list[Column[Any]]:

@@ -77,6 +77,14 @@ class Database:
                 _begin_immediate(connection)
             yield connection
 
+    @contextmanager
+    def autocommit(self) -> Iterator[Connection]:
+        """Each statement commits by itself, so a process that freezes is left holding no lock."""
+        with self.plain_errors(), self.engine.connect() as connection:
+            if not self.is_sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield connection
+
     def write_retrying(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in a write transaction, and again if that loses a deadlock."""
         for _ in range(3):
@@ -95,15 +103,14 @@ class Database:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
     def trim_log(self) -> None:
-        """Empty SQLite's write-ahead log if readers that overlap have kept it from starting over."""
+        """Empty SQLite's write-ahead log if overlapping readers have kept it from starting over."""
         if self.path is None or time.monotonic() < self._next_trim:
             return
         self._next_trim = time.monotonic() + _TRIM_EVERY
         log = Path(f"{self.path}-wal")
         if log.exists() and log.stat().st_size > _LONG_LOG:
-            with self.plain_errors(), self.engine.connect() as connection:
-                with _waiting(connection, 1.0) as driver:
-                    driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            with self.autocommit() as connection, _waiting(connection, 1.0) as driver:
+                driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     @contextmanager
     def plain_errors(self) -> Iterator[None]:
@@ -198,7 +205,7 @@ def _begin_immediate(connection: Connection) -> None:
 
 
 def _use_wal(db: Database) -> None:
-    with db.plain_errors(), db.engine.connect() as connection, _waiting(connection, 0) as driver:
+    with db.autocommit() as connection, _waiting(connection, 0) as driver:
         _when_unlocked(lambda: driver.execute("PRAGMA journal_mode = WAL").fetchall())
 
 

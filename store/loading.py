@@ -92,8 +92,10 @@ def copy_rows(
 
 
 def last_probe_number(db: Database, arm: int) -> int | None:
+    query = select(func.max(probes.c.number)).where(probes.c.arm == arm)
     with db.read() as connection:
-        return connection.scalar(select(func.max(probes.c.number)).where(probes.c.arm == arm))
+        number: int | None = connection.scalar(query)
+    return number
 
 
 def covered_time(db: Database, arm: int) -> float:

@@ -76,6 +76,7 @@ sources = Table(
     Column("kind", Text, nullable=False),  # sitemap, feed or site
     Column("depth", Integer),
     Column("max_pages", Integer),
+    Column("weight", Double),  # of the pages that it brings
     Column("read_at", Double),
     Column("next_read", Double),
     Column("error", Text),
@@ -242,11 +243,18 @@ workers = Table(
     Column("id", Id, primary_key=True),
     Column("name", Text, nullable=False),  # machine and process
     Column("session", Text, nullable=False),  # the application_name of its connections
+    Column("arms", JSON, nullable=False),
+    Column("budget", Double),  # as it was set; null for the default
     Column("started_at", Double, nullable=False),
     Column("expires_at", Double, nullable=False),  # of all its leases; each heartbeat moves it on
     Column("demand", JSON),  # what its hosts would spend at each threshold
-    Column("allowance", Double, nullable=False),  # the share of the budget it may be spending
-    Column("notes", JSON),
+    Column("threshold", Double),  # the common one, as the leader last published it
+    # Its fractions of the budget and of the ceiling: what the leader grants, and the most that it
+    # may still be using.
+    Column("visits_granted", Double, nullable=False, server_default="0"),
+    Column("ceiling_granted", Double, nullable=False, server_default="0"),
+    Column("visits_used", Double, nullable=False, server_default="0"),
+    Column("ceiling_used", Double, nullable=False, server_default="0"),
 )
 
 leases = Table(
@@ -254,8 +262,19 @@ leases = Table(
     metadata,
     Column("host_id", Id, ForeignKey("hosts.id"), primary_key=True),
     Column("worker_id", Id, ForeignKey("workers.id"), index=True),  # null while it is free
-    Column("epoch", BigInteger, nullable=False),  # rises with each new owner
+    Column("dealt_to", Id, index=True),  # the worker that should hold it
+    Column("epoch", BigInteger, nullable=False),  # rises whenever the holder changes
     Column("pages", BigInteger, nullable=False),  # tracked; hosts are dealt out by this
+)
+
+# One request's turn on a host, asked of the worker that holds it.
+loans = Table(
+    "loans",
+    metadata,
+    Column("borrower_id", Id, ForeignKey("workers.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("host_id", Id, nullable=False),
+    Column("granted", Boolean, nullable=False),
 )
 
 # Each writer's last batch. It tells whether a commit took place when its answer was lost.

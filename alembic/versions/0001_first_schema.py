@@ -85,11 +85,16 @@ def upgrade() -> None:
         sa.Column("id", Id, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("session", sa.Text(), nullable=False),
+        sa.Column("arms", sa.JSON(), nullable=False),
+        sa.Column("budget", sa.Double(), nullable=True),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.Column("demand", sa.JSON(), nullable=True),
-        sa.Column("allowance", sa.Double(), nullable=False),
-        sa.Column("notes", sa.JSON(), nullable=True),
+        sa.Column("threshold", sa.Double(), nullable=True),
+        sa.Column("visits_granted", sa.Double(), server_default="0", nullable=False),
+        sa.Column("ceiling_granted", sa.Double(), server_default="0", nullable=False),
+        sa.Column("visits_used", sa.Double(), server_default="0", nullable=False),
+        sa.Column("ceiling_used", sa.Double(), server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_workers"),
     )
     op.create_table(
@@ -106,13 +111,26 @@ def upgrade() -> None:
         "leases",
         sa.Column("host_id", Id, nullable=False),
         sa.Column("worker_id", Id, nullable=True),
+        sa.Column("dealt_to", Id, nullable=True),
         sa.Column("epoch", sa.BigInteger(), nullable=False),
         sa.Column("pages", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["host_id"], ["hosts.id"], name="fk_leases_host_id"),
         sa.ForeignKeyConstraint(["worker_id"], ["workers.id"], name="fk_leases_worker_id"),
         sa.PrimaryKeyConstraint("host_id", name="pk_leases"),
     )
+    op.create_index("ix_leases_dealt_to", "leases", ["dealt_to"])
     op.create_index("ix_leases_worker_id", "leases", ["worker_id"])
+    op.create_table(
+        "loans",
+        sa.Column("borrower_id", Id, nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("host_id", Id, nullable=False),
+        sa.Column("granted", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["borrower_id"], ["workers.id"], name="fk_loans_borrower_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("borrower_id", "number", name="pk_loans"),
+    )
     op.create_table(
         "pages",
         sa.Column("id", Id, nullable=False),
@@ -137,6 +155,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("depth", sa.Integer(), nullable=True),
         sa.Column("max_pages", sa.Integer(), nullable=True),
+        sa.Column("weight", sa.Double(), nullable=True),
         sa.Column("read_at", sa.Double(), nullable=True),
         sa.Column("next_read", sa.Double(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
