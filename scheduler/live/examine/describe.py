@@ -1,0 +1,84 @@
+"""The examiner's notes and rules, for people to read."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from scheduler.live.examine.memory import Notes
+from scheduler.live.examine.trust import SUBJECTS, Standing, standing
+from scheduler.settings import Settings
+from scheduler.web.content import Rules, read
+from store.rows import Version
+
+HostNotes = str | Mapping[str, Any] | None  # as stored, or parsed
+
+_MOST_EXAMPLES = 12
+_SCOPES = {
+    "main": "markup, scripts, menus, footers and banners, and labelled clocks, counters and ids",
+    "text": "markup and scripts, and labelled clocks, counters and ids",
+}
+_TRUST_WORDS: dict[str, dict[Standing, str]] = {
+    "etag": {
+        "trusted": "ETags have moved with every change seen, and are trusted.",
+        "distrusted": "An ETag stayed the same through a change, so ETags are no longer sent.",
+    },
+    "last_modified": {
+        "trusted": "Last-Modified has moved with every change seen, and is trusted.",
+        "distrusted": "Last-Modified stayed the same through a change, so it is no longer sent.",
+    },
+    "dates": {
+        "trusted": "Last-Modified tells when pages changed, which sharpens their rates.",
+        "distrusted": "Last-Modified does not tell when pages changed, and is left out of rates.",
+    },
+    "lastmod": {
+        "trusted": "The lastmod in its sources is trusted, and brings visits forward.",
+        "distrusted": "The lastmod in its sources moves when pages do not, and is ignored.",
+    },
+}
+
+
+def compared_text(
+    version: Version, settings: Settings, host: str, copy_notes: str | None
+) -> str | None:
+    """The text of a stored version that is compared; None where bytes are compared."""
+    reading = read(version.body, version.content_type, Rules.for_host(settings, host))
+    return reading.compared(Notes.parse(copy_notes).masks)
+
+
+def ignored(
+    settings: Settings, host: str, copy_notes: str | None, version: Version | None = None
+) -> list[str]:
+    """What does not count as a change on a page. With its version, examples from it too."""
+    rules, notes = Rules.for_host(settings, host), Notes.parse(copy_notes)
+    found: list[str] = []
+    as_text = rules.compare != "bytes"
+    if version is not None:
+        as_text = read(version.body, version.content_type, rules, found).text is not None
+    lines = []
+    if as_text:
+        lines.append(_SCOPES[rules.compare])
+        if rules.select:
+            lines.append(f"everything outside {', '.join(rules.select)}")
+        lines += [f"elements that match {selector}" for selector in rules.exclude]
+        lines += [f"text that matches {pattern}" for pattern in rules.ignore]
+        lines += list(dict.fromkeys(found))[:_MOST_EXAMPLES]
+    for mask in notes.masks:
+        kind = "a clock" if mask.shape == "clock" else "differs at every request"
+        lines.append(f"learnt, {kind}: {mask}")
+    if notes.order != "kept":
+        lines.append(f"the order of its {notes.order}, which the server shuffles")
+    if notes.versions:
+        lines.append(f"which of {len(notes.versions)} known versions the server sends")
+    return lines
+
+
+def trust(host_notes: HostNotes) -> dict[str, Standing]:
+    """The standing of a host's `etag`, `last_modified`, `dates` and `lastmod`."""
+    notes = json.loads(host_notes) if isinstance(host_notes, str) else host_notes or {}
+    return {subject: standing(notes, subject) for subject in SUBJECTS}
+
+
+def trust_in_words(host_notes: HostNotes) -> list[str]:
+    """A sentence for each thing that is trusted or distrusted."""
+    said = [_TRUST_WORDS[subject].get(word) for subject, word in trust(host_notes).items()]
+    return list(filter(None, said)) or ["No validator or date has been proved right or wrong yet."]

@@ -1,0 +1,118 @@
+"""The visible text of an HTML page, one line for each block."""
+
+import re
+from collections.abc import Sequence
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+from scheduler.errors import InputError
+from scheduler.settings import Settings
+from scheduler.web.content import furniture
+from scheduler.web.content.nesting import flat_text, is_pathological
+from scheduler.web.content.pieces import pieces
+
+# A form feed is white space to the parser, so one put before a tag moves nothing in the tree, and
+# marks a line break in the text that the parser gives back. That spares a walk over the nodes.
+_BREAK = "\f"
+_INDENT = "\x1f"  # a space that is not collapsed
+_BLOCKS = (
+    "p|div|li|h[1-6r]|br|tr|d[tdl]|ul|ol|pre|table|section|article|aside|address|blockquote|caption"
+    "|center|details|summary|fieldset|figure|figcaption|footer|form|header|main|nav|option|title"
+)
+_BLOCK_TAG = re.compile(rf"<(?=/?+(?!span|a[ >]|code)(?:{_BLOCKS}|(?=[A-Z])(?i:{_BLOCKS}))[\s/>])")
+_CELL_TAG = re.compile(r"<(?=[tT][dDhH][\s>])")
+_EMPTY_RAW_TAG = re.compile(r"<(script|style|title|textarea|iframe)\b[^<>]*/>")
+_SPACES = re.compile("  +")
+_INDENTATION = re.compile(r"\n[ \t]+")
+
+
+def html_text(
+    source: str,
+    *,
+    main_only: bool,
+    select: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    xhtml: bool = False,
+    left_out: list[str] | None = None,
+) -> str:
+    """The title and the text. What is set aside is described in `left_out`, if that is given."""
+    if xhtml:
+        source = _EMPTY_RAW_TAG.sub("", source)  # as HTML, <script/> would swallow the page
+    marked = "".join(map(_mark_blocks, pieces(source, "<")))
+    if is_pathological(source):
+        return _lines(flat_text(marked))
+    tree = LexborHTMLParser(marked)
+    body = tree.body
+    if body is None:  # a frameset
+        return _lines(flat_text(marked))
+    title_node = tree.head and tree.head.css_first("title")
+    title = title_node.text_lexbor() if title_node else ""
+
+    selected = _outermost(tree.css(",".join(select))) if select else []
+    for selector in exclude:
+        for node in tree.css(selector):
+            node.decompose(recursive=False)
+    if selected:
+        roots, title = selected, ""
+        for root in roots:
+            furniture.drop_code(root)
+    else:
+        # Selectors that match nothing leave it unclear where the content is.
+        roots = furniture.content(body, source, title, main_only and not select, left_out)
+    if "<pre" in source or "<PRE" in source:
+        for root in roots:
+            _keep_layout(root)
+    return _lines(_BREAK.join([title, *(root.text_lexbor() for root in roots)]))
+
+
+def check_selectors(settings: Settings) -> None:
+    """Refuse a `select` or `exclude` of any host that is not a CSS selector."""
+    tree = LexborHTMLParser("<p>")
+    for host, table in settings.hosts.items():
+        for key, selectors in (("select", table.select), ("exclude", table.exclude)):
+            for selector in selectors:
+                try:
+                    tree.css(selector)
+                    tree.css(f"{selector},p")  # an unclosed bracket passes when alone
+                except (SelectolaxError, UnicodeError):
+                    raise InputError(
+                        f"hosts.{host}.{key}: {selector!r} is not a CSS selector;"
+                        " write it like 'main', '#content' or 'div.price'"
+                    ) from None
+
+
+def _mark_blocks(source: str) -> str:
+    return _CELL_TAG.sub(" <", _BLOCK_TAG.sub(_BREAK + "<", source))
+
+
+def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
+    chosen: dict[int, LexborNode] = {}
+    for node in nodes:
+        if not any(parent.mem_id in chosen for parent in furniture.ancestors(node)):
+            chosen[node.mem_id] = node
+    return list(chosen.values())
+
+
+def _keep_layout(root: LexborNode) -> None:
+    """In preformatted text, line breaks and indentation are content."""
+    for node in reversed(root.css("pre")):
+        text = "\n" + node.text_lexbor()
+        if node.first_child is None:
+            continue
+        text = _INDENTATION.sub(lambda match: "\n" + _INDENT * (len(match[0]) - 1), text)
+        while (child := node.first_child) is not None:
+            child.decompose(recursive=False)
+        node.insert_child(text.replace("\n", _BREAK))
+
+
+def _lines(text: str) -> str:
+    return "\n".join(filter(None, map(_tidy, pieces(text, _BREAK))))
+
+
+def _tidy(text: str) -> str:
+    for space in "\n\t\r\xa0":
+        text = text.replace(space, " ")
+    for invisible in "\xad\u200b\ufeff":
+        text = text.replace(invisible, "")
+    lines = [line.strip(" ") for line in _SPACES.sub(" ", text).split(_BREAK)]
+    return "\n".join(filter(str.strip, lines)).replace(_INDENT, " ")
