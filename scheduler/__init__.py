@@ -1,1 +1,57 @@
-"""The public Python API of recrawl."""
+"""The public Python API of recrawl. Nothing that is not named here is public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from scheduler.api.crawler import Added, Crawler
+    from scheduler.api.simulation import PolicyDifference, PolicyResult, Simulation, simulate
+    from scheduler.api.theory import (
+        Allocation,
+        allocate,
+        estimate_rate,
+        expected_age,
+        expected_freshness,
+    )
+    from scheduler.errors import InputError, RecrawlError
+    from scheduler.live.progress import Progress
+    from scheduler.results.types import Change, Status
+else:
+    # Imported on first use, so that `recrawl --help` waits for none of their libraries.
+    _MODULES = {
+        "api.crawler": "Added Crawler",
+        "api.simulation": "PolicyDifference PolicyResult Simulation simulate",
+        "api.theory": "Allocation allocate estimate_rate expected_age expected_freshness",
+        "errors": "InputError RecrawlError",
+        "live.progress": "Progress",
+        "results.types": "Change Status",
+    }
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names.split():
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "Added",
+    "Allocation",
+    "Change",
+    "Crawler",
+    "InputError",
+    "PolicyDifference",
+    "PolicyResult",
+    "Progress",
+    "RecrawlError",
+    "Simulation",
+    "Status",
+    "allocate",
+    "estimate_rate",
+    "expected_age",
+    "expected_freshness",
+    "simulate",
+]

@@ -43,3 +43,15 @@ ProbeShare = Annotated[
     float | None, flag("SHARE", "Share of the budget spent on probes. Default: 0.05; simulated, 0.")
 ]
 Seed = Annotated[int | None, flag("N", "Seed of the random draws.")]
+
+Concurrency = Annotated[int | None, flag("N", "Requests in flight in all. Default: 100.")]
+UserAgent = Annotated[str | None, flag("TEXT", "Say who you are, and how to reach you.")]
+Timeout = Annotated[str | None, flag("DURATION", "Deadline of one request. Default: 30s.")]
+MaxSize = Annotated[str | None, flag("SIZE", "Largest body to accept. Default: 10MB.")]
+Compare = Annotated[
+    str | None, flag("NAME", "What must differ for a change: main (the default), text or bytes.")
+]
+AllowPrivate = Annotated[
+    bool | None,
+    typer.Option("--allow-private", help="Follow public hosts' links to private addresses."),
+]

@@ -1,6 +1,7 @@
 """One arm: what it knows of its copies, and which of them to visit next."""
 
 from array import array
+from collections.abc import Container
 from heapq import heappop, heappush
 from math import inf, isnan, nan
 from random import Random
@@ -175,6 +176,13 @@ class Arm:
         if self._touched is not None:
             self._touched.append(page)
         return due
+
+    def next_visit(self, page: int) -> float:
+        return self.queue.due[page] if isnan(self.retry_at[page]) else self.retry_at[page]
+
+    def forget_evidence(self, of_hosts: Container[int]) -> None:
+        """These hosts are about to be relearnt from the stored history, which has it too."""
+        self._evidence = [row for row in self._evidence if self._host[row[0]] not in of_hosts]
 
     def facts(self, *, learn: bool) -> ArmFacts:
         """A copy of what replanning needs. Without `learn`, the evidence waits for a later plan."""

@@ -127,8 +127,14 @@ class Planner:
         self._firsts.push(self.host[page], page)
 
     @property
-    def in_first_pass(self) -> bool:
-        return bool(self._firsts.waiting)
+    def in_paced_first_pass(self) -> bool:
+        return self._paced and bool(self._firsts.waiting)
+
+    def track(self, page: int, weight: float) -> None:
+        """Give a page a new weight, or take it up again after `drop`."""
+        if not self.tracked[page] or self.weight[page] != weight:
+            self.tracked[page], self.weight[page] = True, weight
+            self.replan_at = -inf
 
     def drop(self, page: int) -> None:
         self.tracked[page] = False
@@ -269,9 +275,24 @@ class Planner:
             observation = self.arms[0].record(page, outcome)
         else:
             observation = [arm.record(page, outcome) for arm in self._payers(visit.arm)][-1]
-        if self._behind_visit and (probe := self._behind_visit.pop(page, None)):
-            self._urgent.push(probe.host, probe)
+        if self._behind_visit:
+            self._free_probe(page)
         return observation
+
+    def abandon(self, visit: Visit, retry_at: float) -> None:
+        """End a visit that has no outcome."""
+        if visit.purpose is Purpose.PROBE:
+            del self.probes.pending[visit.page]
+            if visit.arm == ALL_ARMS:
+                return
+        for arm in self._payers(visit.arm):
+            arm.busy[visit.page] = False
+            arm.hold(visit.page, retry_at)
+        self._free_probe(visit.page)
+
+    def _free_probe(self, page: int) -> None:
+        if probe := self._behind_visit.pop(page, None):
+            self._urgent.push(probe.host, probe)
 
     def wake_at(self, now: float) -> float:
         """When `take` may next have something, unless a request ends or work is added first."""

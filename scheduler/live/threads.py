@@ -1,0 +1,40 @@
+"""Work beside the event loop, and tasks that end together."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def in_background(work: Callable[[], T]) -> Awaitable[T]:
+    """Like `asyncio.to_thread`, but the program may end without waiting for it.
+
+    So Ctrl-C is prompt even while a million pages are replanned. Not for work that must finish.
+    """
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, name="recrawl-background", daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+async def until_first_ends(work: Iterable[Coroutine[Any, Any, object]]) -> object:
+    """Run all until one returns or fails, then cancel the rest. Errors are raised as they are."""
+    tasks = [asyncio.create_task(one) for one in work]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    results = [task.result() for task in tasks if task in ended]
+    return results[0]
