@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, select
 
 from store.bulk import Bulk
 from store.database import Database
@@ -12,6 +12,7 @@ from store.pages import add_within, host_ids
 from store.rows import NewPage
 from store.schema import pages, sources
 
+_OPTIONS = ("kind", "depth", "max_pages", "weight")
 _FIND_DATES = Bulk(
     [pages.c.url],
     lambda batch, _: select(pages.c.url, pages.c.lastmod).where(pages.c.url.in_(select(batch))),
@@ -38,6 +39,7 @@ class Source(NamedTuple):
     kind: str
     depth: int | None
     max_pages: int | None
+    weight: float | None
     read_at: float | None
     next_read: float | None
     error: str | None
@@ -45,30 +47,25 @@ class Source(NamedTuple):
 
 
 def add_sources(db: Database, new: Sequence[NewSource]) -> int:
-    """Returns how many were new. A known source with other options is read afresh."""
+    """Returns how many were new. A known source is read afresh if it is given other options."""
 
     def add(connection: Connection) -> int:
         hosts = host_ids(connection, (source.host for source in new))
         added = 0
         for source in new:
+            options = {n: value for n in _OPTIONS if (value := getattr(source, n)) is not None}
             row = connection.execute(select(sources).where(sources.c.url == source.url)).first()
-            known = None if row is None else _source(row)
-            if known is None:
+            if row is None:
+                insert = db.upsert(sources).values(url=source.url, host_id=hosts[source.host])
+                connection.execute(insert.values(options).on_conflict_do_nothing())
                 added += 1
-            elif (source := _merged(source, known)) == _as_new(known, source.host):
-                continue
-            brought = known.notes.get("added", 0) if known else 0
-            values = {
-                "kind": source.kind,
-                "depth": source.depth,
-                "max_pages": source.max_pages,
-                "notes": json.dumps({"weight": source.weight, "added": brought}),
-                "read_at": None,
-                "next_read": None,
-                "error": None,
-            }
-            insert = db.upsert(sources).values(url=source.url, host_id=hosts[source.host], **values)
-            connection.execute(insert.on_conflict_do_update(index_elements=["url"], set_=values))
+            elif any(getattr(row, name) != value for name, value in options.items()):
+                # The pages that it has brought still count towards its limit.
+                notes = json.dumps({"added": _source(row).notes.get("added", 0)})
+                update = sources.update().where(sources.c.id == row.id).values(options)
+                connection.execute(
+                    update.values(notes=notes, read_at=None, next_read=None, error=None)
+                )
         return added
 
     return db.write_retrying(add) if new else 0
@@ -83,6 +80,13 @@ def remove_sources(db: Database, urls: Iterable[str]) -> None:
 def has_sources(db: Database) -> bool:
     with db.read() as connection:
         return connection.scalar(select(sources.c.id).limit(1)) is not None
+
+
+def source_errors(db: Database) -> list[str]:
+    """Why sources failed when they were last read. Each message names its URL."""
+    query = select(sources.c.error).where(sources.c.error.is_not(None)).order_by(sources.c.id)
+    with db.read() as connection:
+        return list(connection.scalars(query))
 
 
 def source_kinds(db: Database) -> dict[str, str]:
@@ -142,30 +146,13 @@ def save_reading(db: Database, source: Source) -> None:
 
 
 def _check_unedited(connection: Connection, source: Source) -> None:
-    # The notes can be megabytes long, and all but their start is left unread.
-    names = ("url", "kind", "depth", "max_pages")
-    query = select(*(sources.c[name] for name in names), func.substr(sources.c.notes, 1, 60))
-    row = connection.execute(query.where(sources.c.id == source.id).with_for_update()).first()
-    weight = json.dumps({"weight": source.notes.get("weight")})[:-1]
-    if (
-        row is None
-        or tuple(row[:-1]) != tuple(getattr(source, name) for name in names)
-        or not row[-1].startswith((weight + ",", weight + "}"))
-    ):
+    names = ("url", *_OPTIONS)
+    query = select(*(sources.c[name] for name in names)).where(sources.c.id == source.id)
+    row = connection.execute(query.with_for_update()).first()
+    if row is None or tuple(row) != tuple(getattr(source, name) for name in names):
         raise SourceEditedError
 
 
 def _source(row: Row[Any]) -> Source:
     values = {name: getattr(row, name) for name in Source._fields}
     return Source(**values | {"notes": json.loads(row.notes or "{}")})
-
-
-def _as_new(source: Source, host: str) -> NewSource:
-    weight = source.notes.get("weight")
-    return NewSource(source.url, host, source.kind, source.depth, source.max_pages, weight)
-
-
-def _merged(new: NewSource, known: Source) -> NewSource:
-    """Options that are not given again stay as they were."""
-    given = {name: value for name, value in new._asdict().items() if value is not None}
-    return _as_new(known, new.host)._replace(**given)

@@ -120,12 +120,11 @@ class SourceReader:
         error = errors[0] if errors else None
         if len(errors) > 1:
             error = f"{error} (and {len(errors) - 1:,} more)"
-        progress = {
+        notes = {
             "added": self._added,
             "hosts": self._scope,
             "documents": self._documents.to_json(),
         }
-        notes = self.source.notes | progress
         save_reading(self._db, self.source._replace(next_read=next_read, error=error, notes=notes))
         self._saved_at = time.monotonic()
 
@@ -252,10 +251,9 @@ class SourceReader:
         ]
 
     async def _add(self, entries: Sequence[Entry], private_ok: bool, limit: int) -> None:
-        weight = self.source.notes.get("weight")
         for start in range(0, len(entries), _PAGES_AT_ONCE):
             pages = [
-                NewPage(url, host_of(url), weight, private_ok, lastmod)
+                NewPage(url, host_of(url), self.source.weight, private_ok, lastmod)
                 for url, lastmod in entries[start : start + _PAGES_AT_ONCE]
             ]
             room = max(0, limit - self._added)

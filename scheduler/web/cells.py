@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 _SPACERS = re.compile(r"(?<=\d)[ '’\u00a0\u202f\u2009](?=\d{3}(?!\d))")
+_TO_ASCII = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # wide
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a thousand, or one and a bit
 _WITH_MARK = {
     mark: re.compile(
@@ -63,7 +64,7 @@ class _AmbiguousDateError(ValueError):
 
 
 def _plain(text: str) -> str:
-    return _SPACERS.sub("", text.strip().replace("\u2212", "-"))
+    return _SPACERS.sub("", text.strip().translate(_TO_ASCII))
 
 
 def _readings(text: str) -> dict[str, float]:

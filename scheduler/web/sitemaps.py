@@ -89,7 +89,8 @@ def is_markup(head: bytes) -> bool:
 def parse_listing(body: bytes, url: str, stop: threading.Event | None = None) -> Listing:
     """What a fetched document lists. InputError if it is no listing, or is past a limit."""
     body = unpacked(io.BytesIO(body), url, limit=MAX_SIZE).read()  # a bomb is never parsed
-    stream = io.BufferedReader(_Stoppable(body, stop or threading.Event()), _CHUNK)
+    source = _Stoppable(body, stop or threading.Event())
+    stream: io.BufferedReader = io.BufferedReader(source, _CHUNK)
     if is_markup(stream.peek()):
         return read_xml(stream, url, base=url)
     listing = Listing(url)

@@ -27,7 +27,8 @@ _LINES_IN_A_CELL = 50
 _SEPARATORS = ("\t", ";", ",", "|")
 _SPACES = " "
 _BLANK = ' \t,;|"\u00a0'
-_COMMENTS = ("#", '"#')
+_COMMENTS = ("#", '"#', "```")
+_SUMS = ("total", "totals", "grandtotal", "sum")
 _OTHER_NAMES = {  # as `_key` writes them, the likeliest first
     "url": ("urls", "uri", "pageurl", "loc", "link", "links", "address", "page", "website"),
     "page": ("url", "pageid", "pageurl", "pages"),
@@ -100,7 +101,7 @@ class Table:
         picks = [width if position is None else position for position in positions]
         padding = [""] * (width + 1)
         first = picks[0]
-        heading_size = len(keys[first]) + 8
+        heading_size = len(keys[first]) + 12
         while item := ahead.popleft() if ahead else next(self._lines, None):
             line, text = item
             if text.lstrip().startswith(_COMMENTS):
@@ -110,12 +111,21 @@ class Table:
             else:
                 cells = _split(text, separator)
             if len(cells) > width and "".join(cells[width:]).strip():
-                self._bad_row(line, len(cells))
+                self._bad_row(
+                    line,
+                    f"{len(cells)} cells, but the header has {width}; "
+                    f"put quotes around a value that holds {separator!r}",
+                )
                 continue
             cells += padding
             start = cells[first]
-            if len(start) < heading_size and start[-1:].isalpha() and self._repeats_header(cells):
-                continue
+            if len(start) < heading_size and start[-1:].isalpha() and self.has_header:
+                key = _key(start)
+                if key == keys[first] and [_key(cell) for cell in cells[:width]] == keys:
+                    continue  # files were joined
+                if key in _SUMS and self._at_end():
+                    self._bad_row(line, f"{quoted(start)} looks like a row of sums; delete it")
+                    continue
             yield line, [cells[pick].strip() for pick in picks]
 
     def number(self, text: str, line: int, column: str) -> float:
@@ -230,16 +240,12 @@ class Table:
                     return cells
         return _split(text, separator)
 
-    def _repeats_header(self, cells: list[str]) -> bool:
-        keys = self._header.keys
-        return self.has_header and all(_key(c) == k for c, k in zip(cells, keys, strict=False))
+    def _at_end(self) -> bool:
+        self._ahead.extend(islice(self._lines, 1))
+        return not self._ahead
 
-    def _bad_row(self, line: int, cells: int) -> None:
-        error = self.error(
-            line,
-            f"{cells} cells, but the header has {len(self._header.keys)}; "
-            f"put quotes around a value that holds {self._header.separator!r}",
-        )
+    def _bad_row(self, line: int, message: str) -> None:
+        error = self.error(line, message)
         if self._on_bad_row is None:
             raise error
         self._on_bad_row(error)
