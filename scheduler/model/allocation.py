@@ -173,10 +173,10 @@ def _auction(
         out=np.ones(len(room)),
         where=(host_less <= room) & (room < host_more),
     )
-    extra = less + (blend * reach)[hosts] * (more - less)
-    asking = less > 0
+    over, asking = host_less > room, less > 0
+    extra = less + np.where(over, 0, blend * reach)[hosts] * (more - less)
     extra[asking] = _pinned(
-        extra[asking], demand.of(asking), floor, hosts[asking], room, host_less > room, high
+        extra[asking], demand.of(asking), floor, hosts[asking], room, over, high
     )
     return extra, math.exp(min(max(blend * low + (1 - blend) * high, -700), 700))
 

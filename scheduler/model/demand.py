@@ -60,7 +60,8 @@ def optimal_demand(rate: Floats, weight: Floats, objective: str) -> Demand:
 
 
 def _rough_freshness_gain(log_ratio: Floats) -> Floats:
-    return np.minimum(2 * log_ratio - 1, -0.5)
+    # No round number: bisecting from one lands on the cut-off, where rounding would split a tie.
+    return np.minimum(2 * log_ratio - 1, -1 / np.e)
 
 
 def _rough_age_gain(log_ratio: Floats) -> Floats:

@@ -18,9 +18,10 @@ def bracket_roots(
 ) -> tuple[Floats, Floats, Floats]:
     """Bracket each root. `total(x, unsolved)` need only be right where `unsolved` is set.
 
-    Returns both ends, and the share of the low end in the blend that meets the target exactly.
-    Blending matters because demand for freshness drops to 0 at a page's cut-off more steeply than
-    floats can follow. This is Chandrupatla's method, which bisects at such steps.
+    Returns both ends, very close together, and the share of the low end in the blend that meets
+    the target exactly. Blending matters because demand for freshness drops to 0 at a page's
+    cut-off more steeply than floats can follow. This is Chandrupatla's method, which bisects at
+    such steps.
     """
     unsolved = np.ones(len(target), dtype=bool)
 
@@ -35,16 +36,14 @@ def bracket_roots(
     stride = np.where(fa > 0, 1.0, -1.0) * np.clip(2 * np.abs(np.log(fa + 1 + 1e-9)), 0.1, 2)
     for _ in range(_MOST_STEPS):
         bracketed = (fa > 0) != (fb > 0)
-        close = (np.abs(b - a) < _TOLERANCE) | (np.minimum(np.abs(fa), np.abs(fb)) < _TOLERANCE)
-        unsolved = unsolved & ~(bracketed & close) & (fa != 0)
+        unsolved = unsolved & ~(bracketed & (np.abs(b - a) < _TOLERANCE)) & (fa != 0)
         if not unsolved.any():
             break
         with np.errstate(all="ignore"):
             xi, phi = (a - b) / (c - b), (fa - fb) / (fc - fb)
             smooth = (phi**2 < xi) & ((1 - phi) ** 2 < 1 - xi)
-            t = fa / (fb - fa) * fc / (fb - fc) + (c - a) / (b - a) * fa / (fc - fa) * fb / (
-                fc - fb
-            )
+            t = fa / (fb - fa) * fc / (fb - fc)
+            t += (c - a) / (b - a) * fa / (fc - fa) * fb / (fc - fb)
             margin = _TOLERANCE / 4 / np.abs(b - a)
             t = np.clip(np.where(smooth, t, 0.5), margin, 1 - margin)
             x = np.where(unsolved, np.where(bracketed, a + t * (b - a), a + stride), a)
@@ -55,6 +54,7 @@ def bracket_roots(
         a, fa, stride = x, fx, np.where(bracketed, stride, 2 * stride)
     else:
         raise ArithmeticError("the allocation did not converge")
+    b = np.where(fa == 0, a, b)
     share_of_a = np.divide(fb, fb - fa, out=np.ones(len(a)), where=fa != 0)
     share_of_b = np.divide(fa, fa - fb, out=np.zeros(len(a)), where=fa != 0)
     return np.minimum(a, b), np.maximum(a, b), np.where(a <= b, share_of_a, share_of_b)

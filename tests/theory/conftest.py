@@ -1,0 +1,1 @@
+from tests.postgres import db, postgres_url, target  # noqa: F401
