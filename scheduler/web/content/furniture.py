@@ -29,12 +29,10 @@ _LANDMARKS = {
 _INLINE = words("a b em i small span strong td th time")
 _TIME = re.compile(r"\d:\d\d(?::\d\d)?")
 _DIGIT = re.compile(r"\d")
-_NAMES = re.compile(r"""=(?:(?<=class=)|(?<=\sid=))["']?+([^"'<>]{0,200}+)""")
+_NAMES = re.compile(rb"""=(?:(?<=class=)|(?<=\sid=))["']?+([^"'<>]{0,200}+)""")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-_HIDING = (
-    (" hidden", "[hidden]"),
-    ("display:", "[style*='display:none'],[style*='display: none']"),
-)
+_HIDDEN = "[hidden],[style*=none]"
+_UNDISPLAYED = re.compile(r"display\s*:\s*none")
 
 # Words that may stand beside a hint in a name: "cookie-banner" is one, "cookie-recipe" is not.
 _FILLERS = words(
@@ -102,7 +100,7 @@ _SURROUNDINGS = _BANNERS | _hints(
 
 
 def content(
-    body: LexborNode, source: str, title: str, main_only: bool, left_out: list[str] | None
+    body: LexborNode, source: bytes, title: str, main_only: bool, left_out: list[str] | None
 ) -> list[LexborNode]:
     """Take the furniture out of the tree, and give the elements that hold the content."""
     drop_code(body)
@@ -112,8 +110,9 @@ def content(
         return [body]
 
     mains = [n for n in body.css("main,[role=main]") if not any(map(_is_main, ancestors(n)))]
-    size = sum(_size(main.text_lexbor()) for main in mains)
-    if not mains or size < _MAIN_SHARE * _size(body.text_lexbor()):
+    main_text = "".join(main.text_lexbor() for main in mains)
+    if not mains or 3 * len(main_text.strip()) < len(body.text_lexbor().strip()):
+        size = _size(main_text)
         everything = body.clone()
         page.drop_landmarks(has_main=size > 0)
         page.drop_named(body, _SURROUNDINGS)
@@ -129,7 +128,7 @@ def content(
         left_out.append("everything outside the page's main element")
     for main in mains:
         for menu in main.css("nav"):
-            if _size(menu.text_lexbor()) < size / 2:  # else the page is a table of contents
+            if _size(menu.text_lexbor()) < _size(main_text) / 2:  # else it is the content
                 page.drop(menu, "menu")
         page.drop_named(main, _BANNERS)
     return mains
@@ -150,15 +149,14 @@ def ancestors(node: LexborNode) -> Iterator[LexborNode]:
 
 class _Page:
     def __init__(
-        self, body: LexborNode, source: str, title: str, left_out: list[str] | None
+        self, body: LexborNode, source: bytes, title: str, left_out: list[str] | None
     ) -> None:
         self._body = body
         self._title = title
         self._left_out = left_out
         # One scan of the source is cheaper than a selector for each hint.
-        names = {name for piece in pieces(source, "<") for name in _NAMES.findall(piece)}
+        names = {name for piece in pieces(source, b"<") for name in _NAMES.findall(piece)}
         self._hinted = sorted(set().union(*map(_hints_in, names)))
-        self._hiding = [selector for sign, selector in _HIDING if sign in source]
 
     def drop(self, node: LexborNode, label: str) -> None:
         if self._left_out is not None and (text := " ".join(node.text_lexbor().split())):
@@ -179,8 +177,8 @@ class _Page:
                 self.drop(node, label)
 
     def drop_named(self, root: LexborNode, hints: dict[str, _Hint]) -> None:
-        for selector in self._hiding:
-            for node in root.css(selector):
+        for node in root.css(_HIDDEN):
+            if "hidden" in node.attrs or _UNDISPLAYED.search(node.attrs.get("style") or ""):
                 text = node.text_lexbor().strip()
                 # Longer hidden text is a closed tab or panel, which a click shows.
                 if len(text) <= 80 and not MONEY.search(text) and not self._holds_content(node):
@@ -191,7 +189,7 @@ class _Page:
                 continue
             for node in root.css(f"[class*={word} i],[id*={word} i]"):
                 if (
-                    word in _hints_in(f"{node.attrs.get('class') or ''} {node.id or ''}"[:200])
+                    word in _hints_of(node)
                     and hint.fits(node, " ".join(node.text_lexbor().split()))
                     and not self._holds_content(node)
                 ):
@@ -206,11 +204,15 @@ class _Page:
         return node.css_first("body,main,[role=main],article,h1") is not None
 
 
+def _hints_of(node: LexborNode) -> tuple[str, ...]:
+    return _hints_in(f"{node.attrs.get('class') or ''} {node.id or ''}"[:200].encode())
+
+
 @lru_cache(maxsize=20_000)
-def _hints_in(names: str) -> tuple[str, ...]:
+def _hints_in(names: bytes) -> tuple[str, ...]:
     """The hints among an attribute's names, where they have only fillers beside them."""
     found: list[str] = []
-    for name in names.split():
+    for name in names.decode(errors="ignore").split():
         parts = {part.lower() for part in _WORD.findall(name)} - _FILLERS
         if parts <= _SURROUNDINGS.keys():
             found += parts

@@ -19,8 +19,10 @@ _BLOCKS = (
     "p|div|li|h[1-6r]|br|tr|d[tdl]|ul|ol|pre|table|section|article|aside|address|blockquote|caption"
     "|center|details|summary|fieldset|figure|figcaption|footer|form|header|main|nav|option|title"
 )
-_BLOCK_TAG = re.compile(rf"<(?=/?+(?!span|a[ >]|code)(?:{_BLOCKS}|(?=[A-Z])(?i:{_BLOCKS}))[\s/>])")
-_CELL_TAG = re.compile(r"<(?=[tT][dDhH][\s>])")
+_BLOCK_TAG = re.compile(
+    rf"<(?=/?+(?!span|a[ >]|code)(?:{_BLOCKS}|(?=[A-Z])(?i:{_BLOCKS}))[\s/>])".encode()
+)
+_CELL_TAG = re.compile(rb"<(?=[tT][dDhH][\s>])")
 _EMPTY_RAW_TAG = re.compile(r"<(script|style|title|textarea|iframe)\b[^<>]*/>")
 _SPACES = re.compile("  +")
 _INDENTATION = re.compile(r"\n[ \t]+")
@@ -38,8 +40,8 @@ def html_text(
     """The title and the text. What is set aside is described in `left_out`, if that is given."""
     if xhtml:
         source = _EMPTY_RAW_TAG.sub("", source)  # as HTML, <script/> would swallow the page
-    marked = "".join(map(_mark_blocks, pieces(source, "<")))
-    if is_pathological(source):
+    marked = b"".join(map(_mark_blocks, pieces(source.encode(), b"<")))
+    if is_pathological(marked):
         return _lines(flat_text(marked))
     tree = LexborHTMLParser(marked)
     body = tree.body
@@ -58,10 +60,9 @@ def html_text(
             furniture.drop_code(root)
     else:
         # Selectors that match nothing leave it unclear where the content is.
-        roots = furniture.content(body, source, title, main_only and not select, left_out)
-    if "<pre" in source or "<PRE" in source:
-        for root in roots:
-            _keep_layout(root)
+        roots = furniture.content(body, marked, title, main_only and not select, left_out)
+    for root in roots:
+        _keep_layout(root)
     return _lines(_BREAK.join([title, *(root.text_lexbor() for root in roots)]))
 
 
@@ -81,8 +82,8 @@ def check_selectors(settings: Settings) -> None:
                     ) from None
 
 
-def _mark_blocks(source: str) -> str:
-    return _CELL_TAG.sub(" <", _BLOCK_TAG.sub(_BREAK + "<", source))
+def _mark_blocks(source: bytes) -> bytes:
+    return _CELL_TAG.sub(b" <", _BLOCK_TAG.sub(b"\f<", source))
 
 
 def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
@@ -114,5 +115,5 @@ def _tidy(text: str) -> str:
         text = text.replace(space, " ")
     for invisible in "\xad\u200b\ufeff":
         text = text.replace(invisible, "")
-    lines = [line.strip(" ") for line in _SPACES.sub(" ", text).split(_BREAK)]
-    return "\n".join(filter(str.strip, lines)).replace(_INDENT, " ")
+    text = "\n".join([line.strip(" ") for line in filter(str.strip, text.split(_BREAK))])
+    return (_SPACES.sub(" ", text) if "  " in text else text).replace(_INDENT, " ")

@@ -27,16 +27,16 @@ _SHAPES = re.compile("path|circle|rect|line|polyline|polygon|ellipse|use|stop")
 _FORMATTING = re.compile("a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u")
 
 
-def is_pathological(source: str) -> bool:
+def is_pathological(source: bytes) -> bool:
     """Whether the tree would be too deep or too large to build. It errs towards yes."""
     if len(source) < 200_000:
-        tags = source.count("<")
-        if tags <= 1500 or (tags <= 4000 and source.count("</") >= 0.4 * tags):
+        tags = source.count(b"<")
+        if tags <= 1500 or (tags <= 4000 and source.count(b"</") >= 0.4 * tags):
             return False
     unclosed: Counter[str] = Counter()
     depth = formatting = reopened = 0
     last_item = ""
-    for match in _MARKUP.finditer(source):
+    for match in _MARKUP.finditer(source.decode()):
         _, closing, name, attributes = match.groups()
         if not name:
             continue
@@ -64,9 +64,9 @@ def is_pathological(source: str) -> bool:
     return False
 
 
-def flat_text(source: str) -> str:
+def flat_text(source: bytes) -> str:
     """All the text, without building a tree."""
-    return html.unescape(_LONG_NUMBER.sub("\ufffd", _MARKUP.sub(lambda _: "", source)))
+    return html.unescape(_LONG_NUMBER.sub("\ufffd", _MARKUP.sub(lambda _: "", source.decode())))
 
 
 def _count(attributes: str) -> int:

@@ -5,11 +5,12 @@ the event loop.
 """
 
 from collections.abc import Iterator
+from typing import AnyStr
 
 _SIZE = 200_000
 
 
-def pieces(text: str, boundary: str) -> Iterator[str]:
+def pieces(text: AnyStr, boundary: AnyStr) -> Iterator[AnyStr]:
     """Cut `text`, only ever just before `boundary`."""
     start = 0
     while (end := text.find(boundary, start + _SIZE)) >= 0:

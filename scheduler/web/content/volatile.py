@@ -12,7 +12,8 @@ from typing import NamedTuple
 from scheduler.web.content import vocabulary as v
 from scheduler.web.content.pieces import pieces
 
-_LONGEST_LINE = 2000
+_LONGEST_LINE, _LONGEST_WITHOUT_DIGIT = 2000, 120
+_NEITHER_DIGIT_NOR_BREAK = bytes(set(range(256)) - set(b"0123456789\n"))
 _PROSE_END = (".", "!", "?", "。")
 _POSTED = re.compile(r"(?:posted|updated|edited|published|modified|asked|active|seen):? $", re.I)
 
@@ -159,6 +160,7 @@ _SPELLINGS = {
     for tail in tails
 }
 _SPELT = frozenset(_SPELLINGS)
+_KEYS_WITHOUT_DIGIT = _AGO_KEYS | v.JUST_NOW_KEYS | v.TRACED
 
 
 def mask_volatile(text: str, left_out: list[str] | None = None) -> str:
@@ -167,23 +169,28 @@ def mask_volatile(text: str, left_out: list[str] | None = None) -> str:
 
 
 def _mask_piece(text: str, left_out: list[str] | None) -> str:
-    found = {spelling: _SPELLINGS[spelling] for spelling in _SPELT.intersection(text.split())}
-    if not text.isascii():
-        found |= {sign: _UNSPACED for sign in _UNSPACED_SIGNS if sign in text}
-    if not found:
-        return text
     lines = text.split("\n")
-    keys: dict[int, set[str]] = {}
-    for spelling, key in found.items():
-        for number in [number for number, line in enumerate(lines) if spelling in line]:
-            line = lines[number]
-            if len(line) <= _LONGEST_LINE and (key == _UNSPACED or spelling in line.split()):
-                keys.setdefault(number, set()).add(key)
-    for number in sorted(keys):
-        for pattern in _PATTERNS:
-            if not pattern.keys.isdisjoint(keys[number]):
+    digits = text.encode().translate(None, _NEITHER_DIGIT_NOR_BREAK).split(b"\n")
+    # Only "an hour ago" and its like have no digit, and they stand in short lines.
+    numbers = [
+        number
+        for number, line in enumerate(lines)
+        if len(line) <= (_LONGEST_LINE if digits[number] else _LONGEST_WITHOUT_DIGIT)
+    ]
+    candidates = " ".join([lines[number] for number in numbers])
+    found = _SPELT.intersection(candidates.split())
+    signs = [] if candidates.isascii() else [s for s in _UNSPACED_SIGNS if s in candidates]
+    for number in sorted({n for sign in (*found, *signs) for n in numbers if sign in lines[n]}):
+        line = lines[number]
+        keys = {_SPELLINGS[spelling] for spelling in found.intersection(line.split())}
+        if any(sign in line for sign in signs):
+            keys.add(_UNSPACED)
+        if not digits[number] and line.isascii():
+            keys &= _KEYS_WITHOUT_DIGIT
+        for pattern in _PATTERNS if keys else ():
+            if not pattern.keys.isdisjoint(keys):
                 lines[number] = _mask_line(lines[number], pattern, left_out)
-    return "\n".join(lines)
+    return "\n".join(lines) if found or signs else text
 
 
 def _mask_line(line: str, pattern: _Pattern, left_out: list[str] | None) -> str:
