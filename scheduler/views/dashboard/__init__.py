@@ -1,0 +1,1 @@
+"""The read-only web server: its pages, /api/status, /healthz and /metrics."""

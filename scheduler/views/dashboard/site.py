@@ -1,0 +1,74 @@
+"""What all the dashboard's views share: the database, the settings and recent results."""
+
+import threading
+import time
+from typing import Self
+
+from scheduler.errors import InputError
+from scheduler.results.status import read_status
+from scheduler.results.types import Status
+from scheduler.settings import Settings
+from scheduler.views import wording
+from scheduler.views.charts import canvas
+from scheduler.views.crawl import crawl_settings
+from scheduler.views.dashboard.cache import Cache
+from scheduler.views.rendering import Answer, render
+from store.database import Database, open_database
+from store.reads.events import last_event_id
+from store.running import is_running
+
+
+class NotFoundError(InputError):
+    """The address is well formed, but names nothing in this crawl."""
+
+
+class Site:
+    def __init__(self, target: str, config: str | None, refresh: float) -> None:
+        self._target, self._config, self._refresh = target, config, refresh
+        self._db: Database | None = None
+        self._opening = threading.Lock()
+        self._statuses = Cache(least=refresh / 5, factor=5)
+        self.tables = Cache(least=refresh / 5, factor=5)
+        self.charts = Cache(least=refresh, factor=40)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._db:
+            self._db.close()
+
+    @property
+    def db(self) -> Database:
+        """Opened at its first use, since `run --serve` listens before it creates the database."""
+        with self._opening:
+            self._db = self._db or open_database(self._target, create=False)
+        return self._db
+
+    def warm_up(self) -> threading.Thread:
+        """Load Matplotlib now, so that the first reader does not wait for it."""
+        thread = threading.Thread(target=canvas.draw, args=(lambda _: None, ""), daemon=True)
+        thread.start()
+        return thread
+
+    def check(self) -> bool:
+        """Whether a run is active. Raises StoreError if the database cannot be read."""
+        last_event_id(self.db)
+        return is_running(self.db)
+
+    def status(self, since: float | None) -> Status:
+        return self._statuses.get(since, lambda: read_status(self.db, since=since))
+
+    def settings(self) -> Settings:
+        return crawl_settings(self.db, self._config)
+
+    def render(self, template: str, section: str, **context: object) -> str:
+        return self._render(template, section=section, running=is_running(self.db), **context)
+
+    def message(self, headline: str, detail: str) -> str:
+        """A page that does without the database."""
+        answer = Answer(headline, wording.sentence(detail))
+        return self._render("message.html", section="", running=None, answer=answer)
+
+    def _render(self, template: str, **context: object) -> str:
+        return render(template, live=True, refresh=self._refresh, now=time.time(), **context)

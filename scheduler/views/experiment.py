@@ -1,0 +1,167 @@
+"""The view of an A/B test."""
+
+from dataclasses import replace
+
+from scheduler.results.experiment import ExperimentResult, experiment_result, find_experiment
+from scheduler.views import history, wording
+from scheduler.views.charts import comparisons, scales, timelines
+from scheduler.views.charts.style import distinct_pens
+from scheduler.views.comparison import Comparison, difference_panel, difference_table
+from scheduler.views.inputs import Difference
+from scheduler.views.rendering import Answer, Panel, Table, Tile
+from scheduler.views.wording import count, duration, number, percent, percent_range
+from store import overview
+from store.database import Database
+from store.rows import Period
+
+
+def experiment_view(db: Database, test: int | None = None) -> Comparison:
+    """Of the latest test where none is named. Like `ab`, it shows no score before the end."""
+    result = experiment_result(db, test)
+    title = f"A/B test {result['id']}"
+    if not result["finished"]:
+        answer = Answer(
+            f"Test {result['id']} has run for {duration(result['elapsed_s'])} of "
+            f"{duration(result['duration_s'])}.",
+            "The scores wait for the end, since stopping at a lucky moment would crown false "
+            "winners. If the test was interrupted, the same `recrawl ab` command resumes it.",
+        )
+        tiles = [Tile(arm["name"], number(arm["requests"]), "requests") for arm in result["arms"]]
+        return Comparison(title, answer, tiles, [], [], _facts(result))
+    differences = [
+        Difference(row["a"], row["b"], row["difference"], row["low"], row["high"])
+        for row in result["differences"]
+        if row["difference"] is not None
+    ]
+    return Comparison(
+        title=title,
+        answer=_answer(result),
+        tiles=[
+            Tile(
+                arm["name"],
+                percent(arm["measured"]),
+                percent_range(arm["low"], arm["high"]),
+                f"arms.{index}.measured",
+            )
+            for index, arm in enumerate(result["arms"])
+        ],
+        panels=[*_side_by_side(result, differences), *_timeline(db, result)],
+        tables=[_arms_table(result), *([difference_table(differences)] if differences else [])],
+        facts=_facts(result),
+        notices=result["warnings"],
+    )
+
+
+def _answer(result: ExperimentResult) -> Answer:
+    if result["winner"] is None:
+        reason = result["verdict"].removeprefix("Inconclusive: ")
+        return Answer("The test is inconclusive.", wording.sentence(reason))
+    how = "freshest" if result["metric"] == "freshness" else "youngest"
+    return Answer(
+        f"The copy is {how} under {result['winner']}.",
+        result["verdict"].removeprefix(f"{result['winner']} wins. "),
+    )
+
+
+def _side_by_side(result: ExperimentResult, differences: list[Difference]) -> list[Panel]:
+    rows = [
+        comparisons.Score(arm["name"], arm["measured"], arm["low"], arm["high"])
+        for arm in result["arms"]
+        if arm["measured"] is not None
+    ]
+    if not rows or not differences:
+        return []
+    chart = comparisons.scores(rows, "Measured", height_for=len(differences))
+    caption = f"From {count(result['probes'] or 0, 'probe')} after the warm-up."
+    arms = Panel("arms", "Which arm is freshest?", caption, chart)
+    caption = "Each probe scores every arm, so a difference can be clear where the levels overlap."
+    if result["metric"] == "age" and (panel := _age_panel(result, caption)):
+        return [arms, panel]
+    return [arms, difference_panel(differences, caption, len(rows))]
+
+
+def _age_panel(result: ExperimentResult, caption: str) -> Panel | None:
+    rows = [
+        Difference(row["a"], row["b"], row["difference_s"], row["low_s"], row["high_s"])
+        for row in result["age_differences"]
+        if row["difference_s"] is not None
+    ]
+    if not rows:
+        return None
+    unit = scales.time_unit(max(abs(end or 0) for row in rows for end in row[2:]))
+    chart = comparisons.differences(
+        rows,
+        f"Difference in age ({unit.name}s; lower is better)",
+        scale=1 / unit.seconds,
+        height_for=len(result["arms"]),
+    )
+    return Panel("differences", "Is the difference real?", caption, chart)
+
+
+def _timeline(db: Database, result: ExperimentResult) -> list[Panel]:
+    arms = find_experiment(db, result["id"]).arms
+    pens = distinct_pens([arm["policy"] for arm in result["arms"]])
+    curves = [
+        history.measured_curve(
+            _in_running_time(overview.timeline(db, history.SLOTS, arm=arm)), scored["name"], pen
+        )
+        for arm, scored, pen in zip(arms, result["arms"], pens, strict=True)
+    ]
+    if not any(map(history.has_values, curves)):
+        return []
+    chart = timelines.freshness(
+        curves,
+        "Measured freshness of each arm over time",
+        0,
+        result["duration_s"],
+        elapsed=True,
+        warmup=result["warmup_s"],
+    )
+    caption = "Measured by the probes. Time when the test was not running is left out."
+    return [Panel("freshness", "Freshness over time", caption, chart)]
+
+
+def _in_running_time(periods: list[Period]) -> list[Period]:
+    moved: list[Period] = []
+    for period in periods:
+        start = moved[-1].ended_at if moved else 0.0
+        moved.append(replace(period, started_at=start, ended_at=start + period.covered))
+    return moved
+
+
+def _arms_table(result: ExperimentResult) -> Table:
+    return Table(
+        "Arms",
+        "An arm’s requests are its own visits, and an equal part of those that all arms share.",
+        ["Arm", "Freshness", "95% interval", "Age", "Visits", "Requests"],
+        [
+            [
+                arm["name"],
+                percent(arm["measured"]),
+                percent_range(arm["low"], arm["high"]),
+                wording.duration_range(arm["age_low_s"], arm["age_high_s"]),
+                number(arm["visits"]),
+                number(arm["requests"]),
+            ]
+            for arm in result["arms"]
+        ],
+    )
+
+
+def _facts(result: ExperimentResult) -> dict[str, str]:
+    smallest = result["smallest_detectable"]
+    if smallest is None:
+        detectable = "nothing: too small a test"
+    elif result["metric"] == "age":
+        detectable = f"about {duration(smallest)}"
+    else:
+        detectable = f"about {wording.points(smallest)} points"
+    return {
+        "Metric": result["metric"],
+        "Pages": number(result["pages"]),
+        "Budget of each arm": wording.pace(result["budget_per_day"]),
+        "Duration": duration(result["duration_s"]),
+        "Warm-up": duration(result["warmup_s"]),
+        "Designed to detect": detectable,
+        "Seed": str(result["seed"]),
+    }

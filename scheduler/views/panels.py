@@ -1,0 +1,184 @@
+"""A crawl's charts, each with the sentence that says what it shows."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from scheduler.measure.freshness import wilson
+from scheduler.results.types import Status
+from scheduler.settings import Settings
+from scheduler.units import DAY
+from scheduler.views import history
+from scheduler.views.charts import learning, timelines
+from scheduler.views.inputs import Series
+from scheduler.views.outlook import outlook
+from scheduler.views.rendering import Panel
+from scheduler.views.truth import thinned
+from scheduler.views.wording import count, duration, every, listed, number, percent, points
+from store import overview
+from store.database import Database
+from store.rows import Period
+
+SAMPLE_SIZE = 2000
+
+_NO_RATES = "Appears once pages have been revisited, and their change rates learnt."
+_SLOWEST_SHOWN = 1e-6  # of the mean rate; a log scale has no place for 0
+
+
+class Evidence:
+    """What the charts are drawn from. Each part is read when it is first needed."""
+
+    def __init__(
+        self,
+        db: Database,
+        status: Status,
+        settings: Settings,
+        *,
+        start: float | None = None,
+        truth: Series | None = None,
+    ) -> None:
+        self.db, self.status, self.settings = db, status, settings
+        self.start, self.truth = start, truth
+        self.budget = (status["budget_per_day"] or 0) / DAY
+
+    @cached_property
+    def periods(self) -> list[Period]:
+        return overview.timeline(self.db, history.SLOTS, ended_after=self.start)
+
+    @cached_property
+    def sample(self) -> overview.Sample:
+        return overview.sample_pages(self.db, SAMPLE_SIZE)
+
+    @property
+    def knows_rates(self) -> bool:
+        return any(page.rate > 0 for page in self.sample.pages)
+
+    @property
+    def no_history(self) -> str:
+        if self.start is None:
+            return "Appears once the crawl has run for a little while."
+        return "The crawl has recorded nothing in this time."
+
+
+def freshness_panel(evidence: Evidence) -> Panel:
+    panel = Panel("freshness", "How fresh is the copy?", evidence.no_history)
+    periods = evidence.periods
+    if not periods:
+        return panel
+    start, end = periods[0].started_at, periods[-1].ended_at
+    measured, predicted = history.measured_curve(periods), history.predicted_curve(periods)
+    truth = thinned(evidence.truth or Series((), ()), start, end, history.SLOTS)
+    captions = (
+        (measured, "Measured is the share of random probes that found the copy fresh."),
+        (predicted, "Predicted is what the model expected, before it saw the outcome."),
+        (timelines.Curve("True", timelines.TRUE, *truth), "True is exact, from the mock."),
+    )
+    shown = [(curve, words) for curve, words in captions if history.has_values(curve)]
+    if not shown:
+        return panel._replace(caption="Appears once pages have been revisited or probed.")
+    chart = timelines.freshness([curve for curve, _ in shown], "Freshness over time", start, end)
+    return panel._replace(caption=" ".join(words for _, words in shown), chart=chart)
+
+
+def spending_panel(evidence: Evidence) -> Panel:
+    panel = Panel("spending", "Where does the budget go?", evidence.no_history)
+    requests = evidence.status["requests"]
+    if not evidence.periods or not requests["total"]:
+        return panel
+    kinds = (
+        (requests["visits"], "visits"),
+        (requests["probes"], "probes"),
+        (requests["first"], "first copies"),
+        (requests["other"], "others (robots.txt, redirects, sources, rechecks)"),
+    )
+    shares = [f"{percent(amount / requests['total'])} {name}" for amount, name in kinds if amount]
+    chart = timelines.spending(history.spends(evidence.periods), evidence.budget)
+    caption = f"Of {count(requests['total'], 'request')}: {listed(shares)}."
+    return panel._replace(caption=caption, chart=chart)
+
+
+def budget_panel(evidence: Evidence) -> Panel:
+    panel = Panel("budget", "What would more budget buy?", _NO_RATES)
+    if not (evidence.knows_rates and evidence.budget):
+        return panel
+    if not any(page.weight for page in evidence.sample.pages):
+        return panel._replace(caption="Appears once some pages have a weight above 0.")
+    ahead = outlook(evidence.sample, evidence.budget, evidence.settings)
+    policy = evidence.status["policy"] or ""
+    policy = policy if policy in ahead.freshness else "optimal"
+    half, today, double = (ahead.at(policy, factor) for factor in (0.5, 1, 2))
+    caption = (
+        f"Under {policy}, twice the budget would add {points(max(0, double - today))} points of "
+        f"freshness, and half would cost {points(max(0, today - half))}. The curves take the "
+        "learnt rates as exact."
+    )
+    chart = learning.budget_curves(ahead.budgets, ahead.freshness, evidence.budget)
+    return panel._replace(caption=caption, chart=chart)
+
+
+def rates_panel(evidence: Evidence) -> Panel:
+    panel = Panel("rates", "How often do pages change?", _NO_RATES)
+    if not evidence.knows_rates:
+        return panel
+    rates = np.array([page.rate for page in evidence.sample.pages])
+    mean = float(rates.mean())
+    spread = float(rates.std()) / mean
+    caption = (
+        f"The median page changes {every(float(np.median(rates)) * DAY)}. The gamma has the same "
+        f"mean rate (a change {every(mean * DAY)}) and spread (δ = {spread:.2f})."
+    )
+    if len(rates) < evidence.sample.out_of:
+        caption += f" From a sample of {count(len(rates), 'page')}."
+    chart = learning.change_rates(np.maximum(rates, _SLOWEST_SHOWN * mean), mean, spread)
+    return panel._replace(caption=caption, chart=chart)
+
+
+def visits_panel(evidence: Evidence) -> Panel:
+    panel = Panel("visits", "Which pages get the visits?", _NO_RATES)
+    if not evidence.knows_rates:
+        return panel
+    pairs = [(page.rate, page.interval or math.inf) for page in evidence.sample.pages]
+    rates, intervals = np.array(pairs).T
+    shortest, longest = float(intervals.min()), float(intervals.max())
+    if math.isinf(shortest):
+        return panel._replace(caption="No visit is planned yet.")
+    if duration(shortest) == duration(longest):
+        caption = f"Each page is due {every(DAY / shortest)}, however often it changes."
+    else:
+        caption = (
+            f"The most visited page is due {every(DAY / shortest)}, "
+            f"and the least visited {every(DAY / longest)}."
+        )
+    if evidence.status["objective"] == "freshness" and "optimal" in str(evidence.status["policy"]):
+        caption += " A page that changes too fast to stay fresh gets fewer visits, not more."
+    chart = learning.visit_rates(np.maximum(rates, _SLOWEST_SHOWN * rates.mean()), 1 / intervals)
+    return panel._replace(caption=caption, chart=chart)
+
+
+def calibration_panel(evidence: Evidence) -> Panel:
+    panel = Panel("calibration", "Can the model be trusted?", "Appears once pages are revisited.")
+    rows = [row for row in overview.calibration(evidence.db, ended_after=evidence.start) if row[0]]
+    if not rows:
+        return panel if evidence.start is None else panel._replace(caption=evidence.no_history)
+    dots = [
+        learning.CalibrationPoint(chances / visits, changes / visits, *wilson(changes, visits))
+        for visits, chances, changes in rows
+    ]
+    visits, expected, found = np.sum(rows, axis=0)
+    caption = (
+        f"Over {count(visits, 'visit')} it expected {count(round(expected), 'change')}, and "
+        f"{number(found)} came. Dots near the diagonal mean that its chances were right."
+    )
+    return panel._replace(caption=caption, chart=learning.calibration(dots))
+
+
+PANELS: dict[str, Callable[[Evidence], Panel]] = {
+    "freshness": freshness_panel,
+    "budget": budget_panel,
+    "spending": spending_panel,
+    "rates": rates_panel,
+    "visits": visits_panel,
+    "calibration": calibration_panel,
+}

@@ -1,0 +1,69 @@
+"""Reports: each is one HTML file that needs nothing else, and appears whole or not at all."""
+
+import time
+
+from scheduler.errors import InputError
+from scheduler.results.experiment import experiment_ids
+from scheduler.results.files import check_output, whole_file
+from scheduler.results.status import read_status
+from scheduler.settings import Settings
+from scheduler.views.comparison import Comparison
+from scheduler.views.crawl import overview_context
+from scheduler.views.demo import demo_view
+from scheduler.views.experiment import experiment_view
+from scheduler.views.inputs import Demo, Series, Simulation
+from scheduler.views.panels import PANELS, Evidence
+from scheduler.views.rendering import render
+from scheduler.views.simulation import simulation_view
+from scheduler.views.truth import thinned
+from store.database import Database
+from store.reads.totals import sum_periods
+
+
+def check_destination(path: str) -> None:
+    check_output(str(path), None)
+
+
+def write_simulation_report(simulation: Simulation, path: str) -> None:
+    write(_comparison_report(simulation_view(simulation)), path)
+
+
+def write_demo_report(demo: Demo, path: str) -> None:
+    write(_comparison_report(demo_view(demo)), path)
+
+
+def write(html: str, path: str, db: Database | None = None) -> None:
+    with whole_file(str(path), db.path if db else None) as file:
+        file.write(html.encode(errors="replace"))
+
+
+def holds_only_tests(db: Database) -> bool:
+    """Whether A/B tests are all that has run in this database."""
+    return bool(experiment_ids(db)) and sum_periods(db) is None
+
+
+def experiment_report(db: Database, test: int | None = None) -> str:
+    return _comparison_report(experiment_view(db, test))
+
+
+def crawl_report(
+    db: Database, settings: Settings, *, since: float | None = None, truth: Series | None = None
+) -> str:
+    now = time.time()
+    status = read_status(db, since=since)
+    start = None if since is None else now - since
+    evidence = Evidence(db, status, settings, start=start, truth=truth)
+    if truth and evidence.periods:
+        first, last = evidence.periods[0].started_at, evidence.periods[-1].ended_at
+        if not thinned(truth, first, last, 1).times:
+            raise InputError(
+                "no time in the --truth file falls within the crawl; "
+                "give the file that the mock saved while this crawl ran"
+            )
+    panels = {name: make(evidence) for name, make in PANELS.items()} if status["pages"] else {}
+    context = overview_context(db, status, since)
+    return render("crawl.html", live=False, now=now, panels=panels, **context)
+
+
+def _comparison_report(view: Comparison) -> str:
+    return render("comparison.html", live=False, now=time.time(), view=view)

@@ -1,0 +1,147 @@
+"""A crawl's status in words: the answer, the main figures, and what needs attention."""
+
+from scheduler.results.types import Status
+from scheduler.views import wording
+from scheduler.views.rendering import Answer, Tile
+from scheduler.views.wording import count, duration, number, pace, percent, percent_range
+from store.rows import State
+
+STATE_MEANINGS = {
+    State.OK: "kept fresh",
+    State.NEW: "not fetched yet",
+    State.UNSTABLE: "never the same",
+    State.FAILING: "errors",
+    State.SUSPECT: "doubtful replies",
+    State.GONE: "404 or 410",
+    State.MOVED: "redirected",
+    State.DISALLOWED: "by robots.txt",
+}
+
+_WIDEST_USEFUL_INTERVAL = 0.3
+_MOST_NAMED = 3
+
+
+def answer(status: Status, since: float | None = None) -> Answer:
+    pages = count(status["pages"], "page")
+    if not status["pages"]:
+        return Answer("This crawl has no pages yet.", "Add some, and recrawl keeps them fresh.")
+    if not status["requests"]["total"] and since is not None:
+        return Answer(
+            f"Nothing was fetched in the last {_span(since)}.", "Choose a longer time to see more."
+        )
+    if status["states"][State.NEW] == status["pages"]:
+        waiting = "Fetching has begun." if status["running"] else "`recrawl run` fetches them."
+        return Answer(f"Your crawl of {pages} has no copy yet.", waiting)
+    if since is not None:
+        subject = f"In the last {_span(since)}, your copy of {pages} was"
+    else:
+        subject = f"Your copy of {pages} {'has been' if status['running'] else 'was'}"
+    return _how_fresh(status, subject)
+
+
+def tiles(status: Status) -> list[Tile]:
+    if not status["pages"]:
+        return []
+    freshness, age, requests = status["freshness"], status["age"], status["requests"]
+    measured, budget = freshness["measured"] is not None, status["budget_per_day"]
+    return [
+        Tile(
+            "Measured freshness",
+            percent(freshness["measured"]),
+            percent_range(freshness["low"], freshness["high"]) if measured else "no probe yet",
+            "freshness.measured",
+        ),
+        Tile(
+            "Predicted",
+            percent(freshness["predicted"]),
+            "for the visits made",
+            "freshness.predicted",
+        ),
+        Tile("Planned", percent(freshness["planned"]), "for the visits due", "freshness.planned"),
+        Tile(
+            "Predicted age",
+            duration(age["predicted_s"]),
+            f"measured {wording.duration_range(age['measured_low_s'], age['measured_high_s'])}"
+            if measured
+            else "",
+            "age.predicted_s",
+        ),
+        Tile(
+            "Pace",
+            pace(status["pace_per_day"]),
+            f"of a budget of {pace(budget)}" if budget else "",
+            "pace_per_day",
+        ),
+        Tile(
+            "Requests",
+            number(requests["total"]),
+            f"{count(status['changes'], 'change')} found",
+            "requests.total",
+        ),
+    ]
+
+
+def notices(status: Status) -> list[str]:
+    found = [warning["message"] for warning in status["warnings"]]
+    if failing := status["states"][State.FAILING]:
+        found.append(f"{count(failing, 'page')} could not be fetched at the last try.")
+    if paused := [host["host"] for host in status["paused_hosts"]]:
+        more = [count(len(paused) - _MOST_NAMED, "other")] * (len(paused) > _MOST_NAMED)
+        found.append(f"Requests to {wording.listed(paused[:_MOST_NAMED] + more)} are paused.")
+    sources = status["failing_sources"]
+    for source in sources[:_MOST_NAMED]:
+        found.append(f"The {source['kind']} {source['url']} cannot be read: {source['error']}")
+    if len(sources) > _MOST_NAMED:
+        found.append(f"{count(len(sources) - _MOST_NAMED, 'more source')} cannot be read.")
+    return found
+
+
+def facts(status: Status) -> dict[str, str]:
+    time, requests = status["time"], status["requests"]
+    return {
+        "Policy": status["policy"] or wording.UNKNOWN,
+        "Objective": status["objective"] or wording.UNKNOWN,
+        "Budget": pace(status["budget_per_day"]),
+        "Cycle": duration(status["cycle_s"]),
+        "Answered 304": number(requests["not_modified"]),
+        "Errors": number(requests["errors"]),
+        "From": (time["start"] or wording.UNKNOWN)[:19].replace("T", " "),
+        "To": (time["end"] or wording.UNKNOWN)[:19].replace("T", " "),
+        "Running time": duration(time["covered_s"]),
+        "Not covered": duration(time["not_covered_s"]) if time["not_covered_s"] >= 1 else "none",
+    }
+
+
+def _how_fresh(status: Status, subject: str) -> Answer:
+    freshness = status["freshness"]
+    measured, predicted = freshness["measured"], freshness["predicted"]
+    low, high = freshness["low"], freshness["high"]
+    model = "" if predicted is None else f" The model predicts {percent(predicted)}."
+    if measured is None or low is None or high is None:
+        if predicted is None:
+            return Answer(
+                "It is too early to say how fresh your copy is.",
+                "The figures appear once pages have been revisited.",
+            )
+        return Answer(
+            f"{subject} about {predicted:.0%} fresh, by the model.",
+            "No probe has checked that prediction yet.",
+        )
+    probes = count(freshness["probes"], "random probe")
+    if high - low > _WIDEST_USEFUL_INTERVAL:
+        return Answer(
+            f"{subject} between {low:.0%} and {high:.0%} fresh.",
+            f"That is the 95% interval from {probes}; more will narrow it.{model}",
+        )
+    if any(warning["code"] == "model-disagrees" for warning in status["warnings"]):
+        model = f" The model disagrees: it predicts {percent(predicted)}."
+    elif predicted is not None:
+        model = f" The model agrees: it predicts {percent(predicted)}."
+    return Answer(
+        f"{subject} {percent(measured)} fresh.",
+        f"Measured by {probes}, with a 95% interval of {percent_range(low, high)}.{model}",
+    )
+
+
+def _span(seconds: float) -> str:
+    return duration(seconds).removeprefix("1 ")

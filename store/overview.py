@@ -1,0 +1,189 @@
+"""Queries for charts and tables of a whole crawl. Each returns few rows however large it is."""
+
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, and_, case, func, select
+
+from store.database import Database
+from store.reads.events import EventRow
+from store.reads.pages import TRACKED
+from store.rows import CALIBRATION_BINS, CRAWL_ARM, Period, State
+from store.schema import copies, events, hosts, pages, periods
+
+HOST_ORDERS: dict[str, ColumnElement[Any]] = {
+    "requests": hosts.c.requests.desc(),
+    "errors": hosts.c.errors.desc(),
+    "name": hosts.c.name.asc(),
+}
+
+_SUMMED = [
+    field
+    for field in fields(Period)
+    if field.name not in ("arm", "started_at", "ended_at", "calibration")
+]
+_KEPT_FRESH = (State.OK, State.UNSTABLE, State.FAILING, State.SUSPECT)
+_ESTIMATED = and_(TRACKED, copies.c.state.in_(_KEPT_FRESH), copies.c.rate.is_not(None))
+_COPIES = copies.join(pages)
+# Knuth's multiplicative hash. Every n-th id could fall on one host of an interleaved list.
+_HASH_FACTOR, _HASH_RANGE = 2_654_435_761, 2**32
+
+
+class SampledPage(NamedTuple):
+    rate: float
+    interval: float | None
+    weight: float
+    host_id: int
+    host_delay: float | None
+    host_pages: int  # all of the host's that the sample was drawn from
+
+
+class Sample(NamedTuple):
+    pages: list[SampledPage]
+    out_of: int
+
+
+class HostRow(NamedTuple):
+    name: str
+    requests: int
+    errors: int
+    delay: float | None
+    paused_until: float | None
+    notes: str | None
+    pages: int
+    planned_rate: float | None  # visits a second
+
+
+class HostList(NamedTuple):
+    rows: list[HostRow]
+    requests: int  # of all hosts
+
+
+def timeline(
+    db: Database, slots: int, *, ended_after: float | None = None, arm: int = CRAWL_ARM
+) -> list[Period]:
+    """An arm's periods summed in at most `slots` equal stretches of time, oldest first."""
+    start, end = func.min(periods.c.started_at), func.max(periods.c.ended_at)
+    with db.read() as connection:
+        first, last = connection.execute(_periods(arm, ended_after, start, end)).one()
+        if first is None:
+            return []
+        middle = (periods.c.started_at + periods.c.ended_at) / 2
+        slot = func.floor((middle - first) / (max(last - first, 1e-3) * 1.0001 / slots))
+        sums = (func.sum(periods.c[field.name]) for field in _SUMMED)
+        query = _periods(arm, ended_after, slot.label("slot"), start, end, *sums)
+        rows = connection.execute(query.group_by("slot").order_by("slot")).all()
+    return [_period(arm, *row[1:]) for row in rows]
+
+
+def calibration(db: Database, *, ended_after: float | None = None) -> list[list[float]]:
+    """As `Period.calibration`, summed."""
+    query = _periods(CRAWL_ARM, ended_after, periods.c.calibration)
+    with db.read() as connection:
+        tables = [table for table in connection.scalars(query) if table]
+    return [
+        [sum(table[row][column] for table in tables) for column in range(3)]
+        for row in range(CALIBRATION_BINS)
+    ]
+
+
+def sample_pages(db: Database, size: int) -> Sample:
+    """About `size` of the pages that have a change rate, and the same ones each time."""
+    count_by_host = (
+        select(pages.c.host_id, func.count())
+        .select_from(_COPIES)
+        .where(_ESTIMATED)
+        .group_by(pages.c.host_id)
+    )
+    query = (
+        select(copies.c.rate, copies.c.interval, pages.c.weight, pages.c.host_id, hosts.c.delay)
+        .select_from(_COPIES.join(hosts))
+        .where(_ESTIMATED)
+        .order_by(copies.c.page_id)
+    )
+    with db.read() as connection:
+        sizes = {host: count for host, count in connection.execute(count_by_host)}  # noqa: C416
+        total = sum(sizes.values())
+        if total > size:
+            hashed = copies.c.page_id * _HASH_FACTOR % _HASH_RANGE
+            query = query.where(hashed < _HASH_RANGE * size // total)
+        rows = connection.execute(query).all()
+    return Sample([SampledPage(*row, sizes[row.host_id]) for row in rows], total)
+
+
+def list_hosts(
+    db: Database,
+    now: float,
+    *,
+    search: str = "",
+    order: str = "requests",
+    limit: int,
+    offset: int = 0,
+) -> HostList:
+    """In the order of requests, paused hosts come first."""
+    keys = [case((hosts.c.paused_until > now, 0), else_=1)] if order == "requests" else []
+    query = (
+        select(hosts.c.id, *(hosts.c[name] for name in HostRow._fields[:-2]))
+        .where(_named_like(search))
+        .order_by(*keys, HOST_ORDERS[order], hosts.c.name)
+    )
+    with db.read() as connection:
+        found = connection.execute(query.limit(limit).offset(offset)).all()
+        loads = connection.execute(_loads([row.id for row in found]))
+        load_of = {host: (int(count), planned) for host, count, planned in loads}
+        requests = connection.scalar(select(func.sum(hosts.c.requests)))
+    rows = [HostRow._make((*row[1:], *load_of.get(row.id, (0, None)))) for row in found]
+    return HostList(rows, int(requests or 0))
+
+
+def count_hosts(db: Database, search: str = "") -> int:
+    query = select(func.count()).where(_named_like(search))
+    with db.read() as connection:
+        return connection.execute(query).scalar_one()
+
+
+def events_before(db: Database, before: int | None, limit: int) -> list[EventRow]:
+    """Newest first."""
+    columns = (pages.c.url if name == "url" else events.c[name] for name in EventRow._fields)
+    query = select(*columns).join_from(events, pages).order_by(events.c.id.desc()).limit(limit)
+    if before is not None:
+        query = query.where(events.c.id < before)
+    with db.read() as connection:
+        return [EventRow._make(row) for row in connection.execute(query)]
+
+
+def _named_like(search: str) -> ColumnElement[bool]:
+    return hosts.c.name.icontains(search, autoescape=True)
+
+
+def _loads(host_ids: list[int]) -> Select[Any, Any, Any]:
+    # An outer join fixes SQLite's order: from the hosts' pages to their copies.
+    joined = pages.outerjoin(
+        copies, and_(copies.c.arm == CRAWL_ARM, copies.c.page_id == pages.c.id)
+    )
+    planned = and_(copies.c.tracked, copies.c.state.in_(_KEPT_FRESH), copies.c.interval > 0)
+    return (
+        select(
+            pages.c.host_id,
+            func.count().filter(copies.c.tracked),
+            func.sum(1.0 / copies.c.interval).filter(planned),
+        )
+        .select_from(joined)
+        .where(pages.c.host_id.in_(host_ids))
+        .group_by(pages.c.host_id)
+    )
+
+
+def _periods(
+    arm: int, ended_after: float | None, *columns: ColumnElement[Any]
+) -> Select[*tuple[Any, ...]]:
+    query = select(*columns).where(periods.c.arm == arm)
+    return query if ended_after is None else query.where(periods.c.ended_at > ended_after)
+
+
+def _period(arm: int, started_at: float, ended_at: float, *sums: Any) -> Period:
+    period = Period(arm, started_at, ended_at)
+    for field, value in zip(_SUMMED, sums, strict=True):
+        # PostgreSQL sums whole numbers as decimals.
+        setattr(period, field.name, int(value) if field.type is int else value)
+    return period
