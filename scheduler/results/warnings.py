@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from scheduler.live.examine.describe import trust
 from scheduler.measure.freshness import disagrees, measured_freshness
 from scheduler.results.types import Status, StatusWarning
 from scheduler.results.values import counted
@@ -15,6 +16,7 @@ from store.rows import Period, State
 WEBHOOK_FACT = "webhook"  # {"after": the last id delivered, "error": why the next one is not}
 
 _MANY_FAILED_PROBES = 0.1
+_HOSTS_NAMED = 3
 
 
 def find_warnings(
@@ -29,6 +31,7 @@ def find_warnings(
         "probes-failing": _failed_probes(status),
         "suspect-pages": _suspect_pages(status["states"][State.SUSPECT]),
         "budget-unspent": _unspent_budget(run),
+        "validators-distrusted": _distrusted_validators(host_notes),
         "webhook-failing": _failing_webhook(db) if status["running"] else None,
     }
     return [{"code": code, "message": message} for code, message in messages.items() if message]
@@ -71,6 +74,23 @@ def _unspent_budget(run: Mapping[str, Any]) -> str | None:
     return (
         f"The hosts' limits allow {format_rate(reachable)} of a budget of {format_rate(budget)}, "
         "and the rest goes unspent. Lower --budget, or --host-delay where the hosts allow it."
+    )
+
+
+def _distrusted_validators(host_notes: Mapping[str, str | None]) -> str | None:
+    liars = sorted(
+        host
+        for host, notes in host_notes.items()
+        if "distrusted" in ((found := trust(notes))["etag"], found["last_modified"])
+    )
+    if not liars:
+        return None
+    names = ", ".join(liars[:_HOSTS_NAMED])
+    if len(liars) > _HOSTS_NAMED:
+        names += f" and {len(liars) - _HOSTS_NAMED:,} more"
+    return (
+        f"An ETag or Last-Modified stayed the same through a change on {names}. "
+        "It is no longer sent there, so edits are still found, but visits may cost more bytes."
     )
 
 

@@ -17,6 +17,7 @@ class VisitRow(NamedTuple):
     change_age: float | None
     status: int | None
     probe: bool
+    seen_hash: bytes | None  # the start of the hash of the last good bytes
 
 
 class VersionRow(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, and_, func, select
 
+from store.bulk import among
 from store.database import Database
 from store.rows import CRAWL_ARM
 from store.schema import copies, hosts, pages
@@ -103,9 +104,9 @@ def page_rows(
     with db.read() as connection:
         ids = array("q", connection.scalars(query.execution_options(yield_per=10 * _BATCH)))
     for start in range(0, len(ids), _BATCH):
-        batch = ids[start : start + _BATCH].tolist()
+        batch = ids[start : start + _BATCH]
         with db.read() as connection:
-            found = connection.execute(_ROWS.where(pages.c.id.in_(batch))).all()
+            found = connection.execute(_ROWS.where(among(pages.c.id, batch))).all()
         rows = {row[0]: PageRow(*row) for row in found}
         yield from (rows[page_id] for page_id in batch if page_id in rows)
 

@@ -1,0 +1,65 @@
+"""What changed between two versions of a page, in the text that is compared."""
+
+import difflib
+from typing import TypedDict
+
+from scheduler.errors import InputError
+from scheduler.results.pages import load_version, look_up, require_copy
+from scheduler.results.text import text_of
+from scheduler.settings import Settings
+from scheduler.units import format_time
+from store.database import Database
+from store.reads.history import read_history
+
+
+class Side(TypedDict):
+    number: int
+    time: str
+
+
+class Diff(TypedDict):
+    url: str
+    before: Side
+    after: Side
+    lines: list[str]  # a unified diff without its two file lines; each starts with one of "@ +-"
+    note: str | None  # why there are no lines
+
+
+def diff_page(
+    db: Database, url: str, settings: Settings, *, version: int | None = None, context: int = 3
+) -> Diff:
+    """`version` against the one before it; by default, the last change."""
+    page, surroundings = look_up(db, url)
+    require_copy(page)
+    number = page.version if version is None else version
+    times = {row.number: row.time for row in read_history(db, page.id).versions}
+    new = load_version(db, page, number)
+    if number == 1:
+        cause = (
+            "has not changed since its first copy" if page.version == 1 else "began at version 1"
+        )
+        raise InputError(f"{page.url} {cause}, so there is no diff; `recrawl show` prints a copy")
+    if number - 1 not in times:
+        raise InputError(
+            f"version {number - 1} of {page.url} is no longer kept; raise keep_versions for more"
+        )
+    old = load_version(db, page, number - 1)
+    before, after = (text_of(each, page, surroundings, settings) for each in (old, new))
+    lines, note = [], None
+    if before is None or after is None:
+        note = f"This is not text: it went from {len(old.body):,} to {len(new.body):,} bytes."
+    else:
+        lines = unified(before.splitlines(), after.splitlines(), context)
+        if not lines:
+            note = "The compared text is the same under today's rules; only the bytes differ."
+    return {
+        "url": page.url,
+        "before": {"number": number - 1, "time": format_time(times[number - 1])},
+        "after": {"number": number, "time": format_time(times[number])},
+        "lines": lines,
+        "note": note,
+    }
+
+
+def unified(before: list[str], after: list[str], context: int) -> list[str]:
+    return list(difflib.unified_diff(before, after, n=context, lineterm=""))[2:]

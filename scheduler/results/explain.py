@@ -1,0 +1,90 @@
+"""One page: its history, its change rate, and why it is due when it is."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+from scheduler.live.examine import describe
+from scheduler.results.pages import PageInfo, describe_page, look_up
+from scheduler.results.reasons import why_due
+from scheduler.results.values import finite, per_day
+from scheduler.settings import Settings
+from scheduler.units import format_time
+from store.bodies import read_version
+from store.database import Database
+from store.facts import get_fact
+from store.reads.history import VisitRow, read_history
+from store.reads.pages import PageRow
+from store.rows import CRAWL_ARM
+from store.running import is_running
+
+
+class Rate(TypedDict):
+    per_day: float | None
+    low_per_day: float | None
+    high_per_day: float | None
+
+
+class VisitInfo(TypedDict):
+    number: int
+    time: str
+    verdict: str
+    gap_s: float | None
+    status: int | None
+    probe: bool
+
+
+class VersionInfo(TypedDict):
+    number: int
+    time: str
+    size: int
+    content_type: str | None
+
+
+class Explanation(PageInfo):
+    rate: Rate | None  # None before the first visit that is evidence
+    why: str
+    history: list[VisitInfo]  # oldest first, as are the versions
+    versions: list[VersionInfo]
+    ignored: list[str]
+    trust: dict[str, str]
+
+
+def explain(db: Database, url: str, settings: Settings) -> Explanation:
+    page, surroundings = look_up(db, url)
+    visits, versions = read_history(db, page.id)
+    current = read_version(db, CRAWL_ARM, page.id, page.version)
+    run = get_fact(db, "run", {})
+    return {
+        **describe_page(page),
+        "rate": _rate(page, visits, run),
+        "why": why_due(page, surroundings, run, settings, time.time(), running=is_running(db)),
+        "history": [
+            {
+                "number": visit.number,
+                "time": format_time(visit.time),
+                "verdict": visit.verdict,
+                "gap_s": finite(visit.gap),
+                "status": visit.status,
+                "probe": visit.probe,
+            }
+            for visit in visits
+        ],
+        "versions": [
+            {
+                "number": version.number,
+                "time": format_time(version.time),
+                "size": version.size,
+                "content_type": version.content_type,
+            }
+            for version in versions
+        ],
+        "ignored": describe.ignored(settings, page.host, surroundings.notes, current),
+        "trust": dict(describe.trust(surroundings.host_notes).items()),
+    }
+
+
+def _rate(page: PageRow, visits: list[VisitRow], run: Mapping[str, Any]) -> Rate | None:
+    if page.rate is None or not any(visit.gap for visit in visits):
+        return None
+    return {"per_day": per_day(page.rate), "low_per_day": None, "high_per_day": None}

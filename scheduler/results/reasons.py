@@ -1,0 +1,99 @@
+"""Why a page is due when it is, in plain words."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from scheduler.core.planner import MAX_INTERVAL_CYCLES
+from scheduler.results.values import counted
+from scheduler.settings import Settings
+from scheduler.units import format_duration, format_time
+from store.reads.pages import PageRow, Surroundings
+from store.rows import State
+
+_BY_STATE = {
+    State.NEW: "It has no copy yet, and waits for its turn on its host.",
+    State.SUSPECT: "Its last answer may not have been the page, so nothing was learnt from it, "
+    "and it is checked again after a wait that grows.",
+    State.GONE: "It is gone, so it is only rechecked now and then, in case it comes back.",
+    State.MOVED: "It has moved, so it is only rechecked now and then, in case it comes back.",
+    State.DISALLOWED: "robots.txt forbids it, so it is not fetched until that changes.",
+}
+_ADAPTIVE = "shortens the interval after a change, and lengthens it after a visit that finds none."
+_BY_POLICY = {
+    "uniform": "The uniform policy visits all pages equally often, whatever their rates.",
+    "proportional": "The proportional policy visits a page in proportion to its change rate.",
+    "nutch": f"The nutch policy {_ADAPTIVE}",
+    "stormcrawler": f"The stormcrawler policy {_ADAPTIVE}",
+}
+_ABOUT_AVERAGE = 1.25  # within this factor of the cycle
+_HOPELESS = 1.6  # changes between visits, past which a faster page earns fewer visits, not more
+
+
+def why_due(
+    page: PageRow,
+    surroundings: Surroundings,
+    run: Mapping[str, Any],
+    settings: Settings,
+    now: float,
+    *,
+    running: bool,
+) -> str:
+    if not page.tracked:
+        return "It was removed, and is not visited. `recrawl add` tracks it again."
+    if page.state == State.FAILING:
+        sentences = [
+            f"{counted(max(page.failures, 1), 'visit')} in a row failed, so it is tried again "
+            "after a wait that grows. A failure says nothing about its rate."
+        ]
+    elif page.state in _BY_STATE:
+        sentences = [_BY_STATE[State(page.state)]]
+    else:
+        sentences = list(_by_plan(page, run, settings))
+    if (paused_until := surroundings.host_paused_until) and paused_until > now:
+        sentences.append(f"Its host is paused until {format_time(paused_until)}.")
+    if not running:
+        sentences.append("No run is going, so nothing is visited until `recrawl run`.")
+    elif page.next_visit is not None and page.next_visit < now:
+        delay = surroundings.host_delay
+        turn = f" and its host's delay of {format_duration(delay)}" if delay else ""
+        sentences.append(f"It is due, and waits for the budget{turn}.")
+    return " ".join(sentences)
+
+
+def _by_plan(page: PageRow, run: Mapping[str, Any], settings: Settings) -> Iterator[str]:
+    cycle, policy, interval = run.get("cycle"), run.get("policy"), page.interval
+    if not cycle or not interval:
+        yield "No plan of its own is stored yet, so it is due about a cycle after its last visit."
+        return
+    longest = settings.max_interval or MAX_INTERVAL_CYCLES * cycle
+    interval = min(interval, longest)
+    if interval == float("inf"):
+        yield "No visit is planned."
+    else:
+        yield (
+            f"It is due {format_duration(interval)} after its last good visit; "
+            f"an even share of the budget would be a visit every {format_duration(cycle)}."
+        )
+    if policy in _BY_POLICY:
+        yield _BY_POLICY[policy]
+    else:
+        yield _by_worth(page, interval, cycle, run.get("objective") or "freshness")
+    if 0.99 * longest <= interval < float("inf"):
+        yield "That is the longest interval allowed (--max-interval), which keeps it in view."
+
+
+def _by_worth(page: PageRow, interval: float, cycle: float, objective: str) -> str:
+    aim = "cuts the most age" if objective == "age" else "buys the most freshness"
+    rule = f"Each request goes where it {aim}"
+    weight = "" if page.weight == 1 else f" (at its weight of {page.weight:g})"
+    if interval < cycle / _ABOUT_AVERAGE:
+        return f"{rule}, and a visit here buys more than most{weight}."
+    if interval <= cycle * _ABOUT_AVERAGE or page.rate is None:
+        return f"{rule}, and a visit here buys about the average{weight}."
+    if objective != "age" and page.rate * cycle > _HOPELESS:
+        cause = "it changes so fast that a new copy would soon be stale again"
+    else:
+        cause = "it seldom changes, so its copy is probably still fresh"
+        if page.rate * interval > 1:
+            cause = "other pages count for more, or its host's limit leaves it few turns"
+    return f"{rule}, and a visit here buys less than most{weight}: {cause}."

@@ -1,0 +1,45 @@
+"""A stored copy as text."""
+
+from scheduler.errors import InputError
+from scheduler.live.examine import describe
+from scheduler.results.pages import load_version, look_up
+from scheduler.settings import Settings
+from scheduler.web.content.decoding import decode, kind_of
+from store.database import Database
+from store.reads.pages import PageRow, Surroundings
+from store.rows import Version
+
+
+def compared_text(db: Database, url: str, settings: Settings, *, version: int | None = None) -> str:
+    page, surroundings = look_up(db, url)
+    stored = load_version(db, page, version)
+    return _required(text_of(stored, page, surroundings, settings), page, stored)
+
+
+def decoded_body(db: Database, url: str, *, version: int | None = None) -> str:
+    """The whole body, markup and all, in the characters that its bytes stand for."""
+    page, _ = look_up(db, url)
+    stored = load_version(db, page, version)
+    return _required(_decoded(stored), page, stored)
+
+
+def text_of(
+    version: Version, page: PageRow, surroundings: Surroundings, settings: Settings
+) -> str | None:
+    """What is compared: the whole body under `compare = "bytes"`, and None for a binary."""
+    text = describe.compared_text(version, settings, page.host, surroundings.notes)
+    return _decoded(version) if text is None else text
+
+
+def _decoded(version: Version) -> str | None:
+    binary = kind_of(version.body, version.content_type) == "binary"
+    return None if binary else decode(version.body, version.content_type)
+
+
+def _required(text: str | None, page: PageRow, version: Version) -> str:
+    if text is None:
+        raise InputError(
+            f"{page.url} is not text ({version.content_type or 'no type'}); "
+            "`recrawl show URL > FILE` saves its bytes"
+        )
+    return text
