@@ -238,6 +238,8 @@ def _explain(name: str, error: BaseException) -> StoreError:
                 f"cannot open {name}: {cause}; check the URL, and that the database was created"
             )
         return TransientStoreError(f"cannot reach {name}: {cause}; check that the server is up")
+    if state is None and "connection option" in cause:
+        return UnusableDatabaseError(f"cannot open {name}: {cause}; check the URL")
     # A body can be pruned by one worker just as another refers to it.
     body_race = state == "23503" and "fk_versions_body_hash" in cause
     if body_race or (state and state.startswith(_TRANSIENT_STATES)):

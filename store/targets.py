@@ -51,6 +51,8 @@ def _file_url(name: str) -> URL:
         raise UnusableDatabaseError(f"a crawl needs a database that lasts; {_FORMS}")
     try:
         path = Path(name).expanduser().resolve()
+        path.exists()  # raises for a name that is too long, or a folder that may not be entered
     except (OSError, RuntimeError) as error:
-        raise UnusableDatabaseError(f"{name} cannot be reached ({error}); {_FORMS}") from None
+        cause = getattr(error, "strerror", error)
+        raise UnusableDatabaseError(f"{name} cannot be reached ({cause}); {_FORMS}") from None
     return URL.create("sqlite", database=str(path))
