@@ -92,7 +92,7 @@ def simulate(
     if report is not None:
         mock.check_outputs([report], inputs=[trace, rates, config])
 
-    with _progress_bar() as progress:
+    with progress_bar("Simulating") as progress:
         result = simulation.simulate(
             policies=policy.split(","),
             trace=trace,
@@ -126,13 +126,13 @@ def simulate(
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[float], None]]:
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Simulating", total=1)
+        task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share)
 
 
