@@ -46,6 +46,7 @@ class Outcome(NamedTuple):
     change_age: float | None = None  # time since the latest change, where a trusted date tells
     stale: tuple[bool, ...] | None = None  # for a probe of several arms: whose copy differs
     retry_in: float | None = None  # seconds; replaces the planner's own backoff
+    undated: bool = False  # the change may be older than the last visit, so it is no evidence
 
 
 class ProbeResult(NamedTuple):

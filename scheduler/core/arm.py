@@ -110,11 +110,11 @@ class Arm:
         self.requeue(page)
 
     def record(self, page: int, outcome: Outcome) -> Observation:
-        verdict, time, change_age, _, retry_in = outcome
+        verdict, time, change_age, _, retry_in, undated = outcome
         self.busy[page] = False
         gap = None
         if verdict is _UNCHANGED or verdict is _CHANGED or verdict is _FIRST:
-            if verdict is not _FIRST and time > self.checked_at[page]:
+            if verdict is not _FIRST and not undated and time > self.checked_at[page]:
                 gap = time - self.checked_at[page]
                 age = nan if change_age is None else change_age
                 self._evidence.append((page, time, gap, verdict is _CHANGED, age))

@@ -28,6 +28,12 @@ class Errands(Protocol):
         from the budget.
         """
 
+    async def prepay(self, fetches: int) -> None:
+        """Wait until the budget has paid for so many fetches, which then wait only for the host.
+
+        Those that go unused are refunded.
+        """
+
     async def stored(self, arm: int, number: int) -> Version | None:
         """One of the page's stored versions, read from the database."""
 
@@ -57,3 +63,4 @@ class Finding(NamedTuple):
     change_age: float | None = None  # since the latest change, where a trusted date tells
     retry_in: float | None = None  # seconds; replaces the planner's own backoff
     private: bool = False  # the host is at a private address, so a page it moved to may be too
+    undated: bool = False  # the change may be older than the last visit, which got a false 304

@@ -36,6 +36,7 @@ class Trip:
     free: bool  # a first copy costs nothing, whatever its hops
     turn: Visit | None = None  # checked out, and not yet used
     prepaid: Visit | None = None  # charged, and not yet used
+    credit: tuple[Visit, ...] = ()  # the same, for the requests after that
     borrowed: bool = False  # the turn is on another worker's host
 
 
@@ -126,12 +127,24 @@ class Gateway:
             url, validators, private_ok = target, None, private_ok and reply.private
         return reply if moved_to is None else reply._replace(moved_to=moved_to)
 
+    async def prepay(self, trip: Trip, requests: int) -> None:
+        """Pay for a visit's next requests now, so that the budget puts no gaps between them."""
+        assert trip.home is not None
+        for _ in range(requests - len(trip.credit)):
+            with self._dispatcher.waiting(trip.home):
+                trip.turn = await self._dispatcher.turn(trip.home, trip.arm, paid=True)
+            trip.credit += (trip.turn,)
+            self._give_back(trip)
+
     def finish(self, trip: Trip) -> None:
         """Give back whatever the trip did not use."""
         self._give_back(trip)
         if trip.prepaid:
             self._planner.refund(trip.prepaid)
             trip.prepaid = None
+        for unused in trip.credit:
+            self._planner.refund(unused)
+        trip.credit = ()
 
     def _give_back(self, trip: Trip) -> None:
         if trip.turn:
@@ -218,6 +231,8 @@ class Gateway:
             self._give_back(trip)
             if pause > self._settings.timeout:
                 return f"{self._hosts.memory(host).name} is paused"
+            if trip.credit and trip.prepaid is None:
+                trip.prepaid, trip.credit = trip.credit[0], trip.credit[1:]
             with self._dispatcher.waiting(trip.home):
                 paid = not trip.free and trip.prepaid is None
                 trip.turn = await self._dispatcher.turn(host, trip.arm, paid=paid)

@@ -44,6 +44,9 @@ class _Errands:
         trip.free = False
         return reply
 
+    async def prepay(self, fetches: int) -> None:
+        await self._gateway.prepay(self._trip, fetches)
+
     async def stored(self, arm: int, number: int) -> Version | None:
         return await in_background(partial(self._writer.read_version, arm, self._page.id, number))
 
@@ -112,7 +115,7 @@ class Visiting:
         retry_in = finding.retry_in
         if verdict is Verdict.DISALLOWED and retry_in is None:
             retry_in = max(self._rules.time_left(page.url), self._planner.cycle / 64)
-        outcome = Outcome(verdict, finding.time, finding.change_age, None, retry_in)
+        outcome = Outcome(verdict, finding.time, finding.change_age, None, retry_in, finding.undated)
         gap, next_visit = self._planner.record(visit, outcome)
         if verdict is Verdict.CHANGED:
             self._tally.change(arms[0])

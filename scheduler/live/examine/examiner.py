@@ -30,6 +30,7 @@ class Examiner:
         self._rules = {name: (rules, rules.number()) for name, rules in by_host.items()}
         self._default_rules = (Rules(settings.compare), Rules(settings.compare).number())
         self._last_good: dict[str, float] = {}  # when each host's latest good visit began
+        self._turns = noise.Turns()
         self._announced: set[tuple[int, int]] = set()
         # Freeing one large block makes glibc keep its heap between parses instead of handing it
         # back to the kernel each time, which halves the cost of a parse.
@@ -155,13 +156,15 @@ class Examiner:
                     return lifecycle.setback(case, reply, now, Verdict.SUSPECT, *hold)
             if not copy.version or copy.state in lifecycle.ENDED:
                 return visit.first(_marks_of(inquiry, digest), notes)
-            return await _differs(inquiry, visit, notes, digest)
+            return await _differs(inquiry, visit, notes, digest, self._turns)
         if doubt and doubt.kind == "stand-in":
             stand_ins.forget(case.host, doubt.about)
         return visit.unchanged(marks, notes)
 
 
-async def _differs(inquiry: Inquiry, visit: GoodVisit, notes: Notes, digest: bytes) -> Finding:
+async def _differs(
+    inquiry: Inquiry, visit: GoodVisit, notes: Notes, digest: bytes, turns: noise.Turns
+) -> Finding:
     """The reply is the page, and differs from the copy: by noise, or by a change."""
     copy, (etag, last_modified) = inquiry.case.copy, inquiry.reply.validators
     # A weak validator rightly stays put through noise, so look before calling it a lie.
@@ -169,7 +172,7 @@ async def _differs(inquiry: Inquiry, visit: GoodVisit, notes: Notes, digest: byt
         etag == copy.etag if etag else bool(last_modified and last_modified == copy.last_modified)
     )
     urgent = stuck and inquiry.marks.hearsay
-    learnt, vetted = await noise.test(inquiry, notes, digest, urgent=urgent)
+    learnt, vetted = await noise.test(inquiry, notes, digest, turns, urgent=urgent)
     marks = inquiry.marks
     if learnt != notes:
         marks = await _rebased(inquiry, notes, learnt)

@@ -41,7 +41,7 @@ class GoodVisit(NamedTuple):
         age = trust.judge_dates(case, reply, self.now, changed=True)
         marks = trust.judge_claim(case, marks, changed=True)
         finding = self._finding(Verdict.CHANGED, marks, notes, version_of(reply), "changed")
-        return finding._replace(change_age=None if undated else age)
+        return finding._replace(change_age=None if undated else age, undated=undated)
 
     def _finding(
         self,

@@ -5,10 +5,12 @@ paid from the budget, so the outcome is remembered: for the page in its marks an
 the host as the patterns that proved to be noise and those that proved to be content.
 """
 
+import asyncio
 import math
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from itertools import groupby, pairwise
+from typing import Any, Literal, NamedTuple
+from weakref import WeakValueDictionary
 from zlib import crc32
 
 from scheduler.live.examine.inquiry import (
@@ -29,10 +31,12 @@ from scheduler.web.content.masks import Mask
 
 _RETESTS = (8, 32, 128)  # streaks of changes at which a vetted page is looked at again
 _VOTES = 2  # pages that must agree before the host's other pages go untested
-_CALM_HOST = 3  # tests that found nothing, after which only likely noise is tested
+_CALM_HOST = 2  # tests that found nothing, after which only likely noise is tested
 _REMEMBERED = 32
 _MAX_VERSIONS = 6
 _FASTEST_RATE = 30.0  # real changes a cycle that must not pass for noise
+_PREPAID = 5
+_LONGEST_GAP = 120.0  # seconds; fetches further apart are not back to back
 _QUICK_RETURN = 4  # visits
 _SETTLED, _SETTLED_IF_PROVEN = 5, 16  # visits at which an unstable page must look the same
 _STILL, _CLOCK_STILL_FOR = 3, 180.0
@@ -41,6 +45,23 @@ _STILL, _CLOCK_STILL_FOR = 3, 180.0
 class Test(NamedTuple):
     notes: Notes
     vetted: bool
+
+
+class _Doubts(NamedTuple):
+    keys: list[str]  # of the differences that could be masked
+    reordered: bool
+    came_back: bool  # to the version before
+    afresh: bool  # whatever the host's other pages have shown
+
+
+class Turns:
+    """Pages of a host that raise the same question ask it in turn, so that few need to ask."""
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
+
+    def lock(self, *question: str) -> asyncio.Lock:
+        return self._locks.setdefault(question, asyncio.Lock())
 
 
 def settle(notes: Notes, inquiry: Inquiry, shown: str, *, same_bytes: bool) -> Notes:
@@ -62,7 +83,9 @@ def settle(notes: Notes, inquiry: Inquiry, shown: str, *, same_bytes: bool) -> N
     return notes._replace(masks=masks, run=min(notes.run + 1, _STILL), still_since=since)
 
 
-async def test(inquiry: Inquiry, notes: Notes, digest: bytes, *, urgent: bool) -> Test:
+async def test(
+    inquiry: Inquiry, notes: Notes, digest: bytes, turns: Turns, *, urgent: bool
+) -> Test:
     """The reply differs from the copy. Learn what noise there is, if there is cause to look."""
     marks, copy, streak = inquiry.marks, inquiry.case.copy, inquiry.streak
     came_back = digest == marks.previous
@@ -75,13 +98,22 @@ async def test(inquiry: Inquiry, notes: Notes, digest: bytes, *, urgent: bool) -
     stored = await inquiry.stored()
     if stored is None:
         return Test(notes, marks.vetted)
-    old = stored[1]
+    host, old, new = inquiry.case.host, stored[1], inquiry.reading
+    if not due:
+        return Test(_with_masks(notes, await known_masks(inquiry, []), new), marks.vetted)
 
-    adopted = await known_masks(inquiry, _votes(inquiry.case.host, _VOTES) if due else [])
-    notes = _with_masks(notes, adopted, inquiry.reading)
-    if not due or await digest_of(old, notes) == await digest_of(inquiry.reading, notes):
-        return Test(notes, marks.vetted or due)
-    return await _fetch_again(inquiry, notes, old, came_back=came_back, urgent=urgent)
+    size = len(old.body) + len(new.body)
+    keys, reordered = await work(size, lambda: _look_for_noise(old, new, notes))
+    question = keys if keys or _is_young(host) else [inquiry.case.page.url]
+    async with turns.lock(host.name, *question):
+        adopted = _with_masks(notes, await known_masks(inquiry, _votes(host, _VOTES)), new)
+        if adopted != notes:
+            notes = adopted
+            if await digest_of(old, notes) == await digest_of(new, notes):
+                return Test(notes, True)
+            keys, reordered = await work(size, lambda: _look_for_noise(old, new, notes))
+        doubts = _Doubts(keys, reordered, came_back, urgent or streak in _RETESTS)
+        return await _fetch_again(inquiry, notes, old, doubts)
 
 
 async def known_masks(inquiry: Inquiry, known: Sequence[Mask]) -> list[Mask]:
@@ -106,32 +138,31 @@ def host_masks(host: HostMemory) -> list[Mask]:
     return _votes(host, 1)
 
 
-async def _fetch_again(
-    inquiry: Inquiry, notes: Notes, old: Reading, *, came_back: bool, urgent: bool
-) -> Test:
+async def _fetch_again(inquiry: Inquiry, notes: Notes, old: Reading, doubts: _Doubts) -> Test:
     host, new = inquiry.case.host, inquiry.reading
     size = len(old.body) + len(new.body)
-    suspects, reordered = await work(size, lambda: _look_for_noise(old, new, notes))
-    keys = [_key(mask) for mask in suspects]
+    keys, reordered, came_back, afresh = doubts
     real = host.notes.get("content", {})
     familiar = all(real.get(key, 0) >= _VOTES for key in keys)
-    young = host.notes.get("calm", 0) < _CALM_HOST
-    retest = bool(keys) and (urgent or inquiry.streak in _RETESTS)
+    young, retest = _is_young(host), afresh and bool(keys)
     if not (young or came_back or reordered or retest or notes.unstable or not familiar):
         return Test(notes._replace(reordered=False), True)
 
     patience = 2 if came_back or reordered or (young and keys) else 1
     caution = 2 if keys and familiar else 1
-    samples, needed = await _sample(inquiry, notes, old, patience, caution)
-    if len(samples) == 1:
+    varies = await _varies(inquiry, notes, patience)
+    if varies is None:
         return Test(notes, inquiry.marks.vetted)
-    learnt = await work(size, lambda: _learn(notes, old, samples, needed))
-    if learnt != notes:
+    if varies:
+        samples, needed = await _burst(inquiry, notes, caution)
+        # Where the budget is slow, hours may lie between the first replies and the burst.
+        prompt = inquiry.errands.now() - inquiry.now < 2 * _LONGEST_GAP
+        earlier = [old, new, varies] if prompt else [old]
+        learnt = await work(size, lambda: _learn(notes, new, earlier, samples, needed))
         for mask in set(learnt.masks) - set(notes.masks):
             _vote(host, mask)
-        return Test(learnt, True)
-    if len({await digest_of(sample, notes) for sample in samples}) > 1:
-        return Test(notes, inquiry.streak >= 1)  # restless, in no way that may be masked
+        # A page that is restless in no way that may be masked gets one more test.
+        return Test(learnt, learnt != notes or inquiry.streak >= 1)
 
     _remember_content(host, keys)
     marks = inquiry.marks
@@ -145,64 +176,85 @@ async def _fetch_again(
     return Test(notes._replace(reordered=reordered), True)
 
 
-def _look_for_noise(old: Reading, new: Reading, notes: Notes) -> tuple[list[Mask], bool]:
-    """The differences that could be masked, and whether there is only a new order."""
+def _look_for_noise(old: Reading, new: Reading, notes: Notes) -> tuple[list[str], bool]:
+    """The keys of differences that could be masked, and whether there is only a new order."""
     before, after = old.compared(notes.masks), new.compared(notes.masks)
     if before is None or after is None:
         return [], False
     if find_shuffle([before, after]) != "kept":
         return [], True
-    return find_masks([before, after], lambda _: True), False
+    return [_key(mask) for mask in find_masks([before, after], lambda _: True)], False
 
 
-async def _sample(
-    inquiry: Inquiry, notes: Notes, old: Reading, patience: int, caution: int
-) -> tuple[list[Reading], int]:
-    """The reply and those that follow it, and how many differences among them make noise."""
+async def _varies(inquiry: Inquiry, notes: Notes, fetches: int) -> Reading | Literal[False] | None:
+    """The first of so many further replies that differs from the visit's; None if one fails."""
+    digest = await digest_of(inquiry.reading, notes)
+    for _ in range(fetches):
+        again = await _fetch(inquiry)
+        if again is None or await digest_of(again, notes) != digest:
+            return again
+    return False
+
+
+async def _burst(inquiry: Inquiry, notes: Notes, caution: int) -> tuple[list[Reading], int]:
+    """Replies as close together as the host allows, and how many differences make noise."""
     errands = inquiry.errands
-    samples = [inquiry.reading]
-    digests = [await digest_of(old, notes), await digest_of(inquiry.reading, notes)]
-    needed = differences = 0
-    while True:
-        reply = await errands.fetch(None)
-        if reply.fault or reply.status not in GOOD_STATUSES:
-            return samples, max(needed, 2)
-        samples.append(await read_reply(reply, inquiry.rules))
-        digests.append(await digest_of(samples[-1], notes))
-        differences += digests[-1] != digests[-2]
-        fetches = len(samples) - 1
-        needed = caution * _differences_needed(
-            (errands.now() - inquiry.now) / fetches, errands.cycle
-        )
-        if differences:
-            taking_turns = differences >= 2 and len(set(digests[1:])) == 2 == len(set(digests[-4:]))
-            if taking_turns or fetches - differences >= 2 or fetches > needed:
-                return samples, needed
-        elif fetches >= patience:
-            return samples, needed
+    await errands.prepay(_PREPAID)
+    samples: list[Reading] = []
+    digests: list[bytes] = []
+    began, needed = 0.0, 2
+    while sample := await _fetch(inquiry):
+        samples.append(sample)
+        digests.append(await digest_of(sample, notes))
+        pairs = len(samples) - 1
+        if not pairs:
+            began = errands.now()
+            continue
+        gap = (errands.now() - began) / pairs
+        if gap > _LONGEST_GAP:
+            return [], needed
+        needed = caution * _differences_needed(gap, errands.cycle)
+        differences = sum(a != b for a, b in pairwise(digests))
+        taking_turns = differences >= 3 and len(set(digests)) == 2
+        if taking_turns or pairs - differences >= 2 or pairs > needed:
+            break
+    return samples, needed
+
+
+async def _fetch(inquiry: Inquiry) -> Reading | None:
+    reply = await inquiry.errands.fetch(None)
+    if reply.fault or reply.status not in GOOD_STATUSES:
+        return None
+    return await read_reply(reply, inquiry.rules)
 
 
 def _differences_needed(gap: float, cycle: float) -> int:
     """So many that even a fast page is most unlikely to make them by real changes."""
     chance = min(max(_FASTEST_RATE * gap / cycle, 1e-9), 0.5)
-    return max(2, min(5, math.ceil(math.log(1e-5) / math.log(chance))))
+    return max(2, min(5, math.ceil(math.log(1e-4) / math.log(chance))))
 
 
-def _learn(notes: Notes, old: Reading, samples: list[Reading], needed: int) -> Notes:
+def _learn(
+    notes: Notes, reading: Reading, earlier: list[Reading], samples: list[Reading], needed: int
+) -> Notes:
+    """What a burst of samples shows. `earlier` starts with the copy."""
+
     def is_noise(values: tuple[str, ...]) -> bool:
         return sum(a != b for a, b in pairwise(values)) >= needed and len(set(values)) > 2
 
     texts = [sample.text for sample in samples if sample.text is not None]
-    if len(texts) == len(samples):
-        if find_shuffle(texts) == "kept":
-            notes = _with_masks(notes, find_masks(texts, is_noise), samples[0])
-        order = find_shuffle([sample.compared(notes.masks) or "" for sample in samples])
-        if order not in ("kept", notes.order):
-            return notes._replace(order=order, versions=(), proven=True)
+    if len(texts) == len(samples) > needed and find_shuffle(texts) == "kept":
+        masked = _with_masks(notes, find_masks(texts, is_noise), reading)
+        # If much else keeps changing too, the page is simply a very fast one.
+        if len({sample.fingerprint(masked.masks, "words") for sample in samples}) <= 2:
+            notes = masked
+    replies = [*earlier[1:], *samples]
+    order = find_shuffle([reply.compared(notes.masks) or "" for reply in replies])
+    if order not in ("kept", notes.order):
+        return notes._replace(order=order, versions=(), proven=True)
 
-    was, *digests = (r.fingerprint(notes.masks, notes.order).hex() for r in (old, *samples))
-    turns = [was, *digests]
-    turns = [digest for digest, last in zip(turns, ["", *turns], strict=False) if digest != last]
+    was, *digests = (r.fingerprint(notes.masks, notes.order).hex() for r in (earlier[0], *replies))
+    turns = [digest for digest, _ in groupby([was, *digests])]
     if len(set(digests)) > 1 and len(set(turns)) < len(turns):  # one of them came round again
         versions = tuple(dict.fromkeys([*notes.versions, *digests]))[-_MAX_VERSIONS:]
         return notes._replace(versions=versions, proven=True)
@@ -216,6 +268,10 @@ def _with_masks(notes: Notes, new: Sequence[Mask], reading: Reading) -> Notes:
             masks = (*(old for old in masks if old.values(reading.text or "")), mask)[-MAX_MASKS:]
     # Digests made under other masks would never match again.
     return notes if masks == notes.masks else notes._replace(masks=masks, versions=())
+
+
+def _is_young(host: HostMemory) -> bool:
+    return bool(host.notes.get("calm", 0) < _CALM_HOST)
 
 
 def _key(mask: Mask) -> str:
