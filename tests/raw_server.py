@@ -17,15 +17,16 @@ class RawServer:
     After a function, the connection is closed. `heads` holds each request as it arrived.
     """
 
-    def __init__(self, pages=None):
+    def __init__(self, pages=None, address="127.0.0.1"):
         self.pages = dict(pages or {})
+        self._address = address
         self.heads = []
         self.connections = 0
         self.open = set()
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._connected, "127.0.0.1", 0)
-        self.host = f"127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+        self._server = await asyncio.start_server(self._connected, self._address, 0)
+        self.host = f"{self._address}:{self._server.sockets[0].getsockname()[1]}"
         return self
 
     async def __aexit__(self, *_):

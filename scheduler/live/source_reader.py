@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 from math import inf
 
 import xxhash
@@ -12,6 +12,7 @@ import xxhash
 from scheduler.errors import InputError
 from scheduler.live.gateway import Gateway
 from scheduler.live.source_documents import Document, Documents
+from scheduler.live.threads import in_background
 from scheduler.units import DAY, HOUR
 from scheduler.web import robots, sitemaps
 from scheduler.web.links import links_of
@@ -167,13 +168,7 @@ class SourceReader:
             return
         private = document.private_ok and reply.private
         async with self._parsing:
-            stop = threading.Event()
-            try:
-                listing = await asyncio.to_thread(
-                    sitemaps.parse_listing, reply.body, reply.url, stop
-                )
-            finally:
-                stop.set()
+            listing = await in_background(partial(sitemaps.parse_listing, reply.body, reply.url))
             await self._add(listing.pages, private, self.source.max_pages or DEFAULT_LISTED_PAGES)
         if listing.problems:
             more = len(listing.problems) - 1
@@ -240,7 +235,7 @@ class SourceReader:
 
     async def _links(self, reply: Reply, private: bool) -> list[str]:
         content_type = reply.headers.get("Content-Type")
-        links = await asyncio.to_thread(links_of, reply.body, content_type, reply.url)
+        links = await in_background(partial(links_of, reply.body, content_type, reply.url))
         rules = await self._gateway.rules(reply.url, private_ok=private)
         origin = origin_of(reply.url)
         return [

@@ -22,7 +22,7 @@ def links_of(body: bytes, content_type: str | None, url: str) -> list[str]:
     """Normal URLs, each once and in order, less nofollow links, media and downloads."""
     if kind_of(body, content_type) not in ("html", "xhtml"):
         return []
-    source = decode(body, content_type)
+    source = decode(body, content_type).encode(errors="replace")
     if is_pathological(source):
         raise InputError(f"{url} is nested too deeply to read its links")
     tree = LexborHTMLParser(source)

@@ -3,12 +3,11 @@
 import codecs
 import io
 import re
-import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lxml import etree
 
@@ -86,11 +85,12 @@ def is_markup(head: bytes) -> bool:
     return text.startswith("<") and not re.match(r"(?i)<https?://", text)
 
 
-def parse_listing(body: bytes, url: str, stop: threading.Event | None = None) -> Listing:
+def parse_listing(body: bytes, url: str) -> Listing:
     """What a fetched document lists. InputError if it is no listing, or is past a limit."""
-    body = unpacked(io.BytesIO(body), url, limit=MAX_SIZE).read()  # a bomb is never parsed
-    source = _Stoppable(body, stop or threading.Event())
-    stream: io.BufferedReader = io.BufferedReader(source, _CHUNK)
+    measured = unpacked(io.BytesIO(body), url, limit=MAX_SIZE)
+    while measured.read(2**20):  # to refuse a bomb is far quicker than to parse it
+        pass
+    stream = unpacked(io.BytesIO(body), url)
     if is_markup(stream.peek()):
         return read_xml(stream, url, base=url)
     listing = Listing(url)
@@ -123,19 +123,6 @@ def read_xml(stream: io.BufferedReader, name: str, base: str | None = None) -> L
     if not reader.ended:
         reader.listing.problems.append(f"{name} is cut off or malformed, so URLs may be missing")
     return reader.listing
-
-
-class _Stoppable(io.RawIOBase):
-    """Ends early once nobody waits for the result, since a thread cannot be cancelled."""
-
-    def __init__(self, data: bytes, stop: threading.Event) -> None:
-        self._data, self._stop = io.BytesIO(data), stop
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return 0 if self._stop.is_set() else self._data.readinto(buffer)
 
 
 class _Reader:

@@ -1,6 +1,5 @@
 import gzip
 import json
-import threading
 import tracemalloc
 from pathlib import Path
 
@@ -119,7 +118,7 @@ def test_a_gzip_bomb_is_refused_in_bounded_memory():
     try:
         with pytest.raises(InputError, match="larger than 50 MiB"):
             parse_listing(bomb, HERE)
-        assert tracemalloc.get_traced_memory()[1] < 1.5 * sitemaps.MAX_SIZE
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
     finally:
         tracemalloc.stop()
 
@@ -130,12 +129,6 @@ def test_too_many_entries_or_too_large_an_element(monkeypatch):
         urls(urlset("/a", "/b", "/c"))
     with pytest.raises(InputError, match="too large"):
         urls(urlset("/" + "a" * 5_000_000))
-
-
-def test_parsing_ends_when_asked_to():
-    stop = threading.Event()
-    stop.set()
-    assert parse_listing(CLEAN.encode(), HERE, stop).pages == []
 
 
 def test_links():
