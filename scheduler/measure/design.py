@@ -26,13 +26,13 @@ class Design:
     pages: int
     effective_pages: float  # fewer than `pages` where a few hold most of the weight
     probe_rate: float  # for all arms together, as far as the hosts' delays allow
-    reachable: float | None  # the requests a second that the delays allow; None for no limit
-    settings: dict[str, Any]  # the planner's
+    load: float  # requests a second of all arms, as far as the delays and the ceiling allow
+    settings: dict[str, Any]
     command: str  # a digest of what was asked for; asking for the same resumes the test
 
     @property
     def cycle(self) -> float:
-        return self.pages / self.budget
+        return self.pages * len(self.policies) / self.load
 
     @property
     def names(self) -> list[str]:

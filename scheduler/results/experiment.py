@@ -15,6 +15,7 @@ from store.experiments import Experiment, Spent, list_experiments, read_probes, 
 from store.rows import Probe
 
 _UNEVEN_REQUESTS = 0.03
+_SHORTFALL = 0.8
 _FEW_CYCLES = 5
 
 
@@ -243,6 +244,12 @@ def _warnings(
         warnings.append(
             f"{failed:,} of {counted(probes, 'probe')} failed, which widens the intervals."
             + (" The others do show a difference, but these could undo it." if hidden else "")
+        )
+    made, planned = sum(arm["requests"] for arm in arms), design.load * design.duration
+    if made < _SHORTFALL * planned:
+        warnings.append(
+            f"Only {made:,} of about {planned:,.0f} requests were made, so the result is for a "
+            "smaller budget. Slow or failing hosts, or a busy machine, can cause that."
         )
     visits = [arm["visits"] for arm in arms]
     if max(visits) - min(visits) > max(_UNEVEN_REQUESTS * max(visits), 2):
