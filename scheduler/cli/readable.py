@@ -42,9 +42,8 @@ def _activity(status: Status) -> str:
     if status["policy"] is None:
         return f"{'Starting' if status['running'] else 'Not run yet'}: {size}."
     aim = " (for age)" if status["objective"] == "age" else ""
-    return (
-        f"{'Running' if status['running'] else 'Stopped'}: {size}, policy {status['policy']}{aim}."
-    )
+    state = "Running" if status["running"] else "Stopped"
+    return f"{state}: {size}, policy {status['policy']}{aim}."
 
 
 def _verdict(status: Status) -> str:

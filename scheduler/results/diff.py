@@ -49,7 +49,7 @@ def diff_page(
     if before is None or after is None:
         note = f"This is not text: it went from {len(old.body):,} to {len(new.body):,} bytes."
     else:
-        lines = unified(before.splitlines(), after.splitlines(), context)
+        lines = unified(before.split("\n"), after.split("\n"), context)
         if not lines:
             note = "The compared text is the same under today's rules; only the bytes differ."
     return {

@@ -119,6 +119,11 @@ def require_copy(page: PageRow) -> None:
     raise InputError(f"{page.url} has no copy yet ({cause}); `recrawl explain` shows its visits")
 
 
+def require_copies(db: Database) -> None:
+    if not stored.has_copies(db):
+        raise InputError("no page has a copy yet; `recrawl run` fetches them")
+
+
 def _filter(states: Collection[str], host: str | None, search: str | None) -> PageFilter:
     for state in states:
         if state not in tuple(State):

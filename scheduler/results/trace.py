@@ -2,14 +2,15 @@
 
 import gzip
 import io
+import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import BinaryIO, NamedTuple
 
-from scheduler.errors import InputError
 from scheduler.results.changes import iterate_changes
+from scheduler.results.pages import require_copies
 from scheduler.results.tables import write_csv
 from store.database import Database
 from store.reads.pages import page_rows
@@ -27,15 +28,14 @@ def write_trace(db: Database, file: BinaryIO, *, compress: bool = False) -> Trac
     The visits' history would not do: retention cuts it sooner for a busy page than for a quiet
     one, which would hide the changes of just the pages that change most.
     """
-    start = None
+    require_copies(db)
+    start = math.inf
     times: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
     for change in iterate_changes(db):
         when = change.time.timestamp()
-        start = when if start is None else min(start, when)
+        start = min(start, when)
         if change.kind == "changed":
             times[change.url].append(when)
-    if start is None:
-        raise InputError("no page has a copy yet; `recrawl run` fetches them")
     pages = changes = 0
 
     def rows() -> Iterator[tuple[str, float | None, str, float]]:

@@ -12,6 +12,7 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from scheduler.records import Verdict
+from scheduler.results.pages import require_copies
 from scheduler.settings import PRODUCT_TOKEN, VERSION
 from store.bodies import read_version
 from store.database import Database
@@ -46,6 +47,7 @@ class _Original(NamedTuple):
 
 def write_warc(db: Database, file: BinaryIO, *, name: str, compress: bool = False) -> WarcSummary:
     """Page by page, in order of time. Each record is a gzip member of its own if compressed."""
+    require_copies(db)
     archive = _Archive(file, name, compress, repeated_bodies(db))
     pages = sum(_write_page(db, archive, page) for page in page_rows(db) if page.version)
     return WarcSummary(pages, archive.written["response"], archive.written["revisit"])

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, and_, func, select
+from sqlalchemy import ColumnElement, Select, and_, exists, func, select
 
 from store.bulk import among
 from store.database import Database
@@ -81,6 +81,11 @@ def find_page(db: Database, url: str) -> tuple[PageRow, Surroundings] | None:
         return None
     width = len(PageRow._fields)
     return PageRow(*row[:width]), Surroundings(*row[width:])
+
+
+def has_copies(db: Database) -> bool:
+    with db.read() as connection:
+        return bool(connection.scalar(select(exists().where(TRACKED, copies.c.version > 0))))
 
 
 def count_pages(db: Database, wanted: PageFilter) -> int:

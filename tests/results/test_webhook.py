@@ -20,7 +20,7 @@ from store.retention import Retention
 from store.running import run_lock
 from tests.results.receiver import SECRET, Receiver
 from tests.results.story import A, html
-from tests.results.waiting import until
+from tests.site import until
 
 
 @pytest.fixture(autouse=True)

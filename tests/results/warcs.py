@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +16,7 @@ class Record(NamedTuple):
 
     @property
     def kind(self):
-        return (
-            self.fields.get("WARC-Profile", self.fields["WARC-Type"])
-            .replace(":", "/")
-            .split("/")[-1]
-        )
+        return re.split("[:/]", self.fields.get("WARC-Profile", self.fields["WARC-Type"]))[-1]
 
 
 def verified_records(path):
