@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xxhash import xxh3_128_digest
 
-from scheduler.live.examine import lifecycle, noise, stand_ins, trust
+from scheduler.live.examine import lifecycle, lore, noise, stand_ins, trust
 from scheduler.live.examine.good_visit import GoodVisit, not_modified
 from scheduler.live.examine.inquiry import (
     GOOD_STATUSES,
@@ -30,7 +30,7 @@ class Examiner:
         self._rules = {name: (rules, rules.number()) for name, rules in by_host.items()}
         self._default_rules = (Rules(settings.compare), Rules(settings.compare).number())
         self._last_good: dict[str, float] = {}  # when each host's latest good visit began
-        self._turns = noise.Turns()
+        self._shared = lore.Shared()
         self._announced: set[tuple[int, int]] = set()
         # Freeing one large block makes glibc keep its heap between parses instead of handing it
         # back to the kernel each time, which halves the cost of a parse.
@@ -156,14 +156,14 @@ class Examiner:
                     return lifecycle.setback(case, reply, now, Verdict.SUSPECT, *hold)
             if not copy.version or copy.state in lifecycle.ENDED:
                 return visit.first(_marks_of(inquiry, digest), notes)
-            return await _differs(inquiry, visit, notes, digest, self._turns)
+            return await _differs(inquiry, visit, notes, digest, self._shared)
         if doubt and doubt.kind == "stand-in":
             stand_ins.forget(case.host, doubt.about)
         return visit.unchanged(marks, notes)
 
 
 async def _differs(
-    inquiry: Inquiry, visit: GoodVisit, notes: Notes, digest: bytes, turns: noise.Turns
+    inquiry: Inquiry, visit: GoodVisit, notes: Notes, digest: bytes, shared: lore.Shared
 ) -> Finding:
     """The reply is the page, and differs from the copy: by noise, or by a change."""
     copy, (etag, last_modified) = inquiry.case.copy, inquiry.reply.validators
@@ -172,7 +172,7 @@ async def _differs(
         etag == copy.etag if etag else bool(last_modified and last_modified == copy.last_modified)
     )
     urgent = stuck and inquiry.marks.hearsay
-    learnt, vetted = await noise.test(inquiry, notes, digest, turns, urgent=urgent)
+    learnt, vetted = await noise.test(inquiry, notes, digest, shared, urgent=urgent)
     marks = inquiry.marks
     if learnt != notes:
         marks = await _rebased(inquiry, notes, learnt)
@@ -209,7 +209,7 @@ async def _only_noise(inquiry: Inquiry, all_notes: list[Notes]) -> bool:
     stored = await inquiry.stored() if inquiry.case.copy.version else None
     if stored is None:
         return False
-    known = noise.host_masks(inquiry.case.host) if not inquiry.marks.vetted else []
+    known = lore.noise(inquiry.case.host, sure=False) if not inquiry.marks.vetted else []
     masks = await noise.known_masks(inquiry, known)
     for notes in all_notes:
         if masks:

@@ -1,18 +1,15 @@
 """Decide whether a difference is noise, by fetching the page again at once.
 
 What differs between one request and the next, time after time, is not an edit. Each such fetch is
-paid from the budget, so the outcome is remembered: for the page in its marks and notes, and for
-the host as the patterns that proved to be noise and those that proved to be content.
+paid from the budget, so the outcome is remembered, for the page and in the lore of its host.
 """
 
-import asyncio
 import math
 from collections.abc import Sequence
 from itertools import groupby, pairwise
-from typing import Any, Literal, NamedTuple
-from weakref import WeakValueDictionary
-from zlib import crc32
+from typing import Literal, NamedTuple
 
+from scheduler.live.examine import lore
 from scheduler.live.examine.inquiry import (
     GOOD_STATUSES,
     Inquiry,
@@ -23,16 +20,12 @@ from scheduler.live.examine.inquiry import (
 )
 from scheduler.live.examine.memory import Notes
 from scheduler.live.examine.trust import server_time
-from scheduler.live.finding import HostMemory
 from scheduler.web.content import Reading
 from scheduler.web.content.clocks import kept_time, shows_time
 from scheduler.web.content.learning import MAX_MASKS, find_masks, find_shuffle
 from scheduler.web.content.masks import Mask
 
 _RETESTS = (8, 32, 128)  # streaks of changes at which a vetted page is looked at again
-_VOTES = 2  # pages that must agree before the host's other pages go untested
-_CALM_HOST = 2  # tests that found nothing, after which only likely noise is tested
-_REMEMBERED = 32
 _MAX_VERSIONS = 6
 _FASTEST_RATE = 30.0  # real changes a cycle that must not pass for noise
 _PREPAID = 5
@@ -52,16 +45,6 @@ class _Doubts(NamedTuple):
     reordered: bool
     came_back: bool  # to the version before
     afresh: bool  # whatever the host's other pages have shown
-
-
-class Turns:
-    """Pages of a host that raise the same question ask it in turn, so that few need to ask."""
-
-    def __init__(self) -> None:
-        self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
-
-    def lock(self, *question: str) -> asyncio.Lock:
-        return self._locks.setdefault(question, asyncio.Lock())
 
 
 def settle(notes: Notes, inquiry: Inquiry, shown: str, *, same_bytes: bool) -> Notes:
@@ -84,7 +67,7 @@ def settle(notes: Notes, inquiry: Inquiry, shown: str, *, same_bytes: bool) -> N
 
 
 async def test(
-    inquiry: Inquiry, notes: Notes, digest: bytes, turns: Turns, *, urgent: bool
+    inquiry: Inquiry, notes: Notes, digest: bytes, shared: lore.Shared, *, urgent: bool
 ) -> Test:
     """The reply differs from the copy. Learn what noise there is, if there is cause to look."""
     marks, copy, streak = inquiry.marks, inquiry.case.copy, inquiry.streak
@@ -104,16 +87,16 @@ async def test(
 
     size = len(old.body) + len(new.body)
     keys, reordered = await work(size, lambda: _look_for_noise(old, new, notes))
-    question = keys if keys or _is_young(host) else [inquiry.case.page.url]
-    async with turns.lock(host.name, *question):
-        adopted = _with_masks(notes, await known_masks(inquiry, _votes(host, _VOTES)), new)
+    question = keys if keys or lore.is_young(host) else [inquiry.case.page.url]
+    async with shared.lock(host.name, *question):
+        adopted = _with_masks(notes, await known_masks(inquiry, lore.noise(host)), new)
         if adopted != notes:
             notes = adopted
             if await digest_of(old, notes) == await digest_of(new, notes):
                 return Test(notes, True)
             keys, reordered = await work(size, lambda: _look_for_noise(old, new, notes))
         doubts = _Doubts(keys, reordered, came_back, urgent or streak in _RETESTS)
-        return await _fetch_again(inquiry, notes, old, doubts)
+        return await _fetch_again(inquiry, notes, old, doubts, shared)
 
 
 async def known_masks(inquiry: Inquiry, known: Sequence[Mask]) -> list[Mask]:
@@ -128,23 +111,20 @@ async def known_masks(inquiry: Inquiry, known: Sequence[Mask]) -> list[Mask]:
         return kept_time(values[0], values[1], then or last_seen, last_seen, now)
 
     def find() -> list[Mask]:
-        masks = [m for m in known if (a := m.values(old)) and (b := m.values(new)) and a != b]
-        return masks + (find_masks([old, new], is_clock) if shows_time(new, now) else [])
+        clocks = find_masks([old, new], is_clock) if shows_time(new, now) else []
+        return _differing(known, old, new) + clocks
 
     return await work(len(new) + len(old), find)
 
 
-def host_masks(host: HostMemory) -> list[Mask]:
-    return _votes(host, 1)
-
-
-async def _fetch_again(inquiry: Inquiry, notes: Notes, old: Reading, doubts: _Doubts) -> Test:
+async def _fetch_again(
+    inquiry: Inquiry, notes: Notes, old: Reading, doubts: _Doubts, shared: lore.Shared
+) -> Test:
     host, new = inquiry.case.host, inquiry.reading
     size = len(old.body) + len(new.body)
     keys, reordered, came_back, afresh = doubts
-    real = host.notes.get("content", {})
-    familiar = all(real.get(key, 0) >= _VOTES for key in keys)
-    young, retest = _is_young(host), afresh and bool(keys)
+    familiar = lore.is_content(host, keys)
+    young, retest = lore.is_young(host), afresh and bool(keys)
     if not (young or came_back or reordered or retest or notes.unstable or not familiar):
         return Test(notes._replace(reordered=False), True)
 
@@ -154,17 +134,20 @@ async def _fetch_again(inquiry: Inquiry, notes: Notes, old: Reading, doubts: _Do
     if varies is None:
         return Test(notes, inquiry.marks.vetted)
     if varies:
-        samples, needed = await _burst(inquiry, notes, caution)
-        # Where the budget is slow, hours may lie between the first replies and the burst.
-        prompt = inquiry.errands.now() - inquiry.now < 2 * _LONGEST_GAP
-        earlier = [old, new, varies] if prompt else [old]
-        learnt = await work(size, lambda: _learn(notes, new, earlier, samples, needed))
-        for mask in set(learnt.masks) - set(notes.masks):
-            _vote(host, mask)
+        # Where the budget is slow, hours may lie between two fetches.
+        prompt = inquiry.errands.now() - inquiry.now < _LONGEST_GAP
+        known = [*lore.noise(host, sure=False), *shared.masks] if prompt and not familiar else []
+        learnt = await work(size, lambda: _explain(notes, new, varies, known))
+        if learnt == notes:
+            samples, needed = await _burst(inquiry, notes, caution)
+            prompt = inquiry.errands.now() - inquiry.now < 3 * _LONGEST_GAP
+            earlier = [old, new, varies] if prompt else [old]
+            learnt = await work(size, lambda: _learn(notes, new, earlier, samples, needed))
+        shared.found_noise(host, [mask for mask in learnt.masks if mask not in notes.masks])
         # A page that is restless in no way that may be masked gets one more test.
         return Test(learnt, learnt != notes or inquiry.streak >= 1)
 
-    _remember_content(host, keys)
+    lore.found_content(host, keys)
     marks = inquiry.marks
     quick = (inquiry.case.copy.visits + 1 - marks.changed_on) % 2**16 < _QUICK_RETURN
     if came_back and marks.returned and quick:  # A, B, A, B over several visits
@@ -183,7 +166,7 @@ def _look_for_noise(old: Reading, new: Reading, notes: Notes) -> tuple[list[str]
         return [], False
     if find_shuffle([before, after]) != "kept":
         return [], True
-    return [_key(mask) for mask in find_masks([before, after], lambda _: True)], False
+    return [lore.key(mask) for mask in find_masks([before, after], lambda _: True)], False
 
 
 async def _varies(inquiry: Inquiry, notes: Notes, fetches: int) -> Reading | Literal[False] | None:
@@ -234,6 +217,17 @@ def _differences_needed(gap: float, cycle: float) -> int:
     return max(2, min(5, math.ceil(math.log(1e-4) / math.log(chance))))
 
 
+def _explain(notes: Notes, first: Reading, second: Reading, known: Sequence[Mask]) -> Notes:
+    """The notes with noise known from other pages, if that is all that two replies differ in."""
+    masked = _with_masks(notes, _differing(known, first.text or "", second.text or ""), first)
+    alike = first.compared(masked.masks) == second.compared(masked.masks)
+    return masked if alike else notes
+
+
+def _differing(masks: Sequence[Mask], old: str, new: str) -> list[Mask]:
+    return [m for m in masks if (was := m.values(old)) and (now := m.values(new)) and was != now]
+
+
 def _learn(
     notes: Notes, reading: Reading, earlier: list[Reading], samples: list[Reading], needed: int
 ) -> Notes:
@@ -268,42 +262,3 @@ def _with_masks(notes: Notes, new: Sequence[Mask], reading: Reading) -> Notes:
             masks = (*(old for old in masks if old.values(reading.text or "")), mask)[-MAX_MASKS:]
     # Digests made under other masks would never match again.
     return notes if masks == notes.masks else notes._replace(masks=masks, versions=())
-
-
-def _is_young(host: HostMemory) -> bool:
-    return bool(host.notes.get("calm", 0) < _CALM_HOST)
-
-
-def _key(mask: Mask) -> str:
-    return f"{crc32(f'{mask.before}|{mask.after}'.encode()):08x}"
-
-
-def _votes(host: HostMemory, least: int) -> list[Mask]:
-    """The host's noise, less what has proved to be content about as often."""
-    real = host.notes.get("content", {})
-    known = ((Mask(*row[1:]), row[0]) for row in host.notes.get("noise", ()))
-    return [mask for mask, votes in known if votes - real.get(_key(mask), 0) >= least]
-
-
-def _vote(host: HostMemory, mask: Mask) -> None:
-    if not any(char.isalpha() for char in mask.before + mask.after) and mask.shape == "number":
-        return  # on another page, a bare number may be anything
-    rows: list[list[Any]] = host.notes.setdefault("noise", [])
-    row = next((row for row in rows if Mask(*row[1:]) == mask), None)
-    if row is None:
-        if len(rows) >= _REMEMBERED:
-            rows.remove(min(rows, key=lambda row: row[0]))
-        rows.append([1, *mask])
-    else:
-        row[0] += 1
-    host.dirty = True
-
-
-def _remember_content(host: HostMemory, keys: list[str]) -> None:
-    real: dict[str, int] = host.notes.setdefault("content", {})
-    for key in keys:
-        if key not in real and len(real) >= _REMEMBERED:
-            del real[min(real, key=real.__getitem__)]
-        real[key] = min(real.get(key, 0) + 1, _VOTES)
-    host.notes["calm"] = min(host.notes.get("calm", 0) + 1, _CALM_HOST)
-    host.dirty = True

@@ -53,7 +53,8 @@ def html_text(
     selected = _outermost(tree.css(",".join(select))) if select else []
     for selector in exclude:
         for node in tree.css(selector):
-            node.decompose(recursive=False)
+            if node.tag != "html":  # the root cannot be taken out
+                node.decompose(recursive=False)
     if selected:
         roots, title = selected, ""
         for root in roots:

@@ -20,7 +20,7 @@ VALUE_LABELS = re.compile(
 _NAME = r"[^\W\d_]{2,12}\.?"  # of a month or a weekday
 DATE = (
     rf"(?:{_NAME},? )??(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}[年년] ?\d\d?[月월] ?\d\d?[日일]"
-    rf"|\d\d?\.? (?:de )?{_NAME},? (?:de )?\d{{4}}|{_NAME} \d\d?(?:,? \d{{4}})?)"
+    rf"|\d\d?\.? (?:de )?{_NAME},? (?:de )?\d{{4}}|{_NAME} \d\d?(?:,? \d{{4}}|(?= \d\d:)))"
 )
 _TIME = (
     r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?!\d)(?i: ?[ap]m\b)?"

@@ -156,7 +156,7 @@ _SPELLINGS = {
     (lead + cased + tail): key
     for key in frozenset().union(*(pattern.keys for pattern in _PATTERNS))
     for cased in (key, key.capitalize(), key.upper(), key.title().replace("Id", "ID"))
-    for lead, tails in (("", ("", *".,:;!)", ").")), ("(", ("", ":")), ('"', ('":',)))
+    for lead, tails in (("", ("", *".,;!)", ").")), ("(", ("",)), ('"', ('"',)), ('{"', ('"',)))
     for tail in tails
 }
 _SPELT = frozenset(_SPELLINGS)
@@ -178,11 +178,11 @@ def _mask_piece(text: str, left_out: list[str] | None) -> str:
         if len(line) <= (_LONGEST_LINE if digits[number] else _LONGEST_WITHOUT_DIGIT)
     ]
     candidates = " ".join([lines[number] for number in numbers])
-    found = _SPELT.intersection(candidates.split())
+    found = _SPELT.intersection(_words(candidates))
     signs = [] if candidates.isascii() else [s for s in _UNSPACED_SIGNS if s in candidates]
     for number in sorted({n for sign in (*found, *signs) for n in numbers if sign in lines[n]}):
         line = lines[number]
-        keys = {_SPELLINGS[spelling] for spelling in found.intersection(line.split())}
+        keys = {_SPELLINGS[spelling] for spelling in found.intersection(_words(line))}
         if any(sign in line for sign in signs):
             keys.add(_UNSPACED)
         if not digits[number] and line.isascii():
@@ -191,6 +191,10 @@ def _mask_piece(text: str, left_out: list[str] | None) -> str:
             if not pattern.keys.isdisjoint(keys):
                 lines[number] = _mask_line(lines[number], pattern, left_out)
     return "\n".join(lines) if found or signs else text
+
+
+def _words(text: str) -> list[str]:
+    return text.replace("=", " ").replace(":", " ").split()
 
 
 def _mask_line(line: str, pattern: _Pattern, left_out: list[str] | None) -> str:
