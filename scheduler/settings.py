@@ -31,6 +31,8 @@ Compare = Literal["main", "text", "bytes"]
 
 def _from_text(parse: Callable[[str], float]) -> BeforeValidator:
     def convert(value: object) -> object:
+        if isinstance(value, bool):
+            raise ValueError("should be a quantity with its unit, not true or false")
         if isinstance(value, timedelta):
             return value.total_seconds()
         return parse(value) if isinstance(value, str) else value

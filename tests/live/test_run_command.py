@@ -1,0 +1,54 @@
+import asyncio
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.command import COMMAND
+from tests.site import Site, html
+
+FLAGS = ("--budget", "20/s", "--host-delay", "0", "--duration", "2s")
+
+
+async def test_json_logs_end_with_the_runs_figures_and_name_bad_lines(recrawl):
+    async with Site({"/": html("Hello.")}) as site:
+        Path("urls.txt").write_text(f"{site.url()}\nnonsense\n")
+        done = await asyncio.to_thread(recrawl, "run", "urls.txt", *FLAGS, "--log-format", "json")
+    lines = [json.loads(line) for line in done.stderr.splitlines()]
+    assert done.stdout == ""
+    assert (lines[0]["level"], "line 2" in lines[0]["message"]) == ("warning", True)
+    assert (lines[-1]["copies"], lines[-1]["requests"]) == (1, len(site.log))
+
+
+def on_a_terminal(*arguments):
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen([*COMMAND, *arguments], stderr=theirs, env=environment):
+        os.close(theirs)
+        shown = b""
+        try:
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+        except OSError:  # Linux's way of saying that the other end has closed
+            pass
+    os.close(ours)
+    return shown.decode()
+
+
+async def test_a_terminal_gets_a_live_display():
+    async with Site({"/": html("Hello.")}) as site:
+        shown = await asyncio.to_thread(on_a_terminal, "run", site.url(), *FLAGS)
+    assert shown.count("Ctrl-C stops") > 1
+    assert "1 of 1 pages copied" in shown.rpartition("stopped after")[2]
+
+
+def test_help_imports_no_heavy_library():
+    code = (
+        "import sys; from scheduler.cli.main import app;"
+        "app(['--help'], standalone_mode=False); print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "typer" in loaded
+    assert not loaded & {"aiohttp", "alembic", "matplotlib", "numpy", "pydantic", "sqlalchemy"}
