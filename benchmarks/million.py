@@ -1,0 +1,148 @@
+"""A running crawl of a million pages with history, against one a tenth of its size."""
+
+import argparse
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.nginx import addresses, nginx
+
+_RECRAWL = (sys.executable, "-m", "scheduler.cli")
+_PAGES_A_HOST = 100
+_COPIED = "state, etag, last_modified, seen_hash, fingerprint, rules, version, notes"
+
+
+class Figures(NamedTuple):
+    add_cpu: float
+    first_request: float
+    first_plan: float
+    memory: float
+    stall: float
+    status: float
+    visit_cpu: float
+    pace: float
+
+
+def recrawl(*arguments: object) -> tuple[float, float]:
+    """The command's wall and CPU time."""
+    started = time.monotonic()
+    command = [*_RECRAWL, *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return time.monotonic() - started, usage.ru_utime + usage.ru_stime
+
+
+def give_history(db: Path, cycle: float, visits: int) -> None:
+    """Every page gets the first page's real copy, and visits a cycle apart at one of five rates."""
+    columns = ", ".join(f"first.{name}" for name in _COPIED.split(", "))
+    with closing(sqlite3.connect(db)) as connection:
+        connection.executescript(f"""
+            PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
+            UPDATE copies SET ({_COPIED}) = ({columns}), visits = {visits + 1}, interval = {cycle},
+                checked_at = {time.time()} - {cycle} * (copies.page_id * 7919 % 10007) / 10007
+                FROM (SELECT * FROM copies WHERE page_id = 1) AS first;
+            INSERT OR IGNORE INTO versions (arm, page_id, number, time, body_hash, content_type,
+                    headers)
+                SELECT 0, pages.id, 1, time, body_hash, content_type, headers
+                FROM pages, (SELECT * FROM versions WHERE page_id = 1);
+            DELETE FROM visits;
+            WITH RECURSIVE steps(n) AS
+                (SELECT 1 UNION ALL SELECT n + 1 FROM steps WHERE n < {visits})
+            INSERT INTO visits (arm, page_id, number, time, verdict, gap, status, probe)
+                SELECT 0, page_id, n + 1, checked_at - ({visits} - n) * {cycle},
+                    iif(abs(random()) % 100 < (page_id % 5) * (page_id % 5) * 5,
+                        'changed', 'unchanged'), {cycle}, 200, 0
+                FROM copies CROSS JOIN steps;
+            PRAGMA journal_mode = WAL;
+        """)
+
+
+def measure(folder: Path, hosts: list[str], options: argparse.Namespace) -> Figures:
+    pages = len(hosts) * _PAGES_A_HOST
+    db, listing = folder / f"{pages}.db", folder / "urls.txt"
+    urls = [f"http://{host}/still/{n}" for n in range(_PAGES_A_HOST) for host in hosts]
+    recrawl("run", urls[0], "--db", db, "--duration", "2s")
+    listing.write_text("\n".join(urls))
+    _, add_cpu = recrawl("add", listing, "--db", db)
+    give_history(db, pages / options.pace, options.visits)
+    return watch(db, add_cpu, options)
+
+
+def watch(db: Path, add_cpu: float, options: argparse.Namespace) -> Figures:
+    settings = {"db": str(db), "budget": f"{options.pace}/s", "host_delay": 0.1, "duration": "20m"}
+    command = [sys.executable, "-m", "benchmarks.watched_crawl", json.dumps(settings)]
+    started, lines, steady = time.time(), [], []
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as crawl:
+        try:
+            for line in map(json.loads, crawl.stdout):
+                lines.append(line)
+                if line["planned"]:
+                    steady.append(line)
+                    if line["time"] > steady[0]["time"] + options.seconds:
+                        break
+            status, _ = recrawl("status", "--db", db)
+            report = Path(f"/proc/{crawl.pid}/status").read_text()
+        finally:
+            crawl.terminate()
+    first, last = steady[len(steady) // 5], steady[-1]
+    requests = last["requests"] - first["requests"]
+    assert last["errors"] <= last["requests"] / 20, "too many requests failed"
+    return Figures(
+        add_cpu=add_cpu,
+        first_request=next(line["time"] for line in lines if line["requests"]) - started,
+        first_plan=steady[0]["time"] - started,
+        memory=int(report.split("VmHWM:")[1].split()[0]) * 1024 / 1e6,
+        stall=max(line["stall"] for line in lines if line["requests"]) * 1e3,
+        status=status,
+        visit_cpu=(last["cpu"] - first["cpu"]) / requests * 1e6,
+        pace=requests / (last["time"] - first["time"]),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hosts", type=int, default=10_000, help="of 100 pages each")
+    parser.add_argument("--visits", type=int, default=10, help="in each page's history")
+    parser.add_argument("--pace", type=float, default=500, help="requests a second")
+    parser.add_argument("--seconds", type=float, default=150, help="of steady crawling")
+    options = parser.parse_args()
+    hosts = addresses(options.hosts)
+    with tempfile.TemporaryDirectory() as name, nginx(Path(name), hosts):
+        small = measure(Path(name), hosts[: len(hosts) // 10], options)
+        large = measure(Path(name), hosts, options)
+
+    print(f"{'pages':34}{len(hosts) * 10:>12,}{len(hosts) * 100:>12,}")
+    labels = (
+        "add, CPU (s)",
+        "first request after (s)",
+        "history learnt after (s)",
+        "peak memory (MB)",
+        "longest stall of the loop (ms)",
+        "status, during the run (s)",
+        "CPU for a visit (µs)",
+        "requests a second",
+    )
+    for label, *values in zip(labels, small, large, strict=True):
+        print(f"{label:34}" + "".join(f"{value:12,.1f}" for value in values))
+    for what, value, most in (
+        ("memory (MB)", large.memory, 1000),
+        ("first request (s)", large.first_request, 20),
+        ("stall (ms)", large.stall, 100),
+        ("status (s)", large.status, 2),
+        ("growth of CPU for a visit", large.visit_cpu / small.visit_cpu, 1.3),
+        ("growth of CPU for adding a page", large.add_cpu / small.add_cpu / 10, 1.3),
+    ):
+        print(f"{'pass' if value <= most else 'MISS'}: {what} {value:.2f}, at most {most}")
+
+
+if __name__ == "__main__":
+    main()

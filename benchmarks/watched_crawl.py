@@ -1,0 +1,50 @@
+"""A crawl in a process of its own, which prints a line of JSON about itself each second."""
+
+import asyncio
+import json
+import sys
+import time
+
+import psutil
+
+from scheduler import Crawler, Progress
+
+_HEARTBEAT = 0.005
+
+
+async def main(options: dict[str, object]) -> None:
+    me = psutil.Process()
+    longest_stall, printed = 0.0, -1.0
+
+    async def watch_the_loop() -> None:
+        nonlocal longest_stall
+        while True:
+            before = time.monotonic()
+            await asyncio.sleep(_HEARTBEAT)
+            longest_stall = max(longest_stall, time.monotonic() - before - _HEARTBEAT)
+
+    def report(progress: Progress) -> None:
+        nonlocal longest_stall, printed
+        if progress.elapsed_s >= printed + 1:
+            line = {
+                "time": time.time(),
+                "requests": progress.requests,
+                "errors": progress.errors,
+                "changes": progress.changes,
+                "planned": progress.predicted is not None,
+                "cpu": time.process_time(),
+                "memory": me.memory_info().rss,
+                "stall": longest_stall,
+            }
+            print(json.dumps(line), flush=True)
+            longest_stall, printed = 0.0, progress.elapsed_s
+
+    duration = options.pop("duration")
+    watcher = asyncio.create_task(watch_the_loop())
+    async with Crawler(**options) as crawler:
+        await crawler.run(duration=duration, on_progress=report)
+    watcher.cancel()
+
+
+if __name__ == "__main__":
+    asyncio.run(main(json.loads(sys.argv[1])))
