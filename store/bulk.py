@@ -149,6 +149,8 @@ def plain_rows(
     sql = str(query.compile(dialect=connection.dialect, compile_kwargs={"literal_binds": True}))
     # A named cursor keeps the rest of the result on the server.
     named = {"name": "plain_rows"} if connection.dialect.name == "postgresql" else {}
+    if not connection.in_transaction():
+        connection.begin()
     with closing(connection.connection.cursor(**named)) as cursor:
         cursor.execute(sql)
         while rows := cursor.fetchmany(chunk):

@@ -60,7 +60,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A transaction that sees one moment of the database, and holds up no writer."""
-        with self.plain_errors(), self.engine.connect() as connection:
+        with self._connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -72,15 +72,17 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that commits when the block ends, and rolls back if the block raises."""
-        with self.plain_errors(), self.engine.begin() as connection:
+        with self._connect() as connection:
             if self.is_sqlite:
                 _begin_immediate(connection)
+            connection.begin()
             yield connection
+            connection.commit()
 
     @contextmanager
     def autocommit(self) -> Iterator[Connection]:
         """Each statement commits by itself, so a process that freezes is left holding no lock."""
-        with self.plain_errors(), self.engine.connect() as connection:
+        with self._connect() as connection:
             if not self.is_sqlite:
                 connection.execution_options(isolation_level="AUTOCOMMIT")
             yield connection
@@ -111,6 +113,20 @@ class Database:
         if log.exists() and log.stat().st_size > _LONG_LOG:
             with self.autocommit() as connection, _waiting(connection, 1.0) as driver:
                 driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        with self.plain_errors(), self.engine.connect() as connection:
+            try:
+                yield connection
+            finally:
+                # Where the driver's cursor was used directly, SQLAlchemy has not seen the loss.
+                if (
+                    not self.is_sqlite
+                    and not connection.invalidated
+                    and connection.connection.closed
+                ):
+                    connection.invalidate()
 
     @contextmanager
     def plain_errors(self) -> Iterator[None]:

@@ -20,6 +20,7 @@ from scheduler.units import MINUTE
 from scheduler.web.reply import Reply, Validators
 from scheduler.web.urls import host_of
 from store.batch import Item
+from store.errors import TransientStoreError
 from store.rows import CRAWL_ARM, Move, NewPage, Page, State, Version, VisitRecord
 from store.writer import Writer
 
@@ -82,7 +83,7 @@ class Visiting:
             if self._planner.tracked[visit.page]:
                 await self._make(visit, trip)
                 outcome_known = True
-        except HostLostError:
+        except (HostLostError, TransientStoreError):
             self._planner.hosts.wait_until(visit.host, self._clock.now() + _LOST_HOST_WAIT)
         finally:
             self._gateway.finish(trip)

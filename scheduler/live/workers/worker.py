@@ -27,6 +27,7 @@ log = logging.getLogger("recrawl.workers")
 
 _BEATS_A_LEASE = 10
 _LONGEST_BEAT = 0.5
+_FIRST_BEATS = 0.1  # until the worker has a share
 _TRUSTED_PART = 0.8  # of a lease; the rest lets a request arrive before another worker's can
 _LARGEST_DEMAND = 1e30  # JSON has no infinity
 
@@ -43,13 +44,14 @@ class Worker:
         self._db, self._settings, self._writer, self._arms = db, settings, writer, arms
         self._beat = min(settings.lease / _BEATS_A_LEASE, _LONGEST_BEAT)
         self._fence = writer.fence = Fence(self._refused)
-        self._lending = Lending(db, self.holds, self._beat)
+        self._lending = Lending(db, self._can_lend, self._beat)
         self._id = 0
         self._expelled = False
         self._leads = False
         self._overdue = False  # some other worker is
         self._share = Share(0.0, 0.0)
         self._held: set[int] = set()  # what the holder has been given
+        self._loading: Collection[int] = ()
         self._trusted_until = (0.0, 0.0)  # on two clocks, since the monotonic one stops in sleep
         self._lapsed = False  # the hosts must be given up, whatever the next heartbeat says
         self._to_do = asyncio.Event()
@@ -105,6 +107,12 @@ class Worker:
         if any(peer.budget != settings.budget for peer in peers):
             log.warning("the workers' budgets differ; each spends its share of its own")
 
+    def _can_lend(self, host_id: int) -> bool:
+        return self.holds(host_id) and host_id not in self._loading
+
+    async def _rest(self) -> None:
+        await asyncio.sleep(self._beat if self._share.visits else min(self._beat, _FIRST_BEATS))
+
     def _in_time(self) -> bool:
         monotonic, wall = self._trusted_until
         return time.monotonic() < monotonic and time.time() < wall
@@ -123,7 +131,7 @@ class Worker:
             self._lapsed = self._lapsed or (bool(self._held) and not self._in_time())
             if self._lapsed or self._expelled:
                 self._to_do.set()
-            await asyncio.sleep(self._beat)
+            await self._rest()
 
     async def _renew(self, holder: Holder) -> None:
         demand = None if self.alone else holder.demand()
@@ -162,7 +170,7 @@ class Worker:
                     if leader is None or leader.me != self._id:
                         leader = Leader(self._db, self._settings, self._arms, self._id)
                     await in_background(leader.lead)
-            await asyncio.sleep(self._beat)
+            await self._rest()
 
     async def _keep_hosts(self, holder: Holder) -> None:
         while True:
@@ -173,7 +181,7 @@ class Worker:
                 settled = await self._settle_hosts(holder)
             if not settled:
                 self._to_do.set()
-                await asyncio.sleep(self._beat)
+                await self._rest()
 
     async def _settle_hosts(self, holder: Holder) -> bool:
         """Make what the holder has agree with the leases. False if that must wait."""
@@ -206,11 +214,14 @@ class Worker:
 
     async def _take(self, holder: Holder, host_ids: Collection[int]) -> None:
         self._held.update(host_ids)
+        self._loading = host_ids
         try:
             await holder.take_hosts(sorted(host_ids))
         except TransientStoreError:
             await self._give_up(holder, host_ids)
             raise
+        finally:
+            self._loading = ()
 
     async def _give_up(self, holder: Holder, host_ids: Collection[int]) -> None:
         if host_ids:
