@@ -144,8 +144,8 @@ class Period:
     ended_at: float
     covered: float = 0.0  # seconds that the crawler ran; of several workers, one reports it
 
-    # Every request is of one of these four kinds. Arms share the cost of first copies, probes
-    # and the like, which are counted under the first arm of their test.
+    # Every request is of one of these four kinds. Arms share the cost of first copies and
+    # probes, which are counted under the first arm of their test.
     first_requests: int = 0
     visit_requests: int = 0
     probe_requests: int = 0

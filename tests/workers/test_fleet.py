@@ -1,0 +1,168 @@
+import asyncio
+import signal
+from collections import defaultdict
+from itertools import pairwise
+
+import pytest
+from aiohttp import web
+from sqlalchemy import func, select, text
+
+from scheduler.lab.mock import Mock
+from scheduler.lab.worlds import gamma_world
+from store.bodies import read_version
+from store.schema import copies, events, hosts, pages, periods
+from tests.postgres import postgres_server
+from tests.site import Site, html, until
+from tests.workers.fleet import Fleet, one_worker_and_three
+
+PATIENCE = 90
+
+
+def least_gap(mock):
+    """Between two requests to one host, in the server's own log."""
+    times = defaultdict(list)
+    for request in mock.log:
+        times[request.host].append(request.time)
+    return min(b - a for arrivals in times.values() for a, b in pairwise(arrivals))
+
+
+async def settled(fleet, *processes):
+    await until(lambda: fleet.settled(*processes), PATIENCE)
+
+
+async def changes_on_every_host(fleet):
+    """Wait until a new event has been published for each."""
+    [[last]] = fleet.query(select(func.coalesce(func.max(events.c.id), 0)))
+    busy = select(pages.c.host_id).join(events).where(events.c.id > last).distinct()
+    await until(lambda: len(fleet.query(busy)) == len(fleet.query(select(hosts))), PATIENCE)
+
+
+async def test_workers_come_and_go_within_the_delay_and_the_budget(postgres_url):
+    budget, window = 40, 8
+    async with Mock(gamma_world(120, 0.3, 1.0, hosts=12, seed=1)) as mock:
+        with Fleet(postgres_url, mock.urls, f"--budget {budget}/s --host-delay 100ms") as fleet:
+            [first] = fleet.start()
+            await settled(fleet, first)
+            await until(lambda: len({r.page for r in mock.log}) > 120, PATIENCE)
+            copied = mock.now()
+
+            others = fleet.start(2)
+            await settled(fleet, first, *others)
+            assert [len(fleet.hosts_of(process)) for process in fleet.processes] == [4, 4, 4]
+            await asyncio.sleep(1)
+            since = mock.now()
+            await asyncio.sleep(window)
+            spent = sum(since <= request.time < since + window for request in mock.log)
+            assert spent == pytest.approx(budget * window, rel=0.05)
+
+            await fleet.stop(first)
+            assert first not in fleet.members()
+            await settled(fleet, *others)
+            await changes_on_every_host(fleet)
+            await fleet.stop()
+
+            assert least_gap(mock) >= 0.1
+            paid = [request.time for request in mock.log if request.time > copied]
+            assert len(paid) <= 1.01 * budget * (paid[-1] - copied)
+            [[counted]] = fleet.query(select(func.sum(hosts.c.requests)))
+            assert counted == pytest.approx(len(mock.log), abs=12)  # some end in mid-request
+            [[covered]] = fleet.query(select(func.sum(periods.c.covered)))
+            assert window < covered < mock.now()
+
+
+async def test_a_kill_a_freeze_and_a_restart_lose_and_double_no_event(postgres_url):
+    flags = "--budget 40/s --host-delay 50ms --lease 3s --policy uniform --keep-versions 1000"
+    async with Mock(gamma_world(36, 2.0, 0.0, hosts=6, seed=2)) as mock:
+        with Fleet(postgres_url, mock.urls, flags) as fleet:
+            published = []
+
+            def read_feed():
+                after = published[-1].id if published else 0
+                published.extend(
+                    fleet.query(select(events).where(events.c.id > after).order_by(events.c.id))
+                )
+
+            await settled(fleet, *fleet.start(3))
+            await changes_on_every_host(fleet)
+            await settled(fleet, *fleet.processes)
+            killed, frozen, steady = fleet.members()  # both victims lead in their turn
+
+            read_feed()
+            killed.kill()
+            killed.wait()
+            await settled(fleet, frozen, steady)
+            await changes_on_every_host(fleet)
+
+            await freeze_while_writing(fleet, frozen)
+            read_feed()
+            await settled(fleet, steady)
+            await changes_on_every_host(fleet)
+            frozen.send_signal(signal.SIGCONT)
+            await until(lambda: "were refused" in fleet.log(frozen), PATIENCE)
+            await settled(fleet, frozen, steady)
+
+            for outage in (0, 3.5):  # shorter and longer than a lease
+                read_feed()
+                await asyncio.to_thread(postgres_server().stop)
+                try:
+                    await asyncio.sleep(outage)
+                    heard = len(mock.log)
+                    await asyncio.sleep(outage / 7)
+                    assert len(mock.log) == heard
+                finally:
+                    await asyncio.to_thread(postgres_server().start)
+                await changes_on_every_host(fleet)
+                await settled(fleet, frozen, steady)
+            await fleet.stop()
+
+            read_feed()
+            assert fleet.query(select(events).order_by(events.c.id)) == published
+            assert [event.id for event in published] == list(range(1, len(published) + 1))
+            for page_id, latest in fleet.query(select(copies.c.page_id, copies.c.version)):
+                numbers = [event.version for event in published if event.page_id == page_id]
+                assert numbers == list(range(1, latest + 1))
+                bodies = [read_version(fleet.db, 0, page_id, number).body for number in numbers]
+                assert len(set(bodies)) == len(bodies)
+            assert least_gap(mock) >= 0.05
+
+
+async def freeze_while_writing(fleet, process):
+    """Stop a worker at the worst moment: with results in hand, inside their transaction."""
+    theirs = select(pages.c.id).where(pages.c.host_id.in_(fleet.hosts_of(process)))
+    waiting = text(
+        "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND application_name = :name"
+    ).bindparams(name=fleet.members()[process].session)
+    with fleet.db.write() as connection:
+        connection.execute(select(copies).where(copies.c.page_id.in_(theirs)).with_for_update())
+        await until(lambda: fleet.query(waiting), PATIENCE)
+        process.send_signal(signal.SIGSTOP)
+
+
+async def test_a_redirect_to_another_workers_host_keeps_its_delay(postgres_url):
+    async with Site() as one, Site() as two:
+        for site, other in ((one, two), (two, one)):
+            away = {"Location": other.url("/landing")}
+            site.pages = {f"/{number}": html(number) for number in range(3)}
+            site.pages["/away"] = lambda _, away=away: web.Response(status=302, headers=away)
+        urls = one.urls() + two.urls()
+        one.pages["/landing"] = two.pages["/landing"] = html("landed")
+
+        with Fleet(
+            postgres_url, urls, "--budget 50/s --host-delay 100ms --policy uniform"
+        ) as fleet:
+            await settled(fleet, *fleet.start(2))
+            goal = max(len(site.hits("/landing")) for site in (one, two)) + 3
+            await until(lambda: all(len(s.hits("/landing")) >= goal for s in (one, two)), PATIENCE)
+            await fleet.stop()
+            assert fleet.query(select(copies.c.state).distinct()) == [("ok",)]
+        for site in (one, two):
+            assert min(b.time - a.time for a, b in pairwise(site.log)) >= 0.1
+
+
+async def test_three_workers_keep_pages_as_fresh_as_one():
+    one, three, shares = await one_worker_and_three(
+        postgres_server(), pages=240, budget=160, warmup=4, cycles=16, seed=3
+    )
+    print(one["freshness"], three["freshness"], one["requests"], three["requests"], shares)
+    assert three["freshness"] == pytest.approx(one["freshness"], abs=0.02)
+    assert shares[-1] > 2 * shares[0]
