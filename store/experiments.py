@@ -23,7 +23,7 @@ class Experiment(NamedTuple):
 
 
 class Spent(NamedTuple):
-    """One arm's totals. What all arms share is counted under the first."""
+    """One arm's totals. First copies and probes serve all arms, and count under the first."""
 
     covered: float  # running time
     first_requests: int

@@ -1,6 +1,7 @@
 """What each arm has spent and measured since it was last written down."""
 
 from collections import Counter
+from itertools import cycle
 from math import isnan
 
 import numpy as np
@@ -13,6 +14,7 @@ from store.rows import CALIBRATION_BINS, Period
 class Tally:
     def __init__(self, arm_ids: list[int], now: float) -> None:
         self._periods = [Period(arm, now, now) for arm in arm_ids]
+        self._errand_turns = cycle(range(len(arm_ids)))
         self._plans: list[ArmPlan] = []
         self._started = self._until = now
         # For the whole run, of all arms:
@@ -23,6 +25,9 @@ class Tally:
         self.requests += 1
         self.errors += failed
         period = self._periods[max(turn.arm, 0)]
+        if turn.arm < 0 and turn.purpose is Purpose.ERRAND:
+            # Dealt out in turn, since they could not be told from the first arm's own later.
+            period = self._periods[next(self._errand_turns)]
         if turn.purpose is Purpose.REVISIT:
             period.visit_requests += 1
         elif turn.purpose is Purpose.FIRST:

@@ -22,7 +22,7 @@ _FEW_CYCLES = 5
 class ArmResult(TypedDict):
     name: str  # the policy, numbered where several arms have the same one
     policy: str
-    requests: int  # its own visits, and an equal part of what the arms share
+    requests: int  # its own, and an equal part of the first copies and probes
     visits: int
     measured: float | None
     low: float | None
@@ -212,13 +212,13 @@ def _paired(scores: list[list[Probe]]) -> PairedProbes:
 
 
 def _arms(design: Design, totals: list[Spent], judgement: Judgement) -> list[ArmResult]:
-    shared = sum(each.first_requests + each.probe_requests + each.other_requests for each in totals)
+    shared = sum(each.first_requests + each.probe_requests for each in totals)
     part, left_over = divmod(shared, len(totals))
     return [
         {
             "name": design.names[arm],
             "policy": design.policies[arm],
-            "requests": total.visit_requests + part + (arm < left_over),
+            "requests": total.visit_requests + total.other_requests + part + (arm < left_over),
             "visits": total.visit_requests,
             "measured": finite(measured.freshness),
             "low": finite(measured.low),
@@ -251,11 +251,11 @@ def _warnings(
             f"Only {made:,} of about {planned:,.0f} requests were made, so the result is for a "
             "smaller budget. Slow or failing hosts, or a busy machine, can cause that."
         )
-    visits = [arm["visits"] for arm in arms]
-    if max(visits) - min(visits) > max(_UNEVEN_REQUESTS * max(visits), 2):
+    fewest, most = (end(arm["requests"] for arm in arms) for end in (min, max))
+    if most - fewest > max(_UNEVEN_REQUESTS * most, 2):
         warnings.append(
-            f"The arms made from {min(visits):,} to {max(visits):,} visits, so they did not spend "
-            "alike. Saved-up budget, host limits and redirects can each cause that."
+            f"The arms made from {fewest:,} to {most:,} requests, so they did not spend alike. "
+            "Saved-up budget and the hosts' delays can cause that."
         )
     if design.duration - design.warmup < _FEW_CYCLES * design.cycle:
         warnings.append(
