@@ -1,11 +1,11 @@
 """What changed between two versions of a page, in the text that is compared."""
 
-import difflib
 from typing import TypedDict
 
 from scheduler.errors import InputError
 from scheduler.results.pages import load_version, look_up, require_copy
 from scheduler.results.text import text_of
+from scheduler.results.unified import unified
 from scheduler.settings import Settings
 from scheduler.units import format_time
 from store.database import Database
@@ -59,7 +59,3 @@ def diff_page(
         "lines": lines,
         "note": note,
     }
-
-
-def unified(before: list[str], after: list[str], context: int) -> list[str]:
-    return list(difflib.unified_diff(before, after, n=context, lineterm=""))[2:]

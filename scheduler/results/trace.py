@@ -44,8 +44,9 @@ def write_trace(db: Database, file: BinaryIO, *, compress: bool = False) -> Trac
             if page.version:  # a page that was never seen is not one that never changed
                 seconds = [round(when - start, 3) for when in sorted(times.get(page.url, ()))]
                 pages, changes = pages + 1, changes + len(seconds)
-                for second in seconds or [None]:
-                    yield page.url, second, page.host, page.weight
+                yield from ((page.url, second, page.host, page.weight) for second in seconds)
+                if not seconds:
+                    yield page.url, None, page.host, page.weight
 
     with gzip.GzipFile("", "wb", 6, file) if compress else nullcontext(file) as stream:
         text = io.TextIOWrapper(stream, "utf-8", newline="")

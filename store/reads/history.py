@@ -41,8 +41,9 @@ def read_history(db: Database, page_id: int) -> History:
         .where(visits.c.arm == CRAWL_ARM, visits.c.page_id == page_id)
         .order_by(visits.c.number)
     )
+    columns = {**dict(versions.c.items()), "size": bodies.c.size}
     version_query = (
-        select(*(versions.c[name] for name in VersionRow._fields[:-1]), bodies.c.size)
+        select(*(columns[name] for name in VersionRow._fields))
         .join_from(versions, bodies)
         .where(versions.c.arm == CRAWL_ARM, versions.c.page_id == page_id)
         .order_by(versions.c.number)

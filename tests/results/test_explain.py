@@ -1,0 +1,82 @@
+import json
+import time
+
+import pytest
+
+from scheduler.results.explain import explain
+from scheduler.settings import Settings
+from store.facts import set_fact
+from store.running import run_lock
+from tests.results.story import START, A, html
+
+HOUR = 3600.0
+RUN = {"policy": "optimal", "objective": "freshness", "cycle": HOUR}
+
+
+def test_it_tells_the_history_what_is_ignored_and_what_is_trusted(story, cli):
+    story.sees(A, html("Price 10"))
+    story.sees_no_change(A)
+    story.loses(A, "failing", "HTTP 500", 500)
+    story.sees(A, html("Price 12", "Updated 3 minutes ago"))
+    story.plans(A, 1 / 300, HOUR, START + HOUR)
+    story.host("a.test", notes=json.dumps({"etag": -3, "last_modified": 3}))
+    set_fact(story.db, "run", RUN)
+
+    page = cli("explain", A, "--json").json
+
+    assert cli("pages", "--json").json.items() <= page.items()
+    assert [(visit["verdict"], visit["gap_s"], visit["status"]) for visit in page["history"]] == [
+        ("first", None, 200),
+        ("unchanged", 60, 304),
+        ("failed", None, 500),
+        ("changed", 120, 200),
+    ]
+    assert [version["number"] for version in page["versions"]] == [1, 2]
+    assert page["versions"][0]["size"] == len(html("Price 10"))
+    assert (page["trust"]["etag"], page["trust"]["last_modified"]) == ("distrusted", "trusted")
+    assert any("3 minutes ago" in line for line in page["ignored"])
+    text = " ".join(cli("explain", A).out.split())
+    assert page["why"] in text and "3 2023-11-14T22:15:20Z - 500 failed" in text
+    (warning,) = cli("status", "--json").json["warnings"]
+    assert warning["code"] == "validators-distrusted" and "a.test" in warning["message"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "changes_a_cycle", "cycles", "reason"),
+    [
+        ("optimal", 1, 0.5, "due 30m after its last good visit"),
+        ("optimal", 1, 0.5, "buys more than most"),
+        ("optimal", 0.01, 4, "it seldom changes"),
+        ("optimal", 30, 4, "would soon be stale again"),
+        ("optimal", 30, 10, "--max-interval"),
+        ("uniform", 30, 1, "equally often"),
+        ("nutch", 1, 2, "shortens the interval"),
+    ],
+)
+def test_the_reason_fits_the_plan(local_story, policy, changes_a_cycle, cycles, reason):
+    local_story.sees(A, html("a"))
+    local_story.plans(A, changes_a_cycle / HOUR, cycles * HOUR, START + cycles * HOUR)
+    set_fact(local_story.db, "run", RUN | {"policy": policy})
+    why = explain(local_story.db, A, Settings())["why"]
+    assert reason in why and ("--max-interval" in why) == (cycles == 10)
+
+
+def test_the_reason_names_what_holds_a_page_up(local_story, cli):
+    def why():
+        cli("explain", A)
+        return cli("explain", A, "--json").json["why"]
+
+    local_story.add(A)
+    assert "no copy yet" in why() and "No run is going" in why()
+    for state, reason in [
+        ("failing", "failed"),
+        ("suspect", "may not have been the page"),
+        ("gone", "gone"),
+        ("moved", "moved"),
+        ("disallowed", "robots.txt"),
+    ]:
+        local_story.loses(A, state)
+        assert reason in why()
+    local_story.host("a.test", delay=10.0, paused_until=time.time() + HOUR)
+    with run_lock(local_story.db):
+        assert "paused until" in why() and "delay of 10s" in why() and "No run" not in why()
