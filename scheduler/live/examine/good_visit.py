@@ -36,8 +36,10 @@ class GoodVisit(NamedTuple):
 
     def changed(self, marks: Marks, notes: Notes) -> Finding:
         case, reply = self.case, self.reply
+        # A change that was once taken for noise, or may yet be noise, proves no lie.
+        certain = marks.vetted and self.body_hash != case.copy.seen_hash
         # After false 304s, the change may be from any time since the last full reply.
-        undated = trust.judge_validators(case, reply) and marks.hearsay
+        undated = certain and trust.judge_validators(case, reply) and marks.hearsay
         age = trust.judge_dates(case, reply, self.now, changed=True)
         marks = trust.judge_claim(case, marks, changed=True)
         finding = self._finding(Verdict.CHANGED, marks, notes, version_of(reply), "changed")

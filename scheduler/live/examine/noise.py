@@ -205,10 +205,13 @@ async def _burst(inquiry: Inquiry, notes: Notes, caution: int) -> tuple[list[Rea
 
 
 async def _fetch(inquiry: Inquiry) -> Reading | None:
-    reply = await inquiry.errands.fetch(None)
-    if reply.fault or reply.status not in GOOD_STATUSES:
-        return None
-    return await read_reply(reply, inquiry.rules)
+    for _ in range(2):  # one stray error must not turn noise into an event
+        reply = await inquiry.errands.fetch(None)
+        if reply.status in GOOD_STATUSES:
+            return await read_reply(reply, inquiry.rules)
+        if reply.status in (429, 503):
+            break
+    return None
 
 
 def _differences_needed(gap: float, cycle: float) -> int:
