@@ -22,8 +22,8 @@ _SUMMED = [
     for field in fields(Period)
     if field.name not in ("arm", "started_at", "ended_at", "calibration")
 ]
-_KEPT_FRESH = (State.OK, State.UNSTABLE, State.FAILING, State.SUSPECT)
-_ESTIMATED = and_(TRACKED, copies.c.state.in_(_KEPT_FRESH), copies.c.rate.is_not(None))
+KEPT_FRESH = (State.OK, State.UNSTABLE, State.FAILING, State.SUSPECT)
+_ESTIMATED = and_(TRACKED, copies.c.state.in_(KEPT_FRESH), copies.c.rate.is_not(None))
 _COPIES = copies.join(pages)
 # Knuth's multiplicative hash. Every n-th id could fall on one host of an interleaved list.
 _HASH_FACTOR, _HASH_RANGE = 2_654_435_761, 2**32
@@ -161,7 +161,7 @@ def _loads(host_ids: list[int]) -> Select[Any, Any, Any]:
     joined = pages.outerjoin(
         copies, and_(copies.c.arm == CRAWL_ARM, copies.c.page_id == pages.c.id)
     )
-    planned = and_(copies.c.tracked, copies.c.state.in_(_KEPT_FRESH), copies.c.interval > 0)
+    planned = and_(copies.c.tracked, copies.c.state.in_(KEPT_FRESH), copies.c.interval > 0)
     return (
         select(
             pages.c.host_id,

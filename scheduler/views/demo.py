@@ -1,7 +1,7 @@
 """The view of the demo: several crawls of one mock world, whose truth is known."""
 
 from scheduler.results.status import read_status
-from scheduler.settings import Settings
+from scheduler.settings import make_settings
 from scheduler.units import DAY
 from scheduler.views import wording
 from scheduler.views.charts import comparisons, timelines
@@ -13,6 +13,7 @@ from scheduler.views.rendering import Answer, Panel, Table, Tile
 from scheduler.views.truth import thinned
 from scheduler.views.wording import count, duration, percent, percent_range
 from store.database import open_database
+from store.facts import get_fact
 
 _POINTS_IN_A_LINE = 60
 _CLOSER_LOOK = ("freshness", "rates", "visits", "calibration", "spending")
@@ -88,7 +89,8 @@ def _scores_panel(demo: Demo) -> Panel:
 
 def _closer_look(crawl: DemoCrawl) -> list[Panel]:
     with open_database(crawl.database, create=False) as db:
-        evidence = Evidence(db, read_status(db), Settings(), truth=crawl.truth)
+        settings = make_settings(get_fact(db, "settings", {}))
+        evidence = Evidence(db, read_status(db), settings, truth=crawl.truth)
         panels = [PANELS[name](evidence) for name in _CLOSER_LOOK]
         return [
             PANELS["budget"](evidence),

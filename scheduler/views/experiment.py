@@ -1,5 +1,6 @@
 """The view of an A/B test."""
 
+import re
 from dataclasses import replace
 
 from scheduler.results.experiment import ExperimentResult, experiment_result, find_experiment
@@ -13,6 +14,8 @@ from scheduler.views.wording import count, duration, number, percent, percent_ra
 from store import overview
 from store.database import Database
 from store.rows import Period
+
+_SHARE = re.compile(r"\b[01]\.\d{3}\b")
 
 
 def experiment_view(db: Database, test: int | None = None) -> Comparison:
@@ -53,13 +56,16 @@ def experiment_view(db: Database, test: int | None = None) -> Comparison:
 
 
 def _answer(result: ExperimentResult) -> Answer:
+    verdict = result["verdict"]
+    if result["metric"] == "freshness":  # `ab` prints shares, and this page percentages
+        verdict = _SHARE.sub(lambda share: f"{wording.points(float(share[0]))} points", verdict)
     if result["winner"] is None:
-        reason = result["verdict"].removeprefix("Inconclusive: ")
+        reason = verdict.removeprefix("Inconclusive: ")
         return Answer("The test is inconclusive.", wording.sentence(reason))
     how = "freshest" if result["metric"] == "freshness" else "youngest"
     return Answer(
         f"The copy is {how} under {result['winner']}.",
-        result["verdict"].removeprefix(f"{result['winner']} wins. "),
+        verdict.removeprefix(f"{result['winner']} wins. "),
     )
 
 
@@ -74,7 +80,7 @@ def _side_by_side(result: ExperimentResult, differences: list[Difference]) -> li
     chart = comparisons.scores(rows, "Measured", height_for=len(differences))
     caption = f"From {count(result['probes'] or 0, 'probe')} after the warm-up."
     arms = Panel("arms", "Which arm is freshest?", caption, chart)
-    caption = "Each probe scores every arm, so a difference can be clear where the levels overlap."
+    caption = "Paired: each probe scores every arm at once."
     if result["metric"] == "age" and (panel := _age_panel(result, caption)):
         return [arms, panel]
     return [arms, difference_panel(differences, caption, len(rows))]
@@ -101,12 +107,12 @@ def _age_panel(result: ExperimentResult, caption: str) -> Panel | None:
 def _timeline(db: Database, result: ExperimentResult) -> list[Panel]:
     arms = find_experiment(db, result["id"]).arms
     pens = distinct_pens([arm["policy"] for arm in result["arms"]])
-    curves = [
-        history.measured_curve(
-            _in_running_time(overview.timeline(db, history.SLOTS, arm=arm)), scored["name"], pen
-        )
-        for arm, scored, pen in zip(arms, result["arms"], pens, strict=True)
-    ]
+    curves = []
+    for arm, scored, pen in zip(arms, result["arms"], pens, strict=True):
+        periods = _in_running_time(overview.timeline(db, history.SLOTS, arm=arm))
+        measured = history.measured_curve(periods)
+        # Without its band, since several would hide each other.
+        curves.append(timelines.Curve(scored["name"], pen, measured.times, measured.values))
     if not any(map(history.has_values, curves)):
         return []
     chart = timelines.freshness(
@@ -117,7 +123,7 @@ def _timeline(db: Database, result: ExperimentResult) -> list[Panel]:
         elapsed=True,
         warmup=result["warmup_s"],
     )
-    caption = "Measured by the probes. Time when the test was not running is left out."
+    caption = "Each point rests on part of the probes, so it is far less sure than the means."
     return [Panel("freshness", "Freshness over time", caption, chart)]
 
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from scheduler.results.status import summarise_freshness
-from scheduler.views.charts.style import Pen
 from scheduler.views.charts.timelines import MEASURED, PREDICTED, Curve, Spend
 from store.rows import Period
 
 SLOTS = 90
 
-_PROBES_IN_A_POINT = 100  # an interval of about ±7 points
+_PROBES_IN_A_POINT = 60  # an interval of about ±10 points
+_REQUESTS_IN_A_BAR = 40
 _MOST_POINTS = 40
 _DOWNTIME = 0.03  # of the whole span; a longer gap breaks the lines
 _BREAK = (math.nan,) * 3
@@ -19,14 +19,12 @@ _BREAK = (math.nan,) * 3
 Figures = tuple[float | None, float | None, float | None]  # a value, and its interval
 
 
-def measured_curve(
-    periods: Sequence[Period], label: str = "Measured", pen: Pen = MEASURED
-) -> Curve:
+def measured_curve(periods: Sequence[Period]) -> Curve:
     """Each point pools as many periods as it takes to say something."""
     enough = max(_PROBES_IN_A_POINT, sum(map(_probes, periods)) / _MOST_POINTS)
     runs = [_pooled(run, enough) for run in _unbroken_runs(periods)]
     times, values, low, high = _points(runs, _measured)
-    return Curve(label, pen, times, values, (low, high))
+    return Curve("Measured", MEASURED, times, values, (low, high))
 
 
 def predicted_curve(periods: Sequence[Period]) -> Curve:
@@ -35,18 +33,18 @@ def predicted_curve(periods: Sequence[Period]) -> Curve:
 
 
 def spends(periods: Sequence[Period]) -> list[Spend]:
-    """Stretches that do not overlap, as the periods of several workers do."""
-    stretches: list[Spend] = []
-    for each in periods:
-        start = max(each.started_at, stretches[-1].end) if stretches else each.started_at
-        kinds = (each.visit_requests, each.probe_requests, each.other_requests, each.first_requests)
-        if stretches and each.ended_at - start <= 0.5 * (each.ended_at - each.started_at):
-            earlier = stretches.pop()
-            sums = (mine + theirs for mine, theirs in zip(kinds, earlier[2:], strict=True))
-            stretches.append(Spend(earlier.start, max(earlier.end, each.ended_at), *sums))
-        else:
-            stretches.append(Spend(start, each.ended_at, *kinds))
-    return stretches
+    """Bars with enough requests to show a pace. They never overlap, as workers' periods do."""
+    bars: list[Spend] = []
+    for run in _unbroken_runs(periods):
+        start, counts = run[0].started_at, [0, 0, 0, 0]
+        for each, following in zip(run, [*run[1:], None], strict=True):
+            kinds = (each.visit_requests, each.probe_requests, each.other_requests)
+            counts = [a + b for a, b in zip(counts, (*kinds, each.first_requests), strict=True)]
+            end = (each.ended_at + following.started_at) / 2 if following else each.ended_at
+            if not following or (sum(counts) >= _REQUESTS_IN_A_BAR and end > start):
+                bars.append(Spend(start, end, *counts))
+                start, counts = end, [0, 0, 0, 0]
+    return bars
 
 
 def has_values(curve: Curve) -> bool:

@@ -69,7 +69,7 @@ def freshness_panel(evidence: Evidence) -> Panel:
         return panel
     start, end = periods[0].started_at, periods[-1].ended_at
     measured, predicted = history.measured_curve(periods), history.predicted_curve(periods)
-    truth = thinned(evidence.truth or Series((), ()), start, end, history.SLOTS)
+    truth = thinned(evidence.truth or Series((), ()), start, end, history.SLOTS // 2)
     captions = (
         (measured, "Measured is the share of random probes that found the copy fresh."),
         (predicted, "Predicted is what the model expected, before it saw the outcome."),
@@ -151,7 +151,8 @@ def visits_panel(evidence: Evidence) -> Panel:
             f"The most visited page is due {every(DAY / shortest)}, "
             f"and the least visited {every(DAY / longest)}."
         )
-    if evidence.status["objective"] == "freshness" and "optimal" in str(evidence.status["policy"]):
+    fastest_is_spared = intervals[rates.argmax()] > 1.5 * shortest
+    if fastest_is_spared and "optimal" in str(evidence.status["policy"]):
         caption += " A page that changes too fast to stay fresh gets fewer visits, not more."
     chart = learning.visit_rates(np.maximum(rates, _SLOWEST_SHOWN * rates.mean()), 1 / intervals)
     return panel._replace(caption=caption, chart=chart)

@@ -19,7 +19,7 @@ from scheduler.views.charts.style import Chart
 _FILTERS = (
     *(wording.count, wording.duration, wording.every, wording.moment, wording.number),
     *(wording.pace, wording.percent, wording.percent_range, wording.points, wording.relative),
-    wording.sentence,
+    *(wording.brief, wording.sentence),
 )
 # What would reorder the text around it, or not show at all, is spelt out.
 _SPELT_OUT = {

@@ -4,6 +4,7 @@ from scheduler.results.types import Status
 from scheduler.views import wording
 from scheduler.views.rendering import Answer, Tile
 from scheduler.views.wording import count, duration, number, pace, percent, percent_range
+from store.overview import KEPT_FRESH
 from store.rows import State
 
 STATE_MEANINGS = {
@@ -29,14 +30,24 @@ def answer(status: Status, since: float | None = None) -> Answer:
         return Answer(
             f"Nothing was fetched in the last {_span(since)}.", "Choose a longer time to see more."
         )
-    if status["states"][State.NEW] == status["pages"]:
-        waiting = "Fetching has begun." if status["running"] else "`recrawl run` fetches them."
-        return Answer(f"Your crawl of {pages} has no copy yet.", waiting)
+    waiting = status["states"][State.NEW]
+    if waiting == status["pages"]:
+        remedy = "Fetching has begun." if status["running"] else "`recrawl run` fetches them."
+        return Answer(f"Your crawl of {pages} has no copy yet.", remedy)
+    kept = sum(status["states"][state] for state in KEPT_FRESH)
+    if not kept or (kept == status["states"][State.FAILING] and not _any_figure(status)):
+        return Answer(
+            "No page is being kept fresh.",
+            "The table of states below counts the reasons, and `recrawl pages` gives each page’s.",
+        )
+    copy = f"copy of {count(kept, 'page')}"
     if since is not None:
-        subject = f"In the last {_span(since)}, your copy of {pages} was"
+        subject = f"In the last {_span(since)}, your {copy} was"
     else:
-        subject = f"Your copy of {pages} {'has been' if status['running'] else 'was'}"
-    return _how_fresh(status, subject)
+        subject = f"Your {copy} {'has been' if status['running'] else 'was'}"
+    headline, detail = _how_fresh(status, subject)
+    rest = f" The first copy of {count(waiting, 'more page')} is still to come." if waiting else ""
+    return Answer(headline, detail + rest)
 
 
 def tiles(status: Status) -> list[Tile]:
@@ -44,6 +55,7 @@ def tiles(status: Status) -> list[Tile]:
         return []
     freshness, age, requests = status["freshness"], status["age"], status["requests"]
     measured, budget = freshness["measured"] is not None, status["budget_per_day"]
+    ages = wording.duration_range(age["measured_low_s"], age["measured_high_s"])
     return [
         Tile(
             "Measured freshness",
@@ -60,10 +72,8 @@ def tiles(status: Status) -> list[Tile]:
         Tile("Planned", percent(freshness["planned"]), "for the visits due", "freshness.planned"),
         Tile(
             "Predicted age",
-            duration(age["predicted_s"]),
-            f"measured {wording.duration_range(age['measured_low_s'], age['measured_high_s'])}"
-            if measured
-            else "",
+            wording.brief(duration(age["predicted_s"])),
+            f"measured {wording.brief(ages)}" if measured else "",
             "age.predicted_s",
         ),
         Tile(
@@ -141,6 +151,10 @@ def _how_fresh(status: Status, subject: str) -> Answer:
         f"{subject} {percent(measured)} fresh.",
         f"Measured by {probes}, with a 95% interval of {percent_range(low, high)}.{model}",
     )
+
+
+def _any_figure(status: Status) -> bool:
+    return (status["freshness"]["measured"], status["freshness"]["predicted"]) != (None, None)
 
 
 def _span(seconds: float) -> str:

@@ -1,5 +1,7 @@
 """The true freshness over time, as the mock saves it."""
 
+import math
+
 import numpy as np
 
 from scheduler.errors import InputError
@@ -32,5 +34,7 @@ def thinned(series: Series, start: float, end: float, most: int) -> Series:
     inside = (times >= start) & (times <= end) & np.isfinite(values)
     if not inside.any():
         return Series((), ())
-    groups = np.array_split(np.column_stack([times, values])[inside], min(most, inside.sum()))
+    rows = np.column_stack([times, values])[inside]
+    size = math.ceil(len(rows) / most)
+    groups = [rows[first : first + size] for first in range(0, len(rows), size)]
     return Series(*np.array([group.mean(axis=0) for group in groups]).T.tolist())

@@ -1,6 +1,7 @@
 """Figures as a reader wants them. None and NaN are unknown, and are shown as a dash."""
 
 import math
+import re
 from datetime import UTC, datetime
 
 from scheduler.units import DAY, HOUR, MINUTE
@@ -9,6 +10,7 @@ UNKNOWN = "–"
 
 _YEAR = 365.25 * DAY
 _UNITS = (("year", _YEAR), ("day", DAY), ("hour", HOUR), ("minute", MINUTE), ("second", 1.0))
+_SHORT = {"second": "s", "minute": "min", "hour": "h"}
 
 
 def percent(share: float | None) -> str:
@@ -59,6 +61,11 @@ def duration_range(low: float | None, high: float | None) -> str:
     if not low or _unit(low) == _unit(high):
         return f"{number(_two_digits(low / _unit(high)[1]))} to {duration(high)}"
     return f"{duration(low)} to {duration(high)}"
+
+
+def brief(durations: str) -> str:
+    """The same text with short units, for where room is tight."""
+    return re.sub(r"(second|minute|hour)s?", lambda unit: _SHORT[unit[1]], durations)
 
 
 def pace(per_day: float | None) -> str:

@@ -41,6 +41,7 @@ _STYLE = {
     "grid.color": GRID,
     "xtick.color": MUTED,
     "xtick.major.width": 0.6,
+    "xtick.major.pad": 7,
     "ytick.color": MUTED,
     "ytick.major.size": 0,
     "ytick.major.pad": 6,
@@ -65,7 +66,7 @@ def draw(
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    right, top, bottom = 24, 10, 48
+    right, top, bottom = 30, 10, 52
     # The salt keeps the ids of one chart's clip paths apart from another's.
     with _drawing, style.context(["default", {**_STYLE, "svg.hashsalt": f"{label} {width}"}]):
         figure = Figure(figsize=(width / _POINTS_PER_INCH, height / _POINTS_PER_INCH))
@@ -73,7 +74,7 @@ def draw(
             (left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height)
         )
         # Placing labels by hand spares Matplotlib from measuring every tick.
-        axes.xaxis.set_label_coords(0.5, -31 / (height - top - bottom))
+        axes.xaxis.set_label_coords(0.5, -35 / (height - top - bottom))
         axes.yaxis.set_label_coords(-(left - 15) / (width - left - right), 0.5)
         paint(axes)
         out = io.BytesIO()

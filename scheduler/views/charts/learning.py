@@ -50,6 +50,7 @@ def calibration(points: Sequence[CalibrationPoint]) -> Chart:
         axes.set(xlim=(0, 1), ylim=(0, 1.004))
         scales.percent_axis(axes.xaxis, "Predicted chance of a change")
         scales.percent_axis(axes.yaxis, "Visits that found one")
+        axes.set(xticks=np.linspace(0, 1, 5), yticks=np.linspace(0, 1, 5))
 
     legend = [Key("Visits, with a 95% interval", pen), Key("A perfect model", _REFERENCE)]
     return Chart(canvas.draw(paint, "Observed against predicted chance of a change"), legend)
@@ -82,7 +83,7 @@ def change_rates(rates: Floats, mean: float, spread: float) -> Chart:
 
 def visit_rates(rates: Floats, visits: Floats) -> Chart:
     """A dot for each page: how often it is visited against how often it changes."""
-    unit = scales.rate_unit(float(np.mean(visits)) or float(np.mean(rates)))
+    unit = scales.rate_unit(float(np.mean(rates)))
     even = float(np.mean(visits)) * unit.seconds
     picked = np.unique(np.linspace(0, rates.size - 1, _MOST_DOTS).astype(int))
     x, y = np.log10(rates[picked] * unit.seconds), visits[picked] * unit.seconds

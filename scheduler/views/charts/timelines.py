@@ -71,9 +71,9 @@ def freshness(
             scales.clock_axis(axes, start, end)
 
     legend = [Key(curve.label, curve.pen) for curve in curves]
-    if banded := [curve.pen.colour for curve in curves if curve.band]:
-        colour = banded[0] if len(banded) == 1 else MUTED
-        legend.append(Key("95% interval", Pen(colour, mark="band")))
+    for place, curve in enumerate(curves, 1):
+        if curve.band:
+            legend.insert(place, Key("95% interval", Pen(curve.pen.colour, mark="band")))
     if warmup:
         legend.append(_WARMUP)
     return _both_widths(paint, label, legend)
@@ -113,15 +113,12 @@ def spending(spends: Sequence[Spend], budget: float | None) -> Chart:
 
 def _paint_curve(axes: Axes, curve: Curve) -> None:
     times, values = np.asarray(curve.times, dtype=float), np.asarray(curve.values, dtype=float)
-    known = np.pad(np.isfinite(values), 1)
-    alone = known[1:-1] & ~known[:-2] & ~known[2:]  # a line or a band would not show these
     if curve.band:
         low, high = (np.asarray(side, dtype=float) for side in curve.band)
-        colour = curve.pen.colour
-        axes.fill_between(times, low, high, color=colour, alpha=0.16, linewidth=0)
-        if alone.any():
-            axes.vlines(times[alone], low[alone], high[alone], color=colour, alpha=0.16, lw=14)
+        axes.fill_between(times, low, high, color=curve.pen.colour, alpha=0.16, linewidth=0)
     canvas.line(axes, times, values, curve.pen, 1.2 if curve.pen == TRUE else 1.8)
+    known = np.pad(np.isfinite(values), 1)
+    alone = known[1:-1] & ~known[:-2] & ~known[2:]  # a line would not show these
     if alone.any():
         canvas.dots(axes, times[alone], values[alone], curve.pen)
 

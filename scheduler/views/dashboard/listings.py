@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from scheduler.errors import InputError
 from scheduler.results.experiment import experiment_ids
 from scheduler.results.pages import count_pages, list_pages
+from scheduler.results.types import Status
 from scheduler.units import parse_duration
 from scheduler.views.crawl import describe_hosts, overview_context
 from scheduler.views.dashboard.site import NotFoundError, Site
@@ -56,7 +57,7 @@ def overview_page(site: Site, query: Query) -> str:
         "crawl.html",
         "./",
         since=query.get("since", ""),
-        spans=_SPANS,
+        spans=_SPANS if since else _spans_within(site.status(None)),
         **context,
     )
 
@@ -66,9 +67,12 @@ def chart(site: Site, query: Query) -> str:
     if name not in PANELS:
         raise NotFoundError(f"there is no such chart; choose from {', '.join(PANELS)}")
 
-    def draw() -> str:
+    def gather() -> Evidence:
         start = None if since is None else time.time() - since
-        evidence = Evidence(site.db, site.status(since), site.settings(), start=start)
+        return Evidence(site.db, site.status(since), site.settings(), start=start)
+
+    def draw() -> str:
+        evidence = site.tables.get(("evidence", since), gather)
         return site.render("panel.html", "", panel=PANELS[name](evidence))
 
     return site.charts.get((name, since), draw)
@@ -156,6 +160,11 @@ def whole_number(query: Query, name: str) -> int | None:
     if not (text.isascii() and text.isdigit() and len(text) <= 18 and int(text)):
         raise InputError(f"`{name}` should be a whole number from 1")
     return int(text)
+
+
+def _spans_within(status: Status) -> list[tuple[str, str]]:
+    age = status["time"]["covered_s"] + status["time"]["not_covered_s"]
+    return [(value, name) for value, name in _SPANS if not value or parse_duration(value) < age]
 
 
 def _choice(query: Query, orders: Mapping[str, T]) -> T:

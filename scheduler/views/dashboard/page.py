@@ -95,7 +95,7 @@ def _tiles(found: Explanation) -> list[Tile]:
     rate, interval = found["rate"], found["interval_s"]
     low, high = (rate["low_per_day"], rate["high_per_day"]) if rate else (None, None)
     if not high:
-        doubt = "no evidence yet"
+        doubt = "" if rate else "no evidence yet"
     elif not low:
         doubt = f"95%: at most {wording.every(high)}"
     else:

@@ -27,7 +27,7 @@ class Site:
         self._target, self._config, self._refresh = target, config, refresh
         self._db: Database | None = None
         self._opening = threading.Lock()
-        self._statuses = Cache(least=refresh / 5, factor=5)
+        self.statuses = Cache(least=refresh / 5, factor=5)
         self.tables = Cache(least=refresh / 5, factor=5)
         self.charts = Cache(least=refresh, factor=40)
 
@@ -57,7 +57,7 @@ class Site:
         return is_running(self.db)
 
     def status(self, since: float | None) -> Status:
-        return self._statuses.get(since, lambda: read_status(self.db, since=since))
+        return self.statuses.get(since, lambda: read_status(self.db, since=since))
 
     def settings(self) -> Settings:
         return crawl_settings(self.db, self._config)
