@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,14 @@ from scheduler.settings import Settings
 from scheduler.web.sitemaps import is_markup, read_xml
 from scheduler.web.tables import Table, quoted
 from scheduler.web.text_files import FileName, display_name, open_bytes
-from scheduler.web.urls import BadUrlError, host_of, normalise, split_credentials, try_normalise
+from scheduler.web.urls import (
+    MAX_URL,
+    BadUrlError,
+    host_of,
+    normalise,
+    split_credentials,
+    try_normalise,
+)
 from store.database import Database
 from store.pages import add_pages
 from store.rows import CRAWL_ARM, NewPage
@@ -28,6 +36,7 @@ from store.sources import NewSource, add_sources
 
 MAX_PAGES = 5_000_000  # at once
 MAX_WEIGHT = 1e12
+_GROUPED_ABOVE = 10_000
 _MAX_NAMED = 10_000  # bad lines
 _MAX_COUNT = 10**9  # fits the database's integers
 
@@ -36,7 +45,7 @@ _FILE_ENDING = re.compile(
     r"(?i)[^/]*\.(txt|text|[ct]sv|tab|dat|data|lst|list|urls?|links|log|out|xml|rss|atom|rdf|opml"
     r"|html?|jsonl?|ya?ml|toml|gz|bz2|zst|zip|xlsx?|ods|db|sqlite3?|bak|tmp|file)(/|$)"
 )
-_SECOND_CELL = re.compile(r"\t|[,;]\s|[,;](?:[-+]?[\d.]+|[^/?&=]* [^/?&=]*)?$|[,;]\"?https?://")
+_SECOND_CELL = re.compile(r"\t|[,;]\s|[,;](?:[-+]?[\d.]+|[^/?&= ]*+ [^/?&=]*+)?$|[,;]\"?https?://")
 
 
 @dataclass
@@ -107,7 +116,10 @@ def read_sources(
 def store_batch(
     db: Database, batch: Batch, now: float, arms: Sequence[int] = (CRAWL_ARM,)
 ) -> Counts:
-    added, known = add_pages(db, batch.pages.values(), now, arms)
+    pages = list(batch.pages.values())
+    if len(pages) > _GROUPED_ABOVE:  # or each transaction would rewrite the whole index of URLs
+        pages.sort(key=attrgetter("host"))
+    added, known = add_pages(db, pages, now, arms)
     return Counts(added, known + batch.repeats, batch.rejected, add_sources(db, batch.sources))
 
 
@@ -180,7 +192,13 @@ class _Reader:
 
     def _table(self, stream: io.BufferedReader, name: str) -> None:
         table = Table(
-            stream, name, ["url"], optional=["weight"], is_value=_is_url, on_bad_row=self._reject
+            stream,
+            name,
+            ["url"],
+            optional=["weight"],
+            is_value=_is_url,
+            on_bad_row=self._reject,
+            max_lines=2 * MAX_PAGES,
         )
         if not table.has_header:
             _refuse_unnamed_columns(table)
@@ -219,7 +237,7 @@ def _is_url(text: str) -> bool:
 
 def _refuse_unnamed_columns(table: Table) -> None:
     """URLs may hold commas, so `https://example.com/a,2` alone has two readings."""
-    lines = [line.strip(" ") for line in table.first_lines() if "://" in line]
+    lines = [line[:MAX_URL].strip(" ") for line in table.first_lines()[:100] if "://" in line]
     with_cells = sum(bool(_SECOND_CELL.search(line)) for line in lines)
     if with_cells >= 2 and with_cells > 0.75 * len(lines):
         raise InputError(

@@ -51,7 +51,7 @@ def parse_number(text: str, mark: str | None = ".") -> float:
 def parse_date(text: str) -> float:
     """Seconds since the epoch, from ISO 8601 or a spelling that has one reading. UTC by default."""
     try:
-        moment = _moment(text.strip())
+        moment = _moment(text.strip()[:100])
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except _AmbiguousDateError:
         raise ValueError("may have the day or the month first; write it like 2025-01-31") from None

@@ -13,6 +13,7 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 
 from scheduler.web import addresses
+from scheduler.web.names import Resolver
 
 MAX_IDLE = 256  # well under the usual limit of 1,024 open files
 _KEEP_ALIVE = 15.0
@@ -44,6 +45,7 @@ class Pool(aiohttp.TCPConnector):
         # No limit: the planner decides what is in flight, and waiting here would eat the deadline.
         super().__init__(
             limit=0,
+            resolver=Resolver(),
             keepalive_timeout=_KEEP_ALIVE,
             ttl_dns_cache=_DNS_CACHE,
             socket_factory=_guarded_socket,

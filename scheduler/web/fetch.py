@@ -179,6 +179,8 @@ async def _body(response: aiohttp.ClientResponse, limit: int, truncate: bool) ->
     status = response.status
     if status == 304:
         return b""
+    if status < 200:
+        raise _BadBodyError(Fault.BROKEN, f"the answer has the status {status}")
     if status == 206:
         raise _BadBodyError(Fault.BROKEN, "the server sent only a part of the body")
     try:

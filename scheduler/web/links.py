@@ -11,10 +11,10 @@ from scheduler.web.urls import try_normalise
 
 _MAX_LINKS = 100_000
 _NOT_A_PAGE = re.compile(
-    r"(?i)[^?]*//[^?]*/[^/?]*\.(?:png|jpe?g|gif|webp|avif|svg|ico|bmp|tiff?|css|m?js|map|woff2?|ttf"
-    r"|otf|mp[34]|m4[av]|mov|avi|mkv|webm|og[agv]|wav|flac|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|iso"
-    r"|exe|msi|dmg|pkg|deb|rpm|apk|jar|whl)(?:\?|$)"
-).match
+    r"(?i)\.(?:png|jpe?g|gif|webp|avif|svg|ico|bmp|tiff?|css|m?js|map|woff2?|ttf|otf|mp[34]|m4[av]"
+    r"|mov|avi|mkv|webm|og[agv]|wav|flac|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|iso|exe|msi|dmg|pkg|deb"
+    r"|rpm|apk|jar|whl)$"
+).search
 _NOFOLLOW = re.compile(r"(?i)\b(?:nofollow|none)\b(?<!:none)").search
 
 
@@ -37,4 +37,4 @@ def links_of(body: bytes, content_type: str | None, url: str) -> list[str]:
         if not _NOFOLLOW((attributes := node.attributes).get("rel") or "")
     )
     links = dict.fromkeys(try_normalise(text, url) for text in written if text)
-    return [link for link in links if link and not _NOT_A_PAGE(link)]
+    return [link for link in links if link and not _NOT_A_PAGE(link.partition("?")[0])]

@@ -1,7 +1,6 @@
 """Proxies, from http_proxy, https_proxy, all_proxy and no_proxy."""
 
 import asyncio
-import socket
 import time
 import urllib.request
 from base64 import b64encode
@@ -11,6 +10,7 @@ from yarl import URL
 
 from scheduler.errors import InputError
 from scheduler.web import addresses
+from scheduler.web.names import Resolver
 
 _LOOKUP_TIMEOUT = 2.0
 _LOOKUP_LIFE = 300.0
@@ -48,11 +48,10 @@ class Proxies:
         if time.monotonic() >= expires:
             try:
                 async with asyncio.timeout(_LOOKUP_TIMEOUT):
-                    loop = asyncio.get_running_loop()
-                    found = await loop.getaddrinfo(name, None, type=socket.SOCK_STREAM)
+                    found = await Resolver().resolve(name)
             except (OSError, UnicodeError):
                 found = []
-            private = any(addresses.is_private(str(info[4][0])) for info in found)
+            private = any(addresses.is_private(answer["host"]) for answer in found)
             self._lookups[name] = (time.monotonic() + _LOOKUP_LIFE, private)
         return private
 

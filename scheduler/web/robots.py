@@ -11,7 +11,7 @@ MAX_SIZE = 512_000  # the 500 KiB that RFC 9309 (2.5) asks a crawler to read
 
 _TOKEN = re.compile(r"[A-Za-z0-9_-]*")
 _LINE = re.compile(r"[ \t]*([A-Za-z][A-Za-z -]{0,20}?)[ \t]*(?::|[ \t](?=[/*]|https?:))(.*)")
-_AGENT_WITHOUT_COLON = re.compile(r"(?i)[ \t]*(user[ -]?agent)[ \t]+([^:]*)$")
+_AGENT_WITHOUT_COLON = re.compile(r"(?i)[ \t]*(user[ -]?agent)[ \t]++([^:]*+)$")
 _AGENT = {"useragent", "usegagent"}
 _ALLOW = {"allow"}
 _DISALLOW = {"disallow", "dissallow", "dissalow", "disalow", "desallow", "diasllow", "disallaw"}

@@ -25,7 +25,7 @@ from scheduler.web.urls import BadUrlError, normalise
 
 MAX_SIZE = 50 * 2**20  # unpacked, as the sitemap protocol has it
 MAX_ENTRIES = 1_000_000
-_MAX_ELEMENTS = 3_000_000
+_MAX_TAGS = 4_000_000
 _MAX_ELEMENT_SIZE = 4_000_000
 _MAX_PROBLEMS = 1000
 _CHUNK = 65536
@@ -50,6 +50,7 @@ _START = re.compile(
 _STRAY_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d{2,7}|#x[\da-fA-F]{2,6});)")
 _AMPERSAND = "\ue026"
 _ENTITY = re.compile(rf"{_AMPERSAND}[\w.-]+;")
+_ODD_CODEC = re.compile("ascii|idna|iso2022|hz")  # too strict, or apt to fail on broken input
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -94,7 +95,7 @@ def parse_listing(body: bytes, url: str) -> Listing:
     if is_markup(stream.peek()):
         return read_xml(stream, url, base=url)
     listing = Listing(url)
-    for line, text in read_lines(stream, url):
+    for line, text in read_lines(stream, url, 2 * MAX_ENTRIES):
         text = text.strip()
         if text[:8].lower().startswith(("http://", "https://")):
             try:
@@ -110,7 +111,12 @@ def parse_listing(body: bytes, url: str) -> Listing:
 
 def read_xml(stream: io.BufferedReader, name: str, base: str | None = None) -> Listing:
     """The same for XML in an open stream. Relative links are resolved against `base`."""
-    chunks = _text_chunks(stream, name)
+    body = stream.read(MAX_SIZE + 1)
+    if len(body) > MAX_SIZE:
+        raise InputError(f"{name} is larger than {MAX_SIZE // 2**20} MiB; split it")
+    if body.count(b"<") > _MAX_TAGS:
+        raise InputError(f"{name} has over {_MAX_TAGS:,} tags; split it")
+    chunks = _text_chunks(body)
     head = next(chunks, "")
     start = next((match for match in _START.finditer(head) if match.lastgroup), None)
     if start is None or start["html"]:
@@ -143,7 +149,7 @@ class _Reader:
         self._entry: etree._Element | None = None
         self._fields: dict[str, str] = {}
         self._bases: list[str | None] = [base]
-        self._elements = self._unparsed = 0
+        self._unparsed = 0
         self._latest_date = time.time() + DAY
 
     def feed(self, text: str) -> None:
@@ -160,11 +166,10 @@ class _Reader:
                 self._start(element)
             else:
                 self._end(element)
-        if self._elements > _MAX_ELEMENTS or self._unparsed > _MAX_ELEMENT_SIZE:
-            raise InputError(f"{self.listing.name} has too many or too large elements; split it")
+        if self._unparsed > _MAX_ELEMENT_SIZE:
+            raise InputError(f"{self.listing.name} has an element that is too large; check it")
 
     def _start(self, element: etree._Element) -> None:
-        self._elements += 1
         base = self._bases[-1]
         if own := element.get("{http://www.w3.org/XML/1998/namespace}base"):
             base = self._resolve(own, base, element)
@@ -249,23 +254,21 @@ def _encoding(head: bytes) -> str:
     if declared := re.match(rb"\s*<\?xml[^>]{0,60}encoding=[\"']([\w.:-]+)", head):
         try:
             name = codecs.lookup(declared[1].decode()).name
-            if b"<?xml \\u".decode(name) == "<?xml \\u" and name not in ("ascii", "idna"):
+            if b"<?xml \\u".decode(name) == "<?xml \\u" and not _ODD_CODEC.match(name):
                 return name
         except (LookupError, UnicodeError):
             pass
     return "utf-8"
 
 
-def _text_chunks(stream: io.BufferedReader, name: str) -> Iterator[str]:
+def _text_chunks(body: bytes) -> Iterator[str]:
     """The text in parts, none of which ends inside an entity."""
-    encoding = _encoding(stream.peek())
+    encoding = _encoding(body[:_CHUNK])
     errors = OR_WINDOWS_1252 if encoding.startswith("utf-8") else "replace"
     decoder = codecs.getincrementaldecoder(encoding)(errors)
-    held, size = "", 0
-    while data := stream.read(_CHUNK):
-        if (size := size + len(data)) > MAX_SIZE:
-            raise InputError(f"{name} is larger than {MAX_SIZE // 2**20} MiB; split it")
-        text = held + decoder.decode(data)
+    held = ""
+    for start in range(0, len(body), _CHUNK):
+        text = held + decoder.decode(body[start : start + _CHUNK])
         cut = text.rfind("&", -12)
         text, held = (text, "") if cut < 0 else (text[:cut], text[cut:])
         yield text

@@ -20,6 +20,7 @@ from scheduler.web.cells import decimal_mark, parse_date, parse_number
 from scheduler.web.text_files import FileName, display_name, open_bytes, read_lines
 from scheduler.web.urls import without_password
 
+MAX_LINES = 100_000_000
 _HEADER_WITHIN = 100  # lines that are not blank
 _SAMPLE_LINES = 2000
 _SAMPLE_SIZE = 2_000_000
@@ -71,12 +72,14 @@ class Table:
         optional: Sequence[str] = (),
         is_value: Callable[[str], bool] | None = None,
         on_bad_row: Callable[[InputError], None] | None = None,
+        max_lines: int = MAX_LINES,
     ) -> None:
         self.name = name
         self._columns = (*columns, *optional)
         self._required = len(columns)
         self._on_bad_row = on_bad_row
-        self._lines = (item for item in read_lines(stream, name) if item[1].strip(_BLANK))
+        lines = read_lines(stream, name, max_lines)
+        self._lines = (item for item in lines if item[1].strip(_BLANK))
         self._ahead: deque[tuple[int, str]] = deque()
         self._read_sample()
         header = self._find_header(is_value)
@@ -261,7 +264,7 @@ _DATE_LIKE = re.compile(r"\d[-/:T]\d|\d\.\d\d?\.\d{4}|\d{4}\.\d\d?\.\d|[A-Za-z]{
 
 def quoted(text: str) -> str:
     """A cell for a message: short, and without a password."""
-    text = without_password(text[:4096])
+    text = without_password(text)
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 

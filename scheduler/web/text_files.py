@@ -64,12 +64,16 @@ def read_text(path: FileName) -> str:
     return text.rstrip("\x1a")
 
 
-def read_lines(stream: io.BufferedReader, name: str) -> Iterator[tuple[int, str]]:
-    """Each line, without its end, and its number."""
+def read_lines(stream: io.BufferedReader, name: str, most: int) -> Iterator[tuple[int, str]]:
+    """Each line that is not empty, without its end, and its number."""
     read_line = _as_text(stream, name).readline
     number = 0
     while line := read_line(MAX_LINE + 1):
         number += 1
+        if number > most:
+            raise InputError(f"{name} has over {most:,} lines; split it")
+        if line == "\n":
+            continue
         if len(line) > MAX_LINE:
             raise InputError(
                 f"{name}, line {number}: longer than {MAX_LINE:,} characters; is it the right file?"

@@ -25,7 +25,6 @@ _BARE_SITE = re.compile(
     re.IGNORECASE,
 ).match
 _HOST = re.compile(r"(?:(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[\da-f:]+\])(?::[1-9]\d*)?").fullmatch
-_USER_INFO = re.compile(r"(?:(?<=//)\S*:\S*|(?<=//)[^/\s]*|(?<!\S)[^/\s:]+:(?!//)\S*)@")
 
 
 class BadUrlError(InputError):
@@ -82,7 +81,13 @@ def origin_of(url: str) -> str:
 
 def without_password(text: str) -> str:
     """Any text, even a broken URL, made fit for a message."""
-    return _USER_INFO.sub("***@", text) if "@" in text else text
+    before, _, after = text.rpartition("@")
+    start = before.index("//") + 2 if "//" in before else 0
+    login = before[start:]
+    # A password may hold any character, so all that could be one is hidden.
+    if ":" in login or (start and "/" not in login):
+        return f"{before[:start]}***@{after}"
+    return text
 
 
 def _typed(text: str) -> str:

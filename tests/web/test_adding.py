@@ -149,3 +149,10 @@ def test_removing_a_sites_first_page_keeps_the_site(db):
     assert remove_batch(db, read_sources([], sites=[A])) == (0, [A], [], [])
     with pytest.raises(InputError, match="not tracked"):
         remove_batch(db, read_sources([A]))
+
+
+def test_a_long_list_is_stored_by_host_with_each_hosts_pages_in_their_order(db, monkeypatch):
+    monkeypatch.setattr(adding, "_GROUPED_ABOVE", 2)
+    add(db, C, "https://example.org/", A)
+    ids = stored(db, "id")
+    assert sorted(ids, key=ids.get) == [C, A, "https://example.org/"]

@@ -1,4 +1,7 @@
+import asyncio
 import gzip
+import socket
+import threading
 import tracemalloc
 import zlib
 from contextlib import AsyncExitStack
@@ -76,6 +79,7 @@ FAULTS = {
     "no last chunk": (then_close(CHUNKED + b"3\r\nabc\r\n"), Fault.BROKEN),
     "bad chunk": (then_close(CHUNKED + b"zz\r\n"), Fault.BROKEN),
     "partial": (response(b"abc", status=206), Fault.BROKEN),
+    "no status": (response(status=101), Fault.BROKEN),
     "not http": (then_close(b"SSH-2.0\r\n\r\n"), Fault.BROKEN),
     "huge header": (response(b"", b"A: " + b"a" * 70_000), Fault.BROKEN),
     "hangs up": (then_close(b""), Fault.CONNECTION),
@@ -99,6 +103,30 @@ async def test_a_drip_meets_the_deadline():
 async def test_an_error_keeps_its_status_without_its_body():
     reply = await fetch(then_close(response(b"a", b"Retry-After: 7", status=429, length=9)))
     assert (reply.status, retry_after(reply.headers, 0)) == (429, 7)
+
+
+async def test_names_that_never_resolve_hold_up_no_other(monkeypatch):
+    asked, over, real = [], threading.Event(), socket.getaddrinfo
+
+    def look_up(name, *more):
+        if name == "localhost":
+            return real("127.0.0.1", *more)
+        asked.append(name)
+        over.wait()
+        raise socket.gaierror
+
+    async with RawServer() as server, Fetcher(make_settings({})) as fetcher:
+        monkeypatch.setattr(socket, "getaddrinfo", look_up)
+        stuck = asyncio.gather(*(get(fetcher, f"http://{n}.invalid/") for n in range(40)))
+        try:
+            await until(lambda: len(asked) == 40)
+            assert (
+                await get(fetcher, server.url().replace("127.0.0.1", "localhost"))
+            ).status == 404
+        finally:
+            over.set()
+            replies = await stuck
+    assert {reply.detail for reply in replies} == {"the host's name does not resolve"}
 
 
 async def test_a_refused_connection():

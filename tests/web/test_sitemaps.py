@@ -127,6 +127,10 @@ def test_too_many_entries_or_too_large_an_element(monkeypatch):
     monkeypatch.setattr(sitemaps, "MAX_ENTRIES", 2)
     with pytest.raises(InputError, match="over 2 URLs"):
         urls(urlset("/a", "/b", "/c"))
+    with pytest.raises(InputError, match="over 4 lines"):
+        urls("\n" * 5)
+    with pytest.raises(InputError, match="tags"):
+        urls("<urlset>" + "<a/>" * 4_000_000)
     with pytest.raises(InputError, match="too large"):
         urls(urlset("/" + "a" * 5_000_000))
 

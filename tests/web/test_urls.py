@@ -77,6 +77,7 @@ def test_credentials_are_handed_back_decoded():
     "text",
     [
         "ftp://ann:secret@a",
+        "http://ann:secret word@a b",
         "http://ann:se/cret@a",
         "ann:secret@a/b",
         "x,http://secret@a b",
