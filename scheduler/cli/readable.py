@@ -19,6 +19,12 @@ _UNKNOWN = "-"
 _LABEL_WIDTH = 11
 _MOST_LISTED = 5
 _VISITS_SHOWN = 15
+_HINTS = {
+    "etag": "ETag",
+    "last_modified": "Last-Modified",
+    "dates": "its dates",
+    "lastmod": "sitemap lastmod",
+}
 _PAGE_ROW = "{:<10} {:>6} {:>7} {:>7} {:>11} {:>11} {:>10}  {}"
 _VISIT_ROW = "{:>6}  {:<20}  {:>7}  {:>4}  {}"
 
@@ -154,12 +160,16 @@ def _page_facts(page: "Explanation") -> Iterator[tuple[str, str]]:
     yield "seen", seen + (f", the last {_ago(last)}" if last else "")
     if rate := page["rate"]:
         low, high = _rate(rate["low_per_day"]), _rate(rate["high_per_day"])
-        yield "changes", f"{_rate(rate['per_day'])} (95% interval {low} to {high})"
+        span = f"{low} or more" if rate["high_per_day"] is None else f"{low} to {high}"
+        yield "rate", f"{_rate(rate['per_day'])} by its own visits (95% interval: {span})"
+        if page["change_rate_per_day"] is not None:
+            yield "", f"{_rate(page['change_rate_per_day'])} as estimated for the last plan"
     if page["next_visit"]:
         yield "next visit", f"{_moment(page['next_visit'])} ({_due(page['next_visit'])})"
     yield "why", page["why"]
     yield from _listed("ignored", page["ignored"])
-    yield "trust", ", ".join(f"{name} {trust}" for name, trust in page["trust"].items())
+    trust = (f"{_HINTS.get(hint, hint)}: {word}" for hint, word in page["trust"].items())
+    yield "trust", "; ".join(trust)
     yield from _listed(
         "versions",
         [

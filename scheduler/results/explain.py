@@ -1,10 +1,12 @@
 """One page: its history, its change rate, and why it is due when it is."""
 
+import math
 import time
-from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import TypedDict
 
+from scheduler.core.learning.history import rate_interval
 from scheduler.live.examine import describe
+from scheduler.records import Verdict
 from scheduler.results.pages import PageInfo, describe_page, look_up
 from scheduler.results.reasons import why_due
 from scheduler.results.values import finite, per_day
@@ -14,12 +16,13 @@ from store.bodies import read_version
 from store.database import Database
 from store.facts import get_fact
 from store.reads.history import VisitRow, read_history
-from store.reads.pages import PageRow
 from store.rows import CRAWL_ARM
 from store.running import is_running
 
 
 class Rate(TypedDict):
+    """From the page's own kept visits. The plan's estimate also draws on other pages."""
+
     per_day: float | None
     low_per_day: float | None
     high_per_day: float | None
@@ -57,7 +60,7 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
     run = get_fact(db, "run", {})
     return {
         **describe_page(page),
-        "rate": _rate(page, visits, run),
+        "rate": _rate(visits),
         "why": why_due(page, surroundings, run, settings, time.time(), running=is_running(db)),
         "history": [
             {
@@ -84,7 +87,13 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
     }
 
 
-def _rate(page: PageRow, visits: list[VisitRow], run: Mapping[str, Any]) -> Rate | None:
-    if page.rate is None or not any(visit.gap for visit in visits):
+def _rate(visits: list[VisitRow]) -> Rate | None:
+    evidence = [visit for visit in visits if visit.gap]
+    if not evidence:
         return None
-    return {"per_day": per_day(page.rate), "low_per_day": None, "high_per_day": None}
+    rate, low, high = rate_interval(
+        [visit.gap or 0.0 for visit in evidence],
+        [visit.verdict == Verdict.CHANGED for visit in evidence],
+        [math.nan if visit.change_age is None else visit.change_age for visit in evidence],
+    )
+    return {"per_day": per_day(rate), "low_per_day": per_day(low), "high_per_day": per_day(high)}

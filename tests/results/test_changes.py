@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 from scheduler.results import changes
 from scheduler.results.changes import iterate_changes, latest_changes, stream_changes
 from scheduler.results.types import Change
+from store.database import open_database
 from store.retention import Retention
-from tests.results.story import START, A, B, C, html
+from tests.postgres import postgres_server
+from tests.results.story import START, A, B, C, Story, html
 
 
 def ids(printed):
@@ -67,3 +69,20 @@ async def test_a_follower_gets_what_comes_later(story, monkeypatch):
         assert not waiting.done()
         story.sees(A, html("a"))
         assert await waiting == Change(1, datetime.fromtimestamp(START, UTC), A, "added", 1)
+
+
+async def test_a_follower_outlasts_a_restart_of_postgresql(postgres_url):
+    server = postgres_server()
+    with open_database(postgres_url, create=True) as db:
+        story = Story(db)
+        story.sees(A, html("a"))
+        async with aclosing(stream_changes(db, follow=True)) as feed:
+            assert (await anext(feed)).id == 1
+            server.stop()
+            try:
+                waiting = asyncio.ensure_future(anext(feed))
+                await asyncio.sleep(0.3)
+            finally:
+                server.start()
+            story.sees(A, html("b"))
+            assert (await waiting).id == 2

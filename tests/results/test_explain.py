@@ -1,4 +1,5 @@
 import json
+import math
 import time
 
 import pytest
@@ -39,6 +40,29 @@ def test_it_tells_the_history_what_is_ignored_and_what_is_trusted(story, cli):
     assert page["why"] in text and "3 2023-11-14T22:15:20Z - 500 failed" in text
     (warning,) = cli("status", "--json").json["warnings"]
     assert warning["code"] == "validators-distrusted" and "a.test" in warning["message"]
+
+
+def test_the_rate_has_an_interval_that_narrows_with_the_evidence(local_story, cli):
+    def rate():
+        return cli("explain", A, "--json").json["rate"]
+
+    local_story.sees(A, html("first"))
+    assert rate() is None
+    local_story.sees(A, html("second"))
+    assert rate()["high_per_day"] is None and "or more" in cli("explain", A).out
+    for _ in range(3):
+        local_story.sees_no_change(A)
+    early = rate()
+    for number in range(16):
+        local_story.sees_no_change(A) if number % 4 else local_story.sees(A, html(number))
+        local_story.now -= 60
+        local_story.loses(A, "failing")  # no evidence
+    late = rate()
+
+    # Five changes in twenty gaps of a minute.
+    assert late["per_day"] == pytest.approx(-math.log(15.5 / 20.5) * 1440)
+    assert early["low_per_day"] < late["low_per_day"] < late["per_day"]
+    assert late["per_day"] < late["high_per_day"] < early["high_per_day"]
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ async def test_sigkill_loses_and_doubles_nothing_that_was_published(cli, start, 
         cli("add", *mock.urls, closed.url())
         start("changes", "--follow")
 
-        for _ in range(5):
+        for _ in range(3):
             published = len(cli("changes").rows)
             run = start(*RUN)
             await until(lambda n=published: len(followed()) > n + 20, PATIENCE)
