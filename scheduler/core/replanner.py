@@ -1,99 +1,177 @@
-"""Learns from one arm's visits, and says when each page is due."""
+"""Learns from one arm's visits, and says when each page is due. No I/O, no clock, no chance."""
+
+from math import inf, log, nan
 
 import numpy as np
 
-from scheduler.core.snapshot import Evidence, Floats, Indexes, Plan, Snapshot
+from scheduler.core.learning.beliefs import Beliefs
+from scheduler.core.learning.columns import grown
+from scheduler.core.learning.learner import Learner
+from scheduler.core.policies import POLICIES
+from scheduler.core.policies.policy import Situation
+from scheduler.core.policies.sharing import Market
+from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, Snapshot
 from scheduler.settings import Objective, PolicyName
 
-THRESHOLDS = np.logspace(-12, 24, 289)
-_RATES = np.geomspace(2e-3, 60, 26)  # changes a cycle
-_GAPS = np.geomspace(1 / 32, 64, 34)  # cycles
+# The ladder on which workers compare their demand, in seconds raised to the policy's power.
+THRESHOLDS = np.logspace(-20, 28, 289)
+
+_SLACK = 2.0  # the factor by which the cycle may move before the learner follows it
+_FEWEST_VISITS = 4  # between plans, in a tiny crawl
+_LIGHTEST = 1e-15  # stands in for a weight of 0, as a share of the greatest
 
 
 class Replanner:
     def __init__(
         self, policy: PolicyName, objective: Objective, known_rates: Floats | None = None
     ) -> None:
-        self._policy, self._objective, self._known = policy, objective, known_rates
-        self._unit = 0.0
-        self._log_likelihood = np.zeros((0, len(_RATES)))
-        self._prior = np.full(len(_RATES), 1 / len(_RATES))
-        self._pages = 0
+        self._policy = POLICIES[policy](objective)
+        self._known_rates = known_rates
+        self._learner: Learner | None = None
+        self._market: Market | None = None
+        self._unit = 1.0
+        # Only new evidence moves these on, so that the same input gives the same plan.
+        self._guess = self._log_threshold = 0.0
+        self._staleness = self._planned_staleness = 1.0
+        self._stuck = np.zeros(0, np.bool_)
+        self._due, self._planned_at = np.zeros(0), -inf
 
     def restore(
         self, pages: Indexes, host: Indexes, evidence: Evidence, now: float, cycle: float
     ) -> None:
-        self._grow(len(host), cycle)
-        self._log_likelihood[pages] = 0
-        self._learn(evidence)
-
-    def demand(self) -> Floats:
-        return self._pages / THRESHOLDS
+        """Forget `pages`, which are all those of some hosts, and relearn them from `evidence`."""
+        if self._known_rates is not None or not len(pages):
+            return
+        self._learner = self._learner or Learner(now, cycle)
+        self._learner.restore(pages, host, evidence, now)
+        self._policy.learn(Evidence._make(column[:0] for column in evidence), len(host), cycle)
+        self._policy.forget(pages)
+        self._policy.learn(evidence, len(host), cycle)
 
     def replan(self, snapshot: Snapshot) -> Plan:
-        self._grow(len(snapshot.host), snapshot.cycle)
-        evidence, active, rates = snapshot.evidence, snapshot.active, _RATES / self._unit
-        chance = (self._posterior(evidence.page) * -np.expm1(-np.outer(evidence.gap, rates))).sum(
-            axis=1
-        )
-        if len(evidence.page):
-            self._learn(evidence)
-            for _ in range(3):
-                self._prior = 0.999 * self._posterior(slice(None)).mean(axis=0) + 1e-3 / len(rates)
-        posterior = self._posterior(slice(None))
-        rate = posterior @ rates if self._known is None else self._known
-        self._pages = int(active.sum())
-        interval = np.full(len(active), np.inf)
-        means = [np.nan] * 4
-        if self._pages and snapshot.budget > 0:
-            interval[active] = self._intervals(snapshot, posterior[active], rate[active])
-            weight = snapshot.weight[active] + 1e-300
-            gaps = np.minimum(interval[active], 1e3 * snapshot.cycle)[:, None]
-            r = gaps * rates
-            fresh = -np.expm1(-r) / r
-            since = np.maximum(snapshot.now - snapshot.checked_at[active], 0)[:, None]
-            stale = -np.expm1(-since * rates)
-            tables = (fresh, gaps * (0.5 - (1 - fresh) / r), 1 - stale, since - stale / rates)
-            means = [
-                float(np.average((posterior[active] * table).sum(axis=1), weights=weight))
-                for table in tables
-            ]
-        due = np.where(active, snapshot.checked_at + interval, np.inf)
+        """Learn the snapshot's evidence, then plan."""
+        self._market = None
+        change_chance = self._learn(snapshot)
+        count, unit = len(snapshot.host), self._unit
+        due, interval, rate = np.full(count, inf), np.full(count, inf), np.full(count, nan)
+        if not snapshot.active.any():
+            return Plan(due, interval, rate, snapshot.cycle / 4, nan, nan, nan, nan, change_chance)
+
+        situation = self._situation(snapshot)
+        pages, beliefs = situation.pages, situation.beliefs
+        share = situation.weight / situation.weight.sum()
+        horizon = self._policy.horizon(situation, self._staleness)
+        if situation.budget > 0:
+            horizon = max(horizon, min(_FEWEST_VISITS / situation.budget, 1 / 2))
+            self._market = Market(
+                self._policy.demand(situation),
+                snapshot.host[pages],
+                snapshot.host_cap * unit,
+                situation.max_interval,
+                situation.budget,
+            )
+            shares = self._market.share_out(self._guess)
+            self._log_threshold = shares.log_threshold
+            with np.errstate(divide="ignore", over="ignore"):
+                interval[pages] = unit / shares.visit_rate
+            waits = self._policy.waits(situation, shares, horizon)
+            waits = interval[pages] if waits is None else waits * unit
+            due[pages] = snapshot.checked_at[pages] + np.minimum(waits, snapshot.max_interval)
+        planned, planned_age = beliefs.planned(interval[pages] / unit, share)
+        predicted, predicted_age = beliefs.predicted(situation.elapsed, share)
+        self._due, self._planned_at, self._planned_staleness = due, snapshot.now, 1 - planned
+
+        if self._learner is None or self._learner.seen.any():
+            rate[pages] = beliefs.rate / unit
+        else:
+            planned = planned_age = predicted = predicted_age = nan
         return Plan(
-            due, interval, rate, snapshot.cycle / 4, means[0], means[1], means[2], means[3], chance
+            due=due,
+            interval=interval,
+            rate=rate,
+            valid_for=horizon * unit,
+            planned_freshness=planned,
+            planned_age=planned_age * unit,
+            predicted_freshness=predicted,
+            predicted_age=predicted_age * unit,
+            change_chance=change_chance,
         )
 
-    def _intervals(self, snapshot: Snapshot, posterior: Floats, rate: Floats) -> Floats:
-        even = len(rate) / snapshot.budget
-        if self._policy == "uniform":
-            return np.full(len(rate), even)
-        if self._policy == "proportional":
-            return np.minimum(even * rate.mean() / (rate + 1e-300), snapshot.max_interval)
-        x = np.outer(_RATES, _GAPS)
-        p = -np.expm1(-x) - x * np.exp(-x)
-        rates = _RATES[:, None]
-        table = p / rates if self._objective == "freshness" else (x * x / 2 - p) / rates**2
-        worth = posterior @ table * snapshot.weight[snapshot.active, None]
-        gaps = np.minimum(np.append(_GAPS * self._unit, np.inf), snapshot.max_interval)
-        low, high = -30.0, 30.0
-        for _ in range(24):
-            middle = (low + high) / 2
-            interval: Floats = gaps[(worth < np.exp(middle)).sum(axis=1)]
-            low, high = (middle, high) if (1 / interval).sum() > snapshot.budget else (low, middle)
-        return interval
+    def demand(self) -> Floats:
+        """The visits a second that the last plan's pages would take at each of THRESHOLDS.
 
-    def _grow(self, pages: int, cycle: float) -> None:
-        self._unit = self._unit or cycle
-        more = pages - len(self._log_likelihood)
-        if more > 0:
-            self._log_likelihood = np.vstack([self._log_likelihood, np.zeros((more, len(_RATES)))])
+        It is exact near that plan's own threshold, where the workers meet, and interpolated
+        between ever fewer rungs further off.
+        """
+        if self._market is None:
+            return np.zeros(len(THRESHOLDS))
+        ladder = np.log(THRESHOLDS) - self._policy.power * log(self._unit)
+        steps = np.array([0, 1, 2, 4, 8, 16, 32, len(ladder)])
+        above = np.searchsorted(ladder, self._log_threshold)
+        rungs = np.unique(np.clip([above + steps, above - 1 - steps], 0, len(ladder) - 1))
+        spend = np.array([self._market.spend(rung) for rung in ladder[rungs].tolist()]) / self._unit
+        curve = np.exp(np.interp(ladder, ladder[rungs], np.log(spend + 1e-300)))
+        return np.minimum.accumulate(curve)
 
-    def _learn(self, evidence: Evidence) -> None:
-        x = np.outer(evidence.gap / self._unit, _RATES) + 1e-12
-        rows = np.where(evidence.changed[:, None], np.log(-np.expm1(-x)), -x)
-        np.add.at(self._log_likelihood, evidence.page, rows)
+    def _learn(self, snapshot: Snapshot) -> Floats:
+        evidence, count = snapshot.evidence, len(snapshot.host)
+        self._stuck = grown(self._stuck, count)
+        if len(evidence.page):
+            self._guess, self._staleness = self._log_threshold, self._planned_staleness
+            self._find_stuck(snapshot)
+        self._policy.learn(evidence, count, snapshot.cycle)
+        if self._known_rates is not None:
+            self._unit = snapshot.cycle
+            self._known_rates = grown(self._known_rates, count)
+            chance: Floats = -np.expm1(-self._known_rates[evidence.page] * evidence.gap)
+            return chance
 
-    def _posterior(self, pages: Indexes | slice) -> Floats:
-        log = self._log_likelihood[pages]
-        mass: Floats = np.exp(log - log.max(axis=1, keepdims=True)) * self._prior
-        return mass / np.sum(mass, axis=1, keepdims=True)
+        cycle = _real_cycle(snapshot)
+        learner = self._learner = self._learner or Learner(snapshot.now, cycle)
+        learner.grow(snapshot.host)
+        if not 1 / _SLACK <= cycle / learner.cycle <= _SLACK:
+            learner.rescale(snapshot.now, cycle, snapshot.active)
+        self._unit = learner.cycle
+        return learner.learn(evidence, snapshot.now, snapshot.active)
+
+    def _find_stuck(self, snapshot: Snapshot) -> None:
+        """Mark the pages that were left waiting while pages due after them were visited."""
+        known = len(self._due)
+        served = self._due[snapshot.evidence.page[snapshot.evidence.page < known]]
+        if len(served):
+            usual = np.partition(served, len(served) // 2)[len(served) // 2]
+            waiting = snapshot.checked_at[:known] <= self._planned_at
+            self._stuck[:known] = waiting & (self._due < min(usual, snapshot.now))
+
+    def _situation(self, snapshot: Snapshot) -> Situation:
+        unit = self._unit
+        pages = slice(None) if snapshot.active.all() else snapshot.active.nonzero()[0]
+        if self._learner is not None:
+            beliefs = self._learner.beliefs(snapshot.checked_at, pages)
+        else:
+            assert self._known_rates is not None
+            beliefs = Beliefs.known(self._known_rates[: len(snapshot.host)][pages] * unit)
+        weight = snapshot.weight[pages]
+        elapsed = (snapshot.now - snapshot.checked_at[pages]) / unit
+        return Situation(
+            pages=pages,
+            beliefs=beliefs,
+            rates_known=self._learner is None,
+            weight=np.maximum(weight, weight.max() * _LIGHTEST or 1.0),
+            elapsed=np.maximum(elapsed, 1e-9).astype(np.float32),
+            stuck=self._stuck[pages],
+            unit=unit,
+            budget=snapshot.budget * unit,
+            max_interval=snapshot.max_interval / unit,
+            savings=snapshot.savings,
+            savings_limit=snapshot.savings_limit,
+        )
+
+
+def _real_cycle(snapshot: Snapshot) -> float:
+    """The cycle, or longer where the hosts' caps leave most of the budget unspent."""
+    active: Flags = snapshot.active
+    in_use = np.zeros(len(snapshot.host_cap), np.bool_)
+    in_use[snapshot.host[active]] = True
+    reachable = float(snapshot.host_cap[in_use].sum())
+    return max(snapshot.cycle, np.count_nonzero(active) / reachable if reachable > 0 else 0.0)

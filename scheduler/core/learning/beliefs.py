@@ -1,0 +1,44 @@
+"""What is believed of the active pages, and the freshness that follows. Time is in cycles."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Self
+
+import numpy as np
+
+from scheduler.core.learning.columns import Singles
+from scheduler.core.learning.outlook import Outlook
+from scheduler.core.snapshot import Floats, Indexes
+
+_FOREVER = 1e9
+
+
+@dataclass(frozen=True, slots=True)
+class Beliefs:
+    rate: Floats  # of all changes, in the long run
+    outlook: Outlook  # for all changes
+    own: Outlook  # for those that no bulk edit brings
+    site: Indexes
+    bulk_rate: Singles
+    bulk_hazard: Singles  # of the edits that may have come since the last visit
+
+    @classmethod
+    def known(cls, rate: Floats) -> Self:
+        outlook, nothing = Outlook.known(rate), np.zeros(len(rate), np.float32)
+        return cls(rate, outlook, outlook, np.zeros(len(rate), np.int64), nothing, nothing)
+
+    def planned(self, interval: Floats, share: Floats) -> tuple[float, float]:
+        """Mean freshness and age at these intervals. The pages' shares add up to 1."""
+        finite = np.minimum(interval, _FOREVER).astype(np.float32)
+        freshness = 1 - float(self.outlook.mean_staleness(finite) @ share)
+        if share[(interval == inf) & (self.rate > 0)].any():
+            return freshness, inf
+        return freshness, float(self.outlook.mean_age(finite) @ (share * (self.rate > 0)))
+
+    def predicted(self, elapsed: Singles, share: Floats) -> tuple[float, float]:
+        """Mean freshness and age, `elapsed` after each page's last visit."""
+        untouched, spared = 1 - self.own.stale_chance(elapsed), np.exp(-self.bulk_hazard)
+        own_age, half = self.own.age(elapsed), elapsed * np.float32(0.5)
+        # An edit is taken to have come halfway through the gap.
+        age = own_age + (1 - spared) * (half - own_age + self.own.age(half))
+        return float((untouched * spared) @ share), float(age @ share)

@@ -1,0 +1,35 @@
+"""Helpers for arrays that have a row for each page or host."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Singles = NDArray[np.float32]
+
+_Kind = TypeVar("_Kind", bound=np.generic)
+_CHUNK = 8192
+
+
+def grown(column: NDArray[_Kind], length: int, fill: float = 0, axis: int = 0) -> NDArray[_Kind]:
+    """The column, with `fill` appended along `axis` up to `length`."""
+    have = column.shape[axis]
+    if length <= have:
+        return column
+    shape = (*column.shape[:axis], length, *column.shape[axis + 1 :])
+    result = np.full(shape, fill, column.dtype)
+    result[(slice(None),) * axis + (slice(have),)] = column
+    return result
+
+
+def chunks(length: int) -> Iterator[slice]:
+    """Pieces whose temporaries stay in the processor's cache, however large the crawl."""
+    return (slice(start, start + _CHUNK) for start in range(0, length, _CHUNK))
+
+
+def run_starts(keys: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Where each run of equal keys begins."""
+    begins = np.ones(len(keys), dtype=bool)
+    begins[1:] = keys[1:] != keys[:-1]
+    return begins.nonzero()[0]

@@ -1,0 +1,67 @@
+"""What a policy is given and what it must say. Time is in cycles throughout."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+from scheduler.core.learning.beliefs import Beliefs
+from scheduler.core.learning.columns import Singles
+from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes
+from scheduler.settings import Objective
+
+
+class Demand(Protocol):
+    """The visit rate that each page asks for. It falls as the threshold rises."""
+
+    def at(self, log_threshold: Floats | float) -> Floats: ...
+
+    def of(self, pages: Flags) -> Self: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """Arrays cover the active pages, which `pages` picks from all."""
+
+    pages: Indexes | slice
+    beliefs: Beliefs
+    rates_known: bool
+    weight: Floats  # above 0
+    elapsed: Singles  # since the last visit
+    stuck: Flags  # passed over by the planner: failing, or waiting for its host
+    unit: float  # the seconds in one cycle
+    budget: float
+    max_interval: float
+    savings: float
+    savings_limit: float
+
+
+class Shares(NamedTuple):
+    """The budget, shared out for the long run."""
+
+    visit_rate: Floats
+    log_threshold: float
+    log_thresholds: Floats | float  # for each page; higher on a host that is at its cap
+
+
+class Policy(ABC):
+    power = 1  # the threshold is a time, raised to this
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+
+    @abstractmethod
+    def demand(self, situation: Situation) -> Demand: ...
+
+    def waits(self, situation: Situation, shares: Shares, horizon: float) -> Floats | None:
+        """From each page's last visit to its next, where that is not simply its interval."""
+        return None
+
+    def horizon(self, situation: Situation, staleness: float) -> float:
+        """How long the plan should stand, given the staleness that it is expected to leave."""
+        return 1 / 4
+
+    def learn(self, evidence: Evidence, pages: int, cycle: float) -> None:  # noqa: B027
+        """For a policy that keeps a record of its own. Here alone, times are in seconds."""
+
+    def forget(self, pages: Indexes) -> None:  # noqa: B027
+        """Drop that record for some pages. `learn` has seen a count that includes them."""
