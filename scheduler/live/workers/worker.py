@@ -103,7 +103,7 @@ class Worker:
         self._id = leases.enrol(self._db, name, self._arms, settings.budget, settings.lease)
         self._expelled = False
         peers = leases.peers(self._db)
-        log.info("joined as worker %d, one of %d", self._id, len(peers))
+        log.info("joined as worker %d; workers in all: %d", self._id, len(peers))
         if any(peer.budget != settings.budget for peer in peers):
             log.warning("the workers' budgets differ; each spends its share of its own")
 
@@ -119,7 +119,7 @@ class Worker:
 
     def _refused(self, lost: Epochs) -> None:
         """Called on the writer's thread."""
-        log.warning("late results for %d hosts were refused, as their leases had ended", len(lost))
+        log.warning("late results were refused, as their hosts' leases had ended")
         if any(self._fence.epochs.get(host_id) == epoch for host_id, epoch in lost.items()):
             self._lapsed = True
 
@@ -209,7 +209,7 @@ class Worker:
         if coming:
             await self._take(holder, coming)
         if going or coming:
-            log.info("holding %d hosts", len(self._held))
+            log.info("hosts held: %d", len(self._held))
         return True
 
     async def _take(self, holder: Holder, host_ids: Collection[int]) -> None:
