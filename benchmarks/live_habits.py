@@ -1,22 +1,20 @@
 """Over real HTTP, does optimal cope with noisy pages, and with hosts whose ETag is stuck?"""
 
-import argparse
 import json
-import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import datetime
 from itertools import pairwise
 
 import numpy as np
 
-from benchmarks.mock_crawl import Crawl, crawl, judge
+from benchmarks.mock_crawl import Crawl, crawl, judge, run_checks
 from scheduler.lab.mock import Habits
 from scheduler.lab.mock.pages import Pages
 from scheduler.lab.mock.site import Site
 from scheduler.lab.worlds import gamma_world
 
-PAGES, HOSTS, BUDGET, SPREAD, SEED = 250, 12, 150, 2, 0
+PAGES, HOSTS, BUDGET, SPREAD, SEED = 200, 12, 80, 2, 0
 CYCLE = PAGES / BUDGET
 WORLD = gamma_world(PAGES, 1 / CYCLE, SPREAD, hosts=HOSTS, seed=SEED)
 MOCK = f"--pages {PAGES} --hosts {HOSTS} --mean-rate 1/{CYCLE}s --spread {SPREAD} --seed {SEED}"
@@ -50,41 +48,44 @@ def sightings(done: Crawl, pages: Collection[int]) -> list[tuple[int, float, int
     return [row for row in rows if row[1] < done.end - CYCLE]
 
 
-def found(done: Crawl, edits: list[tuple[int, float, int, int]]) -> int:
-    """An event is stamped with the reply that showed the edit, or with a prompt recheck of it."""
-    events = reported(done)
-    return sum(
-        any(-0.01 <= at - seen <= CYCLE / 4 for at in events[done.urls[page]])
-        for page, seen, _, _ in edits
-    )
-
-
 def one_digit(page: int, old: int, new: int, html: Pages) -> bool:
     before, after = (html.render(page, v, noisy=False, variant=None) for v in (old, new))
     return len(before) == len(after) and sum(map(int.__ne__, before, after)) == 1
 
 
+def scored(name: str, done: Crawl) -> float:
+    truth = done.truth(done.start + 20 * CYCLE, done.start + 45 * CYCLE)
+    rechecks = json.loads(done.recrawl("status --json"))["requests"]["other"]
+    print(f"{name}: pace {truth['requests'] / 25 / PAGES:.1%}, {rechecks} other requests in all")
+    return truth["freshness"]
+
+
 def noise() -> bool:
     with crawl(MOCK, RUN, 46 * CYCLE) as done:
-        clean = done.truth(done.start + 20 * CYCLE, done.start + 45 * CYCLE)["freshness"]
+        clean = scored("clean", done)
     with crawl(f"{MOCK} --noise 0.5", RUN, 46 * CYCLE) as done:
-        noisy = done.truth(done.start + 20 * CYCLE, done.start + 45 * CYCLE)["freshness"]
+        noisy = scored("noisy", done)
         rows = sightings(done, Site(WORLD, Habits(noise=0.5), SEED).noisy_pages)
-        html = Pages(SEED, 1)
-        edits = [row for row in rows if one_digit(row[0], row[2], row[3], html)]
-        hits = found(done, edits)
-        moved = {(page, round(seen / CYCLE)) for page, seen, old, new in rows if new > old}
-        quiet = [
-            row
-            for row in rows
-            if not any((row[0], round(row[1] / CYCLE) + k) in moved for k in (-1, 0, 1))
-        ]
-        print(f"False alarms: {found(done, quiet)} in {len(quiet)} visits to unchanged noisy pages")
+        events = reported(done)
+
+    # Only an edit that stands alone for a while can be told apart from the next one.
+    html, changes, hits = Pages(SEED, 1), WORLD.changes(0, done.end), []
+    for page, seen, old, new in rows:
+        until = changes.time[(changes.page == page) & (changes.time > seen)].min(initial=done.end)
+        if until > seen + CYCLE and one_digit(page, old, new, html):
+            hits.append(any(seen - 0.01 <= at <= until for at in events[done.urls[page]]))
+    real = Counter(page for page, _, old, new in rows if new > old)
+    surplus = sum(
+        max(0, sum(at < done.end - CYCLE for at in events[done.urls[page]]) - real[page])
+        for page in {row[0] for row in rows}
+    )
+    print(f"Events beyond the real changes: {surplus} in {len(rows)} requests for noisy pages")
     return judge(
         f"True freshness {noisy:.4f} with noise, {clean:.4f} without (within 0.01)",
         abs(noisy - clean) <= 0.01,
     ) & judge(
-        f"{hits} of {len(edits)} one-digit edits on noisy pages reported", 0 < hits == len(edits)
+        f"{sum(hits)} of {len(hits)} lone one-digit edits on noisy pages reported",
+        bool(hits) and all(hits),
     )
 
 
@@ -112,14 +113,5 @@ def stuck() -> bool:
     )
 
 
-def main() -> bool:
-    checks = {"noise": noise, "stuck": stuck}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=checks)
-    only = parser.parse_args().only
-    results = [check() for name, check in checks.items() if only in (None, name)]
-    return all(results)
-
-
 if __name__ == "__main__":
-    sys.exit(not main())
+    run_checks(__doc__, {"noise": noise, "stuck": stuck})

@@ -1,12 +1,13 @@
 """`recrawl run` against `recrawl mock`, each in its own process, for the live benchmarks."""
 
+import argparse
 import csv
 import json
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,3 +83,11 @@ def _recrawl(folder: Path, flags: str) -> str:
 def judge(figures: str, passed: bool) -> bool:
     print(f"{figures}: {'pass' if passed else 'MISS'} (load {os.getloadavg()[0]:.1f})", flush=True)
     return passed
+
+
+def run_checks(description: str, checks: dict[str, Callable[[], bool]]) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", choices=checks)
+    only = parser.parse_args().only
+    results = [check() for name, check in checks.items() if only in (None, name)]
+    sys.exit(not all(results))

@@ -1,11 +1,8 @@
 """In virtual time: are the closed forms met, and does the probes' interval hold the truth?"""
 
-import argparse
-import sys
-
 import numpy as np
 
-from benchmarks.mock_crawl import judge
+from benchmarks.mock_crawl import judge, run_checks
 from scheduler.api.simulation import simulate
 from scheduler.lab import simulator
 from scheduler.lab.worlds import gamma_world
@@ -82,14 +79,5 @@ def coverage_checks() -> bool:
     )
 
 
-def main() -> bool:
-    checks = {"closed-forms": closed_form_checks, "coverage": coverage_checks}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=checks)
-    only = parser.parse_args().only
-    results = [check() for name, check in checks.items() if only in (None, name)]
-    return all(results)
-
-
 if __name__ == "__main__":
-    sys.exit(not main())
+    run_checks(__doc__, {"closed-forms": closed_form_checks, "coverage": coverage_checks})
