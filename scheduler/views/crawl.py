@@ -6,14 +6,17 @@ from typing import NamedTuple
 from scheduler.config import load_settings
 from scheduler.live.examine.describe import trust
 from scheduler.results.changes import latest_changes
+from scheduler.results.experiment import experiment_ids
 from scheduler.results.types import Status
 from scheduler.results.values import per_day
 from scheduler.settings import Settings
 from scheduler.views import summary
 from scheduler.views.outlook import host_cap
+from scheduler.views.rendering import Answer
 from store import overview
 from store.database import Database
 from store.facts import get_fact
+from store.reads.totals import is_empty
 
 VALIDATORS = {
     "etag": "ETag",
@@ -49,7 +52,7 @@ def overview_context(db: Database, status: Status, since: float | None) -> dict[
     now = time.time()
     return {
         "status": status,
-        "answer": summary.answer(status, since),
+        "answer": summary.answer(status, since) if status["pages"] else _no_pages(db),
         "tiles": summary.tiles(status),
         "notices": summary.notices(status),
         "facts": summary.facts(status),
@@ -61,6 +64,16 @@ def overview_context(db: Database, status: Status, since: float | None) -> dict[
 
 def describe_hosts(hosts: overview.HostList, now: float) -> list[Host]:
     return [_describe(row, hosts.requests, now) for row in hosts.rows]
+
+
+def _no_pages(db: Database) -> Answer:
+    if not is_empty(db):
+        detail = "It has sources, and `recrawl run` adds the pages that they name."
+    elif experiment_ids(db):
+        detail = "Only A/B tests have run here; `recrawl report` and the dashboard show those too."
+    else:
+        detail = "Add some, and recrawl keeps them fresh."
+    return Answer("This crawl has no pages yet.", detail)
 
 
 def _describe(row: overview.HostRow, all_requests: int, now: float) -> Host:

@@ -21,7 +21,9 @@ Figures = tuple[float | None, float | None, float | None]  # a value, and its in
 
 def measured_curve(periods: Sequence[Period]) -> Curve:
     """Each point pools as many periods as it takes to say something."""
-    enough = max(_PROBES_IN_A_POINT, sum(map(_probes, periods)) / _MOST_POINTS)
+    # More probes buy both more points and a narrower band.
+    total = sum(map(_probes, periods))
+    enough = max(_PROBES_IN_A_POINT, 4 * math.sqrt(total), total / _MOST_POINTS)
     runs = [_pooled(run, enough) for run in _unbroken_runs(periods)]
     times, values, low, high = _points(runs, _measured)
     return Curve("Measured", MEASURED, times, values, (low, high))

@@ -23,9 +23,8 @@ _MOST_NAMED = 3
 
 
 def answer(status: Status, since: float | None = None) -> Answer:
+    """For a crawl that has pages."""
     pages = count(status["pages"], "page")
-    if not status["pages"]:
-        return Answer("This crawl has no pages yet.", "Add some, and recrawl keeps them fresh.")
     if not status["requests"]["total"] and since is not None:
         return Answer(
             f"Nothing was fetched in the last {_span(since)}.", "Choose a longer time to see more."
@@ -78,7 +77,7 @@ def tiles(status: Status) -> list[Tile]:
         ),
         Tile(
             "Pace",
-            pace(status["pace_per_day"]),
+            pace(status["pace_per_day"], wording.reads_by_second(budget or 0)),
             f"of a budget of {pace(budget)}" if budget else "",
             "pace_per_day",
         ),

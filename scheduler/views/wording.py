@@ -68,11 +68,20 @@ def brief(durations: str) -> str:
     return re.sub(r"(second|minute|hour)s?", lambda unit: _SHORT[unit[1]], durations)
 
 
-def pace(per_day: float | None) -> str:
-    """Requests over time, in the unit that `--budget` would be written in."""
+def pace(per_day: float | None, by_second: bool | None = None) -> str:
+    """Requests over time. Figures that are to be compared should be given one `by_second`."""
     if per_day is None or not math.isfinite(per_day):
         return UNKNOWN
-    return f"{number(per_day / DAY)}/s" if per_day >= DAY else f"{number(per_day)}/day"
+    if reads_by_second(per_day) if by_second is None else by_second:
+        return f"{number(per_day / DAY)}/s"
+    return f"{number(per_day)}/day"
+
+
+def reads_by_second(per_day: float) -> bool:
+    """Whether this budget was more likely written like 2/s than like 100000/day."""
+    per_second = per_day / DAY
+    is_round = math.isclose(per_second, round(per_second, 1))
+    return per_second >= 100 or (per_second >= 1 and is_round)
 
 
 def every(per_day: float | None) -> str:

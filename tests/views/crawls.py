@@ -103,7 +103,7 @@ def add_test(db, *, finished=True, policies=("proportional", "uniform"), metric=
 
 
 @contextmanager
-def dashboard(target, refresh=0.1):
+def dashboard(target, refresh=0.3):
     """Yields its URL."""
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever)

@@ -24,7 +24,6 @@ ROUTES = (*VIEWS, "/api/status", "/healthz", "/metrics", "/static/live.js")
 @pytest.fixture
 async def client(tmp_path):
     with Site(str(tmp_path / "recrawl.db"), None, refresh=0) as site:
-        site.tables = site.charts = site.statuses = Cache(0, 0)
         async with TestClient(TestServer(make_app(site, frozenset({"localhost", "box"})))) as made:
             yield made
 
@@ -151,7 +150,7 @@ async def test_hosts_show_spend_cap_errors_pauses_and_trust(crawl, client):
     paused, busiest, stuck = (words(row) for row in page.xpath("//tbody/tr"))
     assert paused.startswith("h1.test paused resumes in 10 hours at its cap 19 200 10.0% 912/day")
     assert "960/day 30" in paused
-    assert busiest.startswith("h0.test 21 1,200 60.0% 960/day 1/s 0")
+    assert busiest.startswith("h0.test 21 1,200 60.0% 960/day 86,400/day 0")
     assert "ETag distrusted" in stuck
     assert first_column(await document(client, "/hosts?q=H2")) == ["h2.test"]
     assert first_column(await document(client, "/hosts?sort=name"))[0] == "h0.test"

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scheduler.units import DAY, HOUR, MINUTE
+from scheduler.views.wording import reads_by_second
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,8 +42,7 @@ def rate_unit(per_second: float) -> Unit:
 
 
 def budget_unit(per_second: float) -> Unit:
-    """The unit in which `format_rate` writes that budget."""
-    return _UNITS[-1] if per_second >= 1 else _UNITS[0]
+    return _UNITS[-1] if reads_by_second(per_second * DAY) else _UNITS[0]
 
 
 def time_unit(seconds: float) -> Unit:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from scheduler.errors import InputError
 from scheduler.results.diff import Diff, diff_page
-from scheduler.results.explain import Explanation, explain
+from scheduler.results.explain import Explanation, Rate, explain
 from scheduler.units import DAY
 from scheduler.views import wording
 from scheduler.views.crawl import VALIDATORS
@@ -39,8 +39,11 @@ def page(site: Site, query: Mapping[str, str]) -> str:
     diff: Diff | None = None
     no_diff = "No change has been seen yet." if kept else "There is no copy yet."
     if version or max(kept, default=0) > 1:
+        url, shown = found["url"], version or max(kept)
         try:
-            diff = diff_page(site.db, found["url"], settings, version=version)
+            diff = site.diffs.get(
+                (url, shown), lambda: diff_page(site.db, url, settings, version=shown)
+            )
         except InputError as error:
             no_diff = str(error)
     lines = diff["lines"][1:] if diff else []  # the first is a hunk's header
@@ -92,17 +95,14 @@ def _cut(text: str) -> str:
 
 
 def _tiles(found: Explanation) -> list[Tile]:
-    rate, interval = found["rate"], found["interval_s"]
-    low, high = (rate["low_per_day"], rate["high_per_day"]) if rate else (None, None)
-    if not high:
-        doubt = "" if rate else "no evidence yet"
-    elif not low:
-        doubt = f"95%: at most {wording.every(high)}"
-    else:
-        doubt = f"95%: every {wording.duration_range(DAY / high, DAY / low)}"
+    interval = found["interval_s"]
     ahead = _ahead(found["next_visit"])
     return [
-        Tile("Changes about every", wording.duration(_gap(found["change_rate_per_day"])), doubt),
+        Tile(
+            "Changes about every",
+            wording.duration(_gap(found["change_rate_per_day"])),
+            _own_evidence(found["rate"]),
+        ),
         Tile(
             "Next visit",
             "none" if ahead is None else "due" if ahead < 1 else wording.relative(ahead),
@@ -113,6 +113,20 @@ def _tiles(found: Explanation) -> list[Tile]:
             "Changes seen", wording.number(found["changes"]), _last(found["last_change"]), "changes"
         ),
     ]
+
+
+def _own_evidence(rate: Rate | None) -> str:
+    """The plan's rate also draws on the other pages, so it may lie outside this interval."""
+    if rate is None:
+        return "no evidence of its own yet"
+    shortest, longest = _gap(rate["high_per_day"]), _gap(rate["low_per_day"])
+    if shortest and longest:
+        span = wording.duration_range(shortest, longest)
+    elif shortest or longest:
+        span = f"{wording.duration(shortest or longest)} or {'more' if shortest else 'less'}"
+    else:
+        return ""
+    return f"{wording.brief(span)} by its own visits (95%)"
 
 
 def _gap(per_day: float | None) -> float | None:

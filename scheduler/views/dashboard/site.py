@@ -27,9 +27,11 @@ class Site:
         self._target, self._config, self._refresh = target, config, refresh
         self._db: Database | None = None
         self._opening = threading.Lock()
-        self.statuses = Cache(least=refresh / 5, factor=5)
-        self.tables = Cache(least=refresh / 5, factor=5)
-        self.charts = Cache(least=refresh, factor=40)
+        # One for each kind of work, since a cache makes one result at a time.
+        self._statuses = Cache(least=refresh / 5, factor=refresh)
+        self.tables = Cache(least=refresh / 5, factor=refresh)
+        self.charts = Cache(least=refresh, factor=8 * refresh)
+        self.diffs = Cache(least=refresh, factor=8 * refresh)
 
     def __enter__(self) -> Self:
         return self
@@ -57,7 +59,7 @@ class Site:
         return is_running(self.db)
 
     def status(self, since: float | None) -> Status:
-        return self.statuses.get(since, lambda: read_status(self.db, since=since))
+        return self._statuses.get(since, lambda: read_status(self.db, since=since))
 
     def settings(self) -> Settings:
         return crawl_settings(self.db, self._config)
