@@ -39,7 +39,12 @@ class Spans(NamedTuple):
         return Spans(self.site[rows], self.first[rows], self.end[rows], self.hazard[rows])
 
     def plus(self, other: "Spans") -> "Spans":
-        return Spans._make(map(np.append, self, other))
+        return Spans(
+            np.append(self.site, other.site),
+            np.append(self.first, other.first),
+            np.append(self.end, other.end),
+            np.append(self.hazard, other.hazard),
+        )
 
 
 class Activity:
@@ -180,7 +185,9 @@ class Activity:
         rows = rows.of((rows.first < start + ticks) & (rows.end > start))
         first, end = np.maximum(rows.first, start), np.minimum(rows.end, start + ticks)
         others = np.maximum(self.open(rows) - self._between(rows.site, first, end), 0) + rows.hazard
-        gain = np.log1p(-np.expm1(-_SIZES)[:, None] / np.expm1(np.clip(others, _FLOOR, 30))).ravel()
+        gain = np.log(
+            1 - np.expm1(-_SIZES)[:, None] / np.expm1(np.minimum(others + _FLOOR, 30))
+        ).ravel()
 
         # Each gap's log-likelihood ratio counts for every tick that it spans.
         plane = (ticks + 1) * sites

@@ -16,24 +16,29 @@ _FOREVER = 1e9
 @dataclass(frozen=True, slots=True)
 class Beliefs:
     rate: Floats  # of all changes, in the long run
-    outlook: Outlook  # for all changes
-    own: Outlook  # for those that no bulk edit brings
+    outlook: Outlook  # for its own changes and the creep
+    own: Outlook
     site: Indexes
     bulk_rate: Singles
+    creep: Singles  # the part of the bulk rate that acts like a steady rate
     bulk_hazard: Singles  # of the edits that may have come since the last visit
 
     @classmethod
     def known(cls, rate: Floats) -> Self:
         outlook, nothing = Outlook.known(rate), np.zeros(len(rate), np.float32)
-        return cls(rate, outlook, outlook, np.zeros(len(rate), np.int64), nothing, nothing)
+        return cls(rate, outlook, outlook, np.zeros(len(rate), np.int64), nothing, nothing, nothing)
 
     def planned(self, interval: Floats, share: Floats) -> tuple[float, float]:
         """Mean freshness and age at these intervals. The pages' shares add up to 1."""
         finite = np.minimum(interval, _FOREVER).astype(np.float32)
-        freshness = 1 - float(self.outlook.mean_staleness(finite) @ share)
+        # The rest of the bulk rate is taken to be independent of the outlook.
+        rest = (self.bulk_rate - self.creep) * finite
+        spared = 1 / (1 + rest / 2)
+        freshness = float(((1 - self.outlook.mean_staleness(finite)) * spared) @ share)
         if share[(interval == inf) & (self.rate > 0)].any():
             return freshness, inf
-        return freshness, float(self.outlook.mean_age(finite) @ (share * (self.rate > 0)))
+        age = self.outlook.mean_age(finite) + (1 - spared) * finite / 3
+        return freshness, float(age @ (share * (self.rate > 0)))
 
     def predicted(self, elapsed: Singles, share: Floats) -> tuple[float, float]:
         """Mean freshness and age, `elapsed` after each page's last visit."""

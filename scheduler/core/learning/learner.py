@@ -18,6 +18,8 @@ from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes
 _STEP = 0.5  # cycles
 _SHORT_STEPS = 64
 _LONG_STEPS = 16
+_TO_NOTICE = 4.0  # visits that it takes to notice an edit
+_SLIGHT = 0.05  # the share of bulk changes in edits too small to sweep for
 _REFIT = 0.5  # visits for each page between fits of the priors
 _PHASE = 0.382  # keeps visits at round times clear of the ticks, and so of rounding
 
@@ -97,12 +99,17 @@ class Learner:
         self._activity.visited(slice(None), self._ticks(checked_at))
         rate, near, far = self._summary[:, pages]
         bulk_rate = self._activity.rate.take(site[pages])
+        # An edit that is seen brings a sweep whatever was planned, so it is no reason to visit
+        # sooner. What counts is the part that goes unseen, or is slight beside the page's own rate.
+        unseen = (_TO_NOTICE / np.maximum(self._sites.sizes, 1) + _SLIGHT).astype(np.float32)
+        creep = bulk_rate * np.minimum(unseen.take(site[pages]) + far / FAR, 1)
         return Beliefs(
             rate=np.add(rate, bulk_rate, dtype=np.float64),
-            outlook=Outlook.matching(near + NEAR * bulk_rate, far + FAR * bulk_rate),
+            outlook=Outlook.matching(near + NEAR * creep, far + FAR * creep),
             own=Outlook.matching(near, far),
             site=site[pages],
             bulk_rate=bulk_rate,
+            creep=creep,
             bulk_hazard=self._activity.pending(site)[pages],
         )
 

@@ -57,7 +57,8 @@ class Outlook:
         return np.exp(self._integral("age", 2, gap))
 
     def mean_staleness(self, interval: Singles) -> Singles:
-        return np.minimum(self.age(interval) / interval, 1)
+        staleness: Singles = np.minimum(self.age(interval) / interval, 1)
+        return staleness
 
     def mean_age(self, interval: Singles) -> Singles:
         age: Singles = np.exp(self._integral("total age", 3, interval) - np.log(interval))

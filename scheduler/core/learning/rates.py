@@ -19,7 +19,8 @@ ONES = np.ones(CELLS, np.float32)
 _CRAWL_STRENGTH = 10.0  # pages' worth of weight that the first guess has in the crawl's prior
 _SITE_STRENGTH = 20.0  # and that the crawl's prior has in a site's
 _STEPS = 2
-_SPREADING = 0.02  # variance that a log rate gains in a cycle
+_WANDER = 3.0  # variance that a log rate gains in the mean time between redraws
+_MOST_WANDER = 0.04  # in one gap; much more would overshoot the neighbouring cells
 _AHEAD = 1.0  # cycles of drift that a forecast allows for
 _SUMMARIES = np.stack(
     [RATES, *(f(-RATES * gap) for gap in (NEAR, FAR) for f in (np.exp, np.expm1)), ONES], axis=1
@@ -34,8 +35,8 @@ def _first_guess() -> Floats:
 
 
 def _neighbours() -> Singles:
-    """One cycle's wandering of the log rate, as a matrix to multiply a likelihood by."""
-    step = np.diag(_SPREADING / 2 / np.diff(LOG_RATES) ** 2, k=1)
+    """How a likelihood changes as the log rate wanders by one unit of variance."""
+    step = np.diag(0.5 / np.diff(LOG_RATES) ** 2, k=1)
     return np.array(step + step.T - np.diag((step + step.T).sum(axis=0)), np.float32)
 
 
@@ -97,7 +98,7 @@ class Rates:
             rows, gap = np.add.reduceat(rows, starts), np.add.reduceat(gap, starts)
             page, site = page[starts], site[starts]
         likelihood, redrawn = self.likelihood.take(page, axis=0), self.drift.chance(gap)[:, None]
-        likelihood += np.minimum(gap, 2)[:, None] * (likelihood @ _WANDERING)
+        likelihood += np.minimum(_WANDER * redrawn, _MOST_WANDER) * (likelihood @ _WANDERING)
         likelihood *= (1 - redrawn) / ((likelihood * self._priors(site)) @ ONES)[:, None]
         rows -= rows.max(axis=1, keepdims=True)
         self.likelihood[page] = (likelihood + redrawn) * np.exp(np.maximum(rows, -30))

@@ -17,6 +17,7 @@ class Sites:
 
     def __init__(self) -> None:
         self.count = 1
+        self.sizes = np.zeros(1, np.int64)
         self.of_page = np.zeros(0, np.int64)
         self._of_host = np.zeros(0, np.int64)
 
@@ -36,3 +37,4 @@ class Sites:
         self._of_host[new] = self.count + np.arange(len(new))
         self.count += len(new)
         self.of_page = self._of_host[host]
+        self.sizes = np.bincount(self.of_page, minlength=self.count)

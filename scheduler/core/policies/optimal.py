@@ -18,7 +18,7 @@ from scheduler.core.snapshot import Flags, Floats, Indexes
 from scheduler.settings import Objective
 
 _LOOKOUT = 0.4  # the share of a site's planned pace that it gets even when nothing is due
-_LATENCY = 0.04  # the staleness that waiting for the next plan may add, as a share of all
+_LATENCY = 0.02  # the staleness that waiting for the next plan may add, as a share of all
 _SHORTEST, _LONGEST = 1 / 32, 1 / 4  # life of a plan
 _FALL, _RISE = 1.4, 6.0  # how far the log threshold may move from its long-run value
 _SWEEPS = 1.5  # kept in reserve for bulk edits
@@ -72,9 +72,7 @@ class Optimal(Policy):
         gap = situation.elapsed + np.float32(horizon)
         # A page's clock runs fast if edits have brought more hazard than usual, and slow if less.
         own = -np.log(1 - np.minimum(beliefs.own.stale_chance(gap), 0.9999)) + 1e-7
-        speed = (own + beliefs.bulk_hazard + horizon * beliefs.bulk_rate) / (
-            own + gap * beliefs.bulk_rate
-        )
+        speed = (own + beliefs.bulk_hazard + horizon * beliefs.creep) / (own + gap * beliefs.creep)
         worth = beliefs.outlook.log_worth(gap * speed, self.objective) + demand.log_weight
         worth -= shares.log_thresholds
         worth[gap >= situation.max_interval] = _FORCED
