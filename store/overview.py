@@ -1,6 +1,5 @@
 """Queries for charts and tables of a whole crawl. Each returns few rows however large it is."""
 
-from dataclasses import fields
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, and_, case, func, select
@@ -8,6 +7,7 @@ from sqlalchemy import ColumnElement, Select, and_, case, func, select
 from store.database import Database
 from store.reads.events import EventRow
 from store.reads.pages import TRACKED
+from store.reads.totals import PERIOD_SUMS, summed_period
 from store.rows import CALIBRATION_BINS, CRAWL_ARM, Period, State
 from store.schema import copies, events, hosts, pages, periods
 
@@ -17,11 +17,6 @@ HOST_ORDERS: dict[str, ColumnElement[Any]] = {
     "name": hosts.c.name.asc(),
 }
 
-_SUMMED = [
-    field
-    for field in fields(Period)
-    if field.name not in ("arm", "started_at", "ended_at", "calibration")
-]
 KEPT_FRESH = (State.OK, State.UNSTABLE, State.FAILING, State.SUSPECT)
 _ESTIMATED = and_(TRACKED, copies.c.state.in_(KEPT_FRESH), copies.c.rate.is_not(None))
 _COPIES = copies.join(pages)
@@ -70,10 +65,9 @@ def timeline(
             return []
         middle = (periods.c.started_at + periods.c.ended_at) / 2
         slot = func.floor((middle - first) / (max(last - first, 1e-3) * 1.0001 / slots))
-        sums = (func.sum(periods.c[field.name]) for field in _SUMMED)
-        query = _periods(arm, ended_after, slot.label("slot"), start, end, *sums)
+        query = _periods(arm, ended_after, slot.label("slot"), *PERIOD_SUMS)
         rows = connection.execute(query.group_by("slot").order_by("slot")).all()
-    return [_period(arm, *row[1:]) for row in rows]
+    return [summed_period(arm, *row[1:]) for row in rows]
 
 
 def calibration(db: Database, *, ended_after: float | None = None) -> list[list[float]]:
@@ -179,11 +173,3 @@ def _periods(
 ) -> Select[*tuple[Any, ...]]:
     query = select(*columns).where(periods.c.arm == arm)
     return query if ended_after is None else query.where(periods.c.ended_at > ended_after)
-
-
-def _period(arm: int, started_at: float, ended_at: float, *sums: Any) -> Period:
-    period = Period(arm, started_at, ended_at)
-    for field, value in zip(_SUMMED, sums, strict=True):
-        # PostgreSQL sums whole numbers as decimals.
-        setattr(period, field.name, int(value) if field.type is int else value)
-    return period

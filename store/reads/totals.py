@@ -1,7 +1,7 @@
 """The crawl as a whole: its counts, and what it spent and measured."""
 
 from dataclasses import fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import exists, func, select
 
@@ -15,6 +15,11 @@ _SUMMED = [
     for field in fields(Period)
     if field.name not in ("arm", "started_at", "ended_at", "calibration")
 ]
+PERIOD_SUMS = (
+    func.min(periods.c.started_at),
+    func.max(periods.c.ended_at),
+    *(func.sum(periods.c[field.name]) for field in _SUMMED),
+)
 
 
 class SourceFault(NamedTuple):
@@ -74,18 +79,17 @@ def failing_sources(db: Database) -> list[SourceFault]:
 
 def sum_periods(db: Database, *, ended_after: float | None = None) -> Period | None:
     """The periods as one, without their calibration; None where there are none."""
-    query = select(
-        func.min(periods.c.started_at),
-        func.max(periods.c.ended_at),
-        *(func.sum(periods.c[field.name]) for field in _SUMMED),
-    ).where(periods.c.arm == CRAWL_ARM)
+    query = select(*PERIOD_SUMS).where(periods.c.arm == CRAWL_ARM)
     if ended_after is not None:
         query = query.where(periods.c.ended_at > ended_after)
     with db.read() as connection:
-        started_at, ended_at, *sums = connection.execute(query).one()
-    if started_at is None:
-        return None
-    total = Period(CRAWL_ARM, started_at, ended_at)
+        row = connection.execute(query).one()
+    return None if row[0] is None else summed_period(CRAWL_ARM, *row)
+
+
+def summed_period(arm: int, started_at: float, ended_at: float, *sums: Any) -> Period:
+    """From the values of PERIOD_SUMS."""
+    total = Period(arm, started_at, ended_at)
     for field, value in zip(_SUMMED, sums, strict=True):
         # PostgreSQL sums whole numbers as decimals.
         setattr(total, field.name, int(value) if field.type is int else value)
