@@ -17,6 +17,7 @@ from scheduler.settings import Objective, PolicyName
 THRESHOLDS = np.logspace(-20, 28, 289)
 
 _SLACK = 2.0  # the factor by which the cycle may move before the learner follows it
+_OTHER_PACE = 12.0
 _FEWEST_VISITS = 4  # between plans, in a tiny crawl
 _LIGHTEST = 1e-15  # stands in for a weight of 0, as a share of the greatest
 
@@ -42,7 +43,7 @@ class Replanner:
         """Forget `pages`, which are all those of some hosts, and relearn them from `evidence`."""
         if self._known_rates is not None or not len(pages):
             return
-        self._learner = self._learner or Learner(now, cycle)
+        self._learner = self._learner or Learner(now, _cycle_of(evidence, cycle))
         self._learner.restore(pages, host, evidence, now)
         self._policy.learn(Evidence._make(column[:0] for column in evidence), len(host), cycle)
         self._policy.forget(pages)
@@ -166,6 +167,12 @@ class Replanner:
             savings=snapshot.savings,
             savings_limit=snapshot.savings_limit,
         )
+
+
+def _cycle_of(history: Evidence, cycle: float) -> float:
+    """The cycle, unless the history was made at quite another pace: then its mean gap."""
+    gap = float(history.gap.mean()) if len(history.gap) else cycle
+    return cycle if 1 / _OTHER_PACE < gap / cycle < _OTHER_PACE else gap
 
 
 def _real_cycle(snapshot: Snapshot) -> float:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from scheduler.core.learning.columns import Singles
+from scheduler.core.learning.edits import Exposure
 from scheduler.core.learning.outlook import Outlook
 from scheduler.core.snapshot import Floats, Indexes
 
@@ -18,21 +19,19 @@ class Beliefs:
     rate: Floats  # of all changes, in the long run
     outlook: Outlook  # for its own changes and the creep
     own: Outlook
+    bulk: Exposure
     site: Indexes
-    bulk_rate: Singles
-    creep: Singles  # the part of the bulk rate that acts like a steady rate
-    bulk_hazard: Singles  # of the edits that may have come since the last visit
 
     @classmethod
     def known(cls, rate: Floats) -> Self:
         outlook, nothing = Outlook.known(rate), np.zeros(len(rate), np.float32)
-        return cls(rate, outlook, outlook, np.zeros(len(rate), np.int64), nothing, nothing, nothing)
+        return cls(rate, outlook, outlook, Exposure(*[nothing] * 4), np.zeros(len(rate), np.int64))
 
     def planned(self, interval: Floats, share: Floats) -> tuple[float, float]:
         """Mean freshness and age at these intervals. The pages' shares add up to 1."""
         finite = np.minimum(interval, _FOREVER).astype(np.float32)
         # The rest of the bulk rate is taken to be independent of the outlook.
-        rest = (self.bulk_rate - self.creep) * finite
+        rest = (self.bulk.rate - self.bulk.creep) * finite
         spared = 1 / (1 + rest / 2)
         freshness = float(((1 - self.outlook.mean_staleness(finite)) * spared) @ share)
         if share[(interval == inf) & (self.rate > 0)].any():
@@ -42,7 +41,7 @@ class Beliefs:
 
     def predicted(self, elapsed: Singles, share: Floats) -> tuple[float, float]:
         """Mean freshness and age, `elapsed` after each page's last visit."""
-        untouched, spared = 1 - self.own.stale_chance(elapsed), np.exp(-self.bulk_hazard)
+        untouched, spared = 1 - self.own.stale_chance(elapsed), np.exp(-self.bulk.hazard)
         own_age, half = self.own.age(elapsed), elapsed * np.float32(0.5)
         # An edit is taken to have come halfway through the gap.
         age = own_age + (1 - spared) * (half - own_age + self.own.age(half))

@@ -5,10 +5,10 @@ from math import ceil, floor
 
 import numpy as np
 
-from scheduler.core.learning import activity as ticking
-from scheduler.core.learning.activity import Activity, Spans
+from scheduler.core.learning.activity import TICKS
 from scheduler.core.learning.beliefs import Beliefs
 from scheduler.core.learning.columns import Singles, chunks, grown
+from scheduler.core.learning.edits import Edits, Gaps
 from scheduler.core.learning.outlook import FAR, NEAR, Outlook
 from scheduler.core.learning.rates import Rates, log_likelihoods
 from scheduler.core.learning.sites import Sites
@@ -18,8 +18,6 @@ from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes
 _STEP = 0.5  # cycles
 _SHORT_STEPS = 64
 _LONG_STEPS = 16
-_TO_NOTICE = 4.0  # visits that it takes to notice an edit
-_SLIGHT = 0.05  # the share of bulk changes in edits too small to sweep for
 _REFIT = 0.5  # visits for each page between fits of the priors
 _PHASE = 0.382  # keeps visits at round times clear of the ticks, and so of rounding
 
@@ -31,7 +29,7 @@ class Learner:
         self._origin = origin
         self._sites = Sites()
         self._rates = Rates()
-        self._activity = Activity(0)
+        self._edits = Edits(0)
         self._summary = np.zeros((3, 0), np.float32)
         self._outdated = np.zeros(0, np.bool_)  # in the summary
         self._rows = self._rows_at_fit = 0
@@ -40,14 +38,14 @@ class Learner:
         if len(host) > len(self.seen):
             self._sites.update(host)
             self._rates.grow(len(host), self._sites.count)
-            self._activity.grow(len(host), self._sites.count)
+            self._edits.grow(self._sites)
             self.seen = grown(self.seen, len(host))
             self._summary = grown(self._summary, len(host), axis=1)
             self._outdated = grown(self._outdated, len(host), True)
 
     def rescale(self, now: float, cycle: float, counted: Flags) -> None:
         self._rates.rescale(cycle / self.cycle)
-        self._activity = self._activity.restarted(0, self._sites.of_page)
+        self._edits.rescale(cycle / self.cycle)
         self._origin, self.cycle = now, cycle
         for _ in range(3):
             self._fit(counted)
@@ -74,20 +72,19 @@ class Learner:
         """Replay the pages' history in a learner of their own, and take over what it finds."""
         self.grow(host)
         self._advance(now)
-        sites, site = np.unique(self._sites.of_page[pages], return_inverse=True)
         place = np.zeros(len(host), np.int64)
         place[pages] = np.arange(len(pages))
         evidence = evidence._replace(page=place[evidence.page])
 
         part = Learner(self._origin, self.cycle)
-        part._sites = Sites.given(site, len(sites))
-        part._activity = Activity(min(self._tick(evidence.time.min(initial=now)), self._tick(now)))
+        part._sites = self._sites.part(pages)
+        part._edits = Edits(self._tick(evidence.time.min(initial=now)))
         part.grow(host[pages])
         part.learn(evidence, now, np.ones(len(pages), np.bool_))
-        part._activity.advance(self._activity.tick, site)
+        part._edits.advance(self._edits.tick)
 
-        self._rates.adopt(part._rates, pages, sites)
-        self._activity.adopt(part._activity, pages, sites)
+        self._rates.adopt(part._rates, pages, part._sites.of_page, self._sites.of_page[pages])
+        self._edits.adopt(part._edits, pages)
         self.seen[pages], self._outdated[:] = part.seen, True
         self._rows = self._rows_at_fit = self._rows + part._rows
 
@@ -96,33 +93,27 @@ class Learner:
         outdated = self._outdated.nonzero()[0]
         self._summary[:, outdated] = self._rates.summarise(outdated, site[outdated])
         self._outdated[:] = False
-        self._activity.visited(slice(None), self._ticks(checked_at))
+        self._edits.visited(slice(None), self._ticks(checked_at))
         rate, near, far = self._summary[:, pages]
-        bulk_rate = self._activity.rate.take(site[pages])
-        # An edit that is seen brings a sweep whatever was planned, so it is no reason to visit
-        # sooner. What counts is the part that goes unseen, or is slight beside the page's own rate.
-        unseen = (_TO_NOTICE / np.maximum(self._sites.sizes, 1) + _SLIGHT).astype(np.float32)
-        creep = bulk_rate * np.minimum(unseen.take(site[pages]) + far / FAR, 1)
+        bulk = self._edits.exposure(pages, far / FAR)
         return Beliefs(
-            rate=np.add(rate, bulk_rate, dtype=np.float64),
-            outlook=Outlook.matching(near + NEAR * creep, far + FAR * creep),
+            rate=np.add(rate, bulk.rate, dtype=np.float64),
+            outlook=Outlook.matching(near + NEAR * bulk.creep, far + FAR * bulk.creep),
             own=Outlook.matching(near, far),
+            bulk=bulk,
             site=site[pages],
-            bulk_rate=bulk_rate,
-            creep=creep,
-            bulk_hazard=self._activity.pending(site)[pages],
         )
 
     def _tick(self, time: float) -> int:
         """The first tick after `time`."""
-        return floor((time - self._origin) * (ticking.TICKS / self.cycle) + _PHASE)
+        return floor((time - self._origin) * (TICKS / self.cycle) + _PHASE)
 
     def _ticks(self, times: Floats) -> Indexes:
-        ticks = np.floor((times - self._origin) * (ticking.TICKS / self.cycle) + _PHASE)
-        return np.fmin(ticks, self._activity.tick).astype(np.int64)
+        ticks = np.floor((times - self._origin) * (TICKS / self.cycle) + _PHASE)
+        return np.fmin(ticks, self._edits.tick).astype(np.int64)
 
     def _advance(self, time: float) -> None:
-        self._activity.advance(self._tick(time), self._sites.of_page)
+        self._edits.advance(self._tick(time))
 
     def _steps(self, evidence: Evidence) -> Iterator[Indexes]:
         """The rows of each step in time, sorted by page."""
@@ -142,46 +133,40 @@ class Learner:
 
     def _learn_step(self, evidence: Evidence) -> Singles:
         page, time, seconds, changed, _ = evidence
-        site, activity, drift = self._sites.of_page[page], self._activity, self._rates.drift
-        gap = np.clip(seconds / self.cycle, 1e-9, 1e9).astype(np.float32)
+        site, drift = self._sites.of_page[page], self._rates.drift
+        gap = np.minimum(np.maximum(seconds / self.cycle, 1e-9), 1e9).astype(np.float32)
         held, redrawn = self._rates.stay_chances(page, site, gap)
         own = -np.log(held + drift.chance(gap) * (redrawn - held))
-        first = self._ticks(time - seconds)
-        closed = activity.closed(page, first)
-        spans = Spans(site, first, self._ticks(time), own + closed)
-        before = activity.open(spans)
-        chance: Singles = -np.expm1(-(spans.hazard + before))
+        gaps = Gaps(page, self._ticks(time - seconds), self._ticks(time))
+        expected = self._edits.hazard(gaps)
+        chance: Singles = 1 - np.exp(-own - expected)
+
+        # Each visit shows a stretch of time without a change, one within which there was, or both.
+        quiet, within, dated = gap * ~changed, gap * changed, changed & (evidence.change_age >= 0)
+        still, moved, bulk = gaps, gaps, expected.copy()
+        if dated.any():
+            age = np.where(dated, np.minimum(evidence.change_age, seconds), 0)
+            tick = np.minimum(self._ticks(time - age), self._edits.tick - 1)
+            still = gaps._replace(first=np.where(dated, np.minimum(tick + 1, gaps.end), gaps.first))
+            moved = Gaps(
+                page, np.where(dated, tick, gaps.first), np.where(dated, tick + 1, gaps.end)
+            )
+            quiet += age / self.cycle
+            within[dated] = 1 / TICKS
+            bulk = self._edits.hazard(moved)
 
         # A page's first verdict says more about the prior than about any edit.
-        seen, dated = self.seen[page], changed & ~np.isnan(evidence.change_age)
-        quiet, within = gap * ~changed, gap * changed
-        unchanged, changes = spans.of(seen & ~changed), spans
-        if dated.any():
-            # A date puts the change on one tick, and leaves the time since then unchanged.
-            age = np.where(dated, np.clip(evidence.change_age, 0, seconds), 0)
-            tick = np.minimum(self._ticks(time - age), activity.tick - 1)
-            quiet += (age / self.cycle).astype(np.float32)
-            within[dated] = 1 / ticking.TICKS
-            since = spans._replace(first=np.minimum(tick + 1, spans.end))
-            unchanged = unchanged.plus(since.of(seen & dated))
-            changes = Spans(
-                site,
-                np.where(dated, tick, first),
-                np.where(dated, tick + 1, spans.end),
-                np.where(dated, own / gap * within, spans.hazard),
-            )
-            before, closed = activity.open(changes), closed * ~dated
-        activity.learn(unchanged, changes.of(seen & changed))
-        activity.visited(page, spans.end)
+        seen = self.seen[page]
+        news, calm = seen & changed, seen & (dated | ~changed)
+        hazard = (own / gap * within + bulk)[news]
+        bulk[news] += self._edits.learn(still.of(calm), moved.of(news), hazard)
+        np.maximum(bulk, 0, out=bulk)
+        self._edits.visited(page, gaps.end)
 
-        # A lone change must not be explained by the edit that it alone suggests.
-        alone = 1 / np.maximum(np.bincount(site, changed)[site], 1).astype(np.float32)
-        bulk = activity.open(changes)
-        bulk += closed + alone * (before - bulk)
         for part in chunks(len(page)):
             rows = log_likelihoods(quiet[part], within[part], dated[part], bulk[part])
             self._rates.learn(page[part], site[part], gap[part], rows)
-        spared = np.exp(-np.where(dated, activity.open(spans), bulk))
+        spared = np.exp(-np.where(dated, np.maximum(expected, bulk), bulk))
         drift.score(gap, np.abs(changed - held * spared) + 1e-9, np.abs(changed - redrawn * spared))
         self.seen[page] = self._outdated[page] = True
         return chance

@@ -89,7 +89,7 @@ class Rates:
             hit = prior - prior * np.exp(np.maximum(gap[part, None] * -RATES, -30))
             result[0, part] = ((likelihood * hit) @ ONES) / ((likelihood * prior) @ ONES)
             result[1, part] = hit @ ONES
-        return np.clip(1 - result, 1e-6, 1 - 1e-6)
+        return 1 - np.minimum(np.maximum(result, 1e-6), 1 - 1e-6)
 
     def learn(self, page: Indexes, site: Indexes, gap: Singles, rows: Singles) -> None:
         """Take in `rows` of log-likelihoods, which are sorted by page."""
@@ -147,9 +147,10 @@ class Rates:
         self.drift = Drift()
         self.set_priors()
 
-    def adopt(self, other: "Rates", pages: Indexes, sites: Indexes) -> None:
-        """Take over what `other` knows of `pages` and of `sites`."""
+    def adopt(self, other: "Rates", pages: Indexes, site_there: Indexes, site: Indexes) -> None:
+        """Take over what `other` knows of `pages` and of their sites."""
         self.likelihood[pages] = other.likelihood[: len(pages)]
-        self.counts[sites] = other.counts
+        sites_there, firsts = np.unique(site_there, return_index=True)
+        self.counts[site[firsts]] = other.counts[sites_there]
         self.drift.adopt(other.drift)
         self.set_priors()

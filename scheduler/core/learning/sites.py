@@ -1,7 +1,5 @@
 """Which hosts are modelled on their own."""
 
-from typing import Self
-
 import numpy as np
 
 from scheduler.core.learning.columns import grown
@@ -10,6 +8,7 @@ from scheduler.core.snapshot import Indexes
 _SMALLEST = 4  # pages
 _LARGE = 50
 _MOST_SMALL = 30_000  # bounds the memory
+_FEWEST_SHARING = 4  # small sites that are worth watching together
 
 
 class Sites:
@@ -17,15 +16,9 @@ class Sites:
 
     def __init__(self) -> None:
         self.count = 1
-        self.sizes = np.zeros(1, np.int64)
         self.of_page = np.zeros(0, np.int64)
+        self.shared = np.zeros(0, np.int64)  # 1 for the pages of small hosts, else 0
         self._of_host = np.zeros(0, np.int64)
-
-    @classmethod
-    def given(cls, of_page: Indexes, count: int) -> Self:
-        sites = cls()
-        sites.of_page, sites.count = of_page, max(count, 1)
-        return sites
 
     def update(self, host: Indexes) -> None:
         if len(host) == len(self.of_page):
@@ -37,4 +30,15 @@ class Sites:
         self._of_host[new] = self.count + np.arange(len(new))
         self.count += len(new)
         self.of_page = self._of_host[host]
-        self.sizes = np.bincount(self.of_page, minlength=self.count)
+        small = (sizes > 0) & (sizes < _LARGE)
+        if np.count_nonzero(small) < _FEWEST_SHARING:
+            small &= self._of_host == 0
+        self.shared = small.astype(np.int64)[host]
+
+    def part(self, pages: Indexes) -> "Sites":
+        """Of some pages alone, with their sites numbered anew."""
+        used = np.union1d(0, self.of_page[pages])
+        part = Sites()
+        part.count, part.shared = len(used), self.shared[pages]
+        part.of_page = np.searchsorted(used, self.of_page[pages])
+        return part

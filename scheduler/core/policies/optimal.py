@@ -62,7 +62,7 @@ class Optimal(Policy):
         return _PosteriorDemand(situation.beliefs.outlook, log_weight, self.objective)
 
     def horizon(self, situation: Situation, staleness: float) -> float:
-        bulk_rate = float(situation.beliefs.bulk_rate.mean()) + 1e-12
+        bulk_rate = float(situation.beliefs.bulk.rate.mean()) + 1e-12
         return min(max(_LATENCY * staleness / bulk_rate, _SHORTEST), _LONGEST)
 
     def waits(self, situation: Situation, shares: Shares, horizon: float) -> Floats | None:
@@ -72,7 +72,9 @@ class Optimal(Policy):
         gap = situation.elapsed + np.float32(horizon)
         # A page's clock runs fast if edits have brought more hazard than usual, and slow if less.
         own = -np.log(1 - np.minimum(beliefs.own.stale_chance(gap), 0.9999)) + 1e-7
-        speed = (own + beliefs.bulk_hazard + horizon * beliefs.creep) / (own + gap * beliefs.creep)
+        speed = (own + beliefs.bulk.hazard + horizon * beliefs.bulk.creep) / (
+            own + gap * beliefs.bulk.creep
+        )
         worth = beliefs.outlook.log_worth(gap * speed, self.objective) + demand.log_weight
         worth -= shares.log_thresholds
         worth[gap >= situation.max_interval] = _FORCED
@@ -122,12 +124,12 @@ def _clearing_shift(situation: Situation, shares: Shares, worth: Singles, horizo
 
 def _reserve(situation: Situation, shares: Shares, worth: Singles) -> Floats:
     """The savings that are better kept than spent on visits of each worth."""
-    site, weight = situation.beliefs.site, situation.weight
+    bulk, weight = situation.beliefs.bulk, situation.weight
     # Many small sites' edits even out. It takes a large one to need savings.
-    size = np.bincount(site)[site]
-    sweep = np.sqrt(size.sum())
-    gain = np.minimum(_PAYBACK * situation.beliefs.bulk_rate, _DEAREST) * weight
-    dearest = np.log(gain @ size / size.sum()) - shares.log_threshold
+    reach = bulk.reach.astype(np.float64) + 1
+    sweep = np.sqrt(reach.sum())
+    gain = np.minimum(_PAYBACK * bulk.rate + 1e-12, _DEAREST) * weight
+    dearest = np.log(gain @ reach / reach.sum()) - shares.log_threshold
     for_edits = min(_SWEEPS * sweep, situation.savings_limit) * np.clip(
         (dearest - worth) / _WIDTH, 0, 1
     )
