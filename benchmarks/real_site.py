@@ -21,7 +21,7 @@ from typing import NamedTuple
 from benchmarks.mock_crawl import COMMAND, judge
 from benchmarks.nginx import PAGES, free_port
 
-BUDGET, HOST_DELAY, MAX_INTERVAL = 25, 0.02, 45
+BUDGET, HOST_DELAY, MAX_INTERVAL = 25, 0.01, 45
 EDITS = {  # what is replaced in the main content, and by what
     "one digit": (r"(>[^<>&]* )(\d)", lambda m: m[1] + str((int(m[2]) + 1) % 10)),
     "one word": (r"(>[^<>&]* )the ", r"\1any "),
@@ -121,11 +121,11 @@ def check(log: list[Request], feed: list[dict[str, str]], touched: dict[str, str
             # The rest are probes and audits, which are unconditional on purpose.
             judge(f"{share:.1%} of {len(still)} revisits to those cost a 304", share >= 0.85),
             judge(
-                f"Least gap between requests {gap * 1000:.0f} ms, host delay {HOST_DELAY * 1000} ms",
+                f"Least gap {gap * 1000:.0f} ms, host delay {HOST_DELAY * 1000:.0f} ms",
                 gap >= HOST_DELAY - 0.001,  # the log counts whole milliseconds
             ),
             judge(
-                f"{pace:.2f} requests/s on a budget of {BUDGET}/s, at most {max(ahead, 0):.0f} ahead",
+                f"{pace:.2f} requests/s of {BUDGET}, at most {max(ahead, 0):.0f} ahead",
                 ahead <= 1 and pace <= 1.01 * BUDGET,
             ),
         ]

@@ -1,6 +1,7 @@
 """Pages that go, move, fail, or are replaced by a stand-in."""
 
 import json
+import random
 
 import pytest
 
@@ -97,9 +98,16 @@ async def test_one_page_that_really_becomes_a_short_text_is_a_change_in_the_end(
     assert not desk.host.notes["stand_ins"]
 
 
+@pytest.mark.parametrize("answer", [404, "<p>Ei löydy"])
+async def test_downtime_is_not_time_for_other_pages_to_turn(answer):
+    desk = await crawled(4)
+    await desk.see(answer)
+    assert await desk.verdicts(2, after=100 * CYCLE) == ["suspect"] * 2
+
+
 async def test_mirrors_may_change_to_one_text():
     desk = Desk(4)
-    for text in ("<p>An old notice", "<p>Something else", "<p>Something else", "<p>Something else"):
+    for text in ["<p>An old notice"] + ["<p>Something else"] * 8:
         desk.serve = dict.fromkeys(range(4), text)
         await desk.round()
     assert [kind for _, kind in desk.events].count("changed") == 4
@@ -150,3 +158,31 @@ async def test_a_version_keeps_its_headers_but_no_cookie():
     desk.serve[0] = article(), {"Set-Cookie": "a=b", "Content-Encoding": "gzip", "X-A": "\udcff"}
     headers = json.loads((await desk.visit()).version.headers.encode())
     assert [name for name, _ in headers] == ["Content-Type", "Date", "X-A"]
+
+
+@pytest.mark.parametrize("seed", range(40))
+async def test_any_run_of_answers_keeps_the_books_straight(seed):
+    chance = random.Random(seed)
+    desk = Desk(3, gap=chance.choice([0.001, 1, 500]), compare=chance.choice(["main", "bytes"]))
+    kinds = [
+        lambda: article(f"Zähler {chance.randrange(1000)}"),
+        lambda: article("<li>".join(chance.sample("abcd", 4))),
+        lambda: (article(chance.choice("ab")), {"ETag": '"x"', "Last-Modified": "junk"}),
+        lambda: (f"%PDF-{chance.randrange(3)}", {"Date": "Mon, 99 Jan 99999 00:00:00 GMT"}),
+        lambda: chance.choice(["", "<p>Not found", 404, 410, 500, 304, TIMEOUT]),
+        lambda: redirected("http://b/", chance.random() < 0.5),
+    ]
+    for _ in range(15):
+        mix = chance.sample(kinds, chance.choice([1, 1, 2]))
+        desk.serve = dict.fromkeys(range(3), lambda mix=mix: chance.choice(mix)())
+        for page in chance.choices(range(3), k=6):
+            old = desk.case(page).copy
+            await desk.score([0, 1], page)
+            found = await desk.visit(page)
+            good = found.verdict in ("first", "changed", "unchanged")
+            assert (found.copy.checked_at != old.checked_at) == good
+            assert found.copy.version == old.version + bool(found.version)
+            assert found.copy.changes == old.changes + (found.event == "changed")
+            assert good or found.copy.fingerprint == old.fingerprint
+            assert len(found.copy.notes or "") < 1000
+    assert len(json.dumps(desk.host.notes)) < 4000

@@ -1,5 +1,6 @@
 """Noise that has to be learnt, and content that must never pass for it."""
 
+import asyncio
 import itertools
 import json
 import random
@@ -8,6 +9,7 @@ import time
 import pytest
 
 from scheduler.live.examine.describe import compared_text, ignored
+from scheduler.live.examine.lore import Shared
 from scheduler.settings import Settings
 from tests.content.desk import Desk, article
 
@@ -199,3 +201,19 @@ async def test_a_probe_of_several_arms_sees_through_noise_that_only_one_has_met(
     assert await desk.score([1, 2]) == (True, False)
     for desk.serve[0] in (503, "<h1>Page not found</h1>"):
         assert await desk.score([1, 2]) is None
+
+
+async def test_a_host_whose_pages_all_change_at_every_request_is_soon_left_untested():
+    desk, count = Desk(pages=20, compare="bytes"), itertools.count()
+    desk.serve = dict.fromkeys(range(20), lambda: article(next(count)))
+    await desk.round()
+    assert await desk.round() == ["changed"] * 20
+    assert desk.extra_fetches <= 16
+
+
+async def test_a_page_does_not_wait_for_ever_behind_another_pages_test():
+    shared = Shared()
+    async with asyncio.timeout(10), shared.in_turn(("q",), 1), shared.in_turn(("q",), 0.01):
+        pass
+    async with asyncio.timeout(10), shared.in_turn(("q",), 100):  # and the turn is free again
+        pass

@@ -1,7 +1,7 @@
 """Findings for the visits that bring no page. Each keeps the last good copy as it is."""
 
 from scheduler.live.examine.memory import Doubt, Notes
-from scheduler.live.examine.stand_ins import MANY
+from scheduler.live.examine.stand_ins import MANY, PATIENT_TRIES
 from scheduler.live.finding import Case, Finding
 from scheduler.records import Verdict
 from scheduler.web.reply import Fault, Reply
@@ -78,7 +78,8 @@ def _not_found(case: Case, reply: Reply, now: float, cycle: float, last_good: fl
         if not everywhere:
             return setback(case, reply, now, Verdict.FAILED, "HTTP 404", doubt)
     elif not everywhere:
-        alone = host.pages <= 1 or now - doubt.since >= _WAIT_FOR_OTHERS * cycle
+        waited = now - doubt.since >= _WAIT_FOR_OTHERS * cycle and copy.failures >= PATIENT_TRIES
+        alone = host.pages <= 1 or waited
         if not copy.version or alone or last_good > doubt.since:
             if case.page.id in missing:
                 missing.remove(case.page.id)

@@ -6,7 +6,8 @@ to be content. A mask is never applied to a whole host: each page takes it up fo
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 from weakref import WeakValueDictionary
 from zlib import crc32
@@ -15,7 +16,7 @@ from scheduler.live.finding import HostMemory
 from scheduler.web.content.masks import Mask
 
 _VOTES = 2  # pages that must agree before the host's other pages go untested
-_CALM_HOST = 2  # tests that found nothing, after which only likely noise is tested
+_FIRST_TESTS = 2  # after so many, only differences that look like noise are tested
 _REMEMBERED = 32
 
 
@@ -26,9 +27,21 @@ class Shared:
         self.masks: deque[Mask] = deque(maxlen=_REMEMBERED)  # lately learnt, on any host
         self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
 
-    def lock(self, *question: str) -> asyncio.Lock:
-        """Pages that raise the same question ask it in turn, so that few need to ask."""
-        return self._locks.setdefault(question, asyncio.Lock())
+    @asynccontextmanager
+    async def in_turn(self, question: tuple[str, ...], patience: float) -> AsyncIterator[None]:
+        """Pages that raise the same question ask it in turn, so that few need to ask.
+
+        A page that waits is not being visited, so none waits longer than `patience`.
+        """
+        lock, held = self._locks.setdefault(question, asyncio.Lock()), False
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(patience):
+                    held = await lock.acquire()
+            yield
+        finally:
+            if held:
+                lock.release()
 
     def found_noise(self, host: HostMemory, masks: Sequence[Mask]) -> None:
         for mask in masks:
@@ -44,7 +57,7 @@ def key(mask: Mask) -> str:
 
 
 def is_young(host: HostMemory) -> bool:
-    return bool(host.notes.get("calm", 0) < _CALM_HOST)
+    return bool(host.notes.get("tests", 0) < _FIRST_TESTS)
 
 
 def is_content(host: HostMemory, keys: Sequence[str]) -> bool:
@@ -64,7 +77,11 @@ def found_content(host: HostMemory, keys: Sequence[str]) -> None:
         if each not in real and len(real) >= _REMEMBERED:
             del real[min(real, key=real.__getitem__)]
         real[each] = min(real.get(each, 0) + 1, _VOTES)
-    host.notes["calm"] = min(host.notes.get("calm", 0) + 1, _CALM_HOST)
+    tested(host)
+
+
+def tested(host: HostMemory) -> None:
+    host.notes["tests"] = min(host.notes.get("tests", 0) + 1, _FIRST_TESTS)
     host.dirty = True
 
 

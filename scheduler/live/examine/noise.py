@@ -85,10 +85,10 @@ async def test(
     if not due:
         return Test(_with_masks(notes, await known_masks(inquiry, []), new), marks.vetted)
 
-    size = len(old.body) + len(new.body)
+    size = max(len(old.body), len(new.body))
     keys, reordered = await work(size, lambda: _look_for_noise(old, new, notes))
     question = keys if keys or lore.is_young(host) else [inquiry.case.page.url]
-    async with shared.lock(host.name, *question):
+    async with shared.in_turn((host.name, *question), inquiry.errands.cycle / 4):
         adopted = _with_masks(notes, await known_masks(inquiry, lore.noise(host)), new)
         if adopted != notes:
             notes = adopted
@@ -114,14 +114,14 @@ async def known_masks(inquiry: Inquiry, known: Sequence[Mask]) -> list[Mask]:
         clocks = find_masks([old, new], is_clock) if shows_time(new, now) else []
         return _differing(known, old, new) + clocks
 
-    return await work(len(new) + len(old), find)
+    return await work(max(len(new), len(old)), find)
 
 
 async def _fetch_again(
     inquiry: Inquiry, notes: Notes, old: Reading, doubts: _Doubts, shared: lore.Shared
 ) -> Test:
     host, new = inquiry.case.host, inquiry.reading
-    size = len(old.body) + len(new.body)
+    size = max(len(old.body), len(new.body))
     keys, reordered, came_back, afresh = doubts
     familiar = lore.is_content(host, keys)
     young, retest = lore.is_young(host), afresh and bool(keys)
@@ -144,6 +144,8 @@ async def _fetch_again(
             earlier = [old, new, varies] if prompt else [old]
             learnt = await work(size, lambda: _learn(notes, new, earlier, samples, needed))
         shared.found_noise(host, [mask for mask in learnt.masks if mask not in notes.masks])
+        if not learnt.unstable:  # where pages take turns, any difference may be a turn
+            lore.tested(host)
         # A page that is restless in no way that may be masked gets one more test.
         return Test(learnt, learnt != notes or inquiry.streak >= 1)
 

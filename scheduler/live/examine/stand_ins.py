@@ -16,6 +16,8 @@ from scheduler.live.finding import HostMemory
 from scheduler.web.content import Reading, Rules
 
 MANY = 3
+# Time also passes while the crawl is stopped. Retries back off, so this many take a cycle of it.
+PATIENT_TRIES = 7
 _SHORT_TEXT, _SHORT_BODY = 1000, 16_000
 _REMEMBERED = 8
 _WORDS = re.compile(r"\w+")
@@ -105,7 +107,7 @@ def hold(
         wait = 0.0 if others_fine else cycle
     else:
         wait = cycle * _HOLD[suspicion.looks_like] * (1 if others_fine else 3)
-    if now - since < wait:
+    if now - since < wait or (not others_fine and inquiry.case.copy.failures < PATIENT_TRIES):
         retry_in = cycle / 2 if cycle <= wait < float("inf") and not alike else None
         return Hold(f"the reply looks like {suspicion.looks_like}, not the page", doubt, retry_in)
     if suspicion.looks_like == _REWRITTEN:

@@ -67,11 +67,11 @@ def _is_promo(node: LexborNode, text: str) -> bool:
 
 
 def _is_links(node: LexborNode, text: str) -> bool:
-    return _link_size(node) >= 0.6 * _size(text)
+    return len(node.css("a")) > 1 and _link_size(node) >= 0.6 * _size(text) and not _inside(node)
 
 
 def _is_footer(node: LexborNode, text: str) -> bool:
-    return len(text) <= 2000 and not any(p.tag in ("article", "table") for p in ancestors(node))
+    return len(text) <= 2000 and not _inside(node)
 
 
 class _Hint(NamedTuple):
@@ -170,10 +170,9 @@ class _Page:
             label = _LANDMARKS.get(node.attrs.get("role") or node.tag or "")
             if not label or (label == "sidebar" and not sidebars) or self._holds_content(node):
                 continue
-            inside = any(_is_main(p) or p.tag in ("article", "section") for p in ancestors(node))
             prose = _size(node.text_lexbor()) - _link_size(node)
             # An unclosed <nav> swallows the rest of the page.
-            if not inside and (has_main or prose < max(half, 200)):
+            if not _inside(node) and (has_main or prose < max(half, 200)):
                 self.drop(node, label)
 
     def drop_named(self, root: LexborNode, hints: dict[str, _Hint]) -> None:
@@ -221,6 +220,11 @@ def _hints_in(names: bytes) -> tuple[str, ...]:
 
 def _is_main(node: LexborNode) -> bool:
     return node.tag == "main" or node.attrs.get("role") == "main"
+
+
+def _inside(node: LexborNode) -> bool:
+    """Whether it belongs to some content, as an article's own footer does."""
+    return any(_is_main(p) or p.tag in ("article", "section") for p in ancestors(node))
 
 
 def _size(text: str) -> int:

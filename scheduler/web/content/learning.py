@@ -6,8 +6,8 @@ page varies, that is its content.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from scheduler.web.content.masks import (
@@ -22,7 +22,8 @@ from scheduler.web.content.masks import (
 from scheduler.web.content.vocabulary import MONEY, STAMP, VALUE_LABELS
 
 MAX_MASKS = 8
-_MAX_LINES = 60
+_MAX_LINES = 60  # that differ
+_MAX_MIDDLE = 20_000  # lines from the first difference to the last
 _LONGEST_LINE = 1000
 _SHORT_LINE = 120  # a number in a longer line is part of a sentence
 _WORDS_SHARE = 0.15
@@ -50,8 +51,8 @@ class Spot(NamedTuple):
 
 def find_masks(texts: Sequence[str], is_noise: Callable[[tuple[str, ...]], bool]) -> list[Mask]:
     """Masks for the spots whose values, one from each text, satisfy `is_noise`."""
-    lines = texts[-1].split("\n")
     spots = [spot for spot in _spots(texts) if is_noise(spot.values)]
+    lines = texts[-1].split("\n", max((spot.line for spot in spots), default=0) + 1)
     varying = sum(len(lines[number]) for number in {spot.line for spot in spots})
     if not spots or 2 * varying > len(texts[-1]):
         return []
@@ -74,6 +75,10 @@ def find_masks(texts: Sequence[str], is_noise: Callable[[tuple[str, ...]], bool]
 
 def find_shuffle(texts: Sequence[str]) -> Order:
     """What was reordered, if the texts differ in nothing else."""
+    middles = _middles(texts)[1]
+    if len(set(map(len, middles))) != 1 or len(middles[0]) > _MAX_MIDDLE:
+        return "kept"
+    texts = ["\n".join(lines) for lines in middles]
     orders: tuple[Order, ...] = ("kept", "lines", "words")
     return next((o for o in orders if len({in_order(text, o) for text in texts}) == 1), "kept")
 
@@ -89,9 +94,25 @@ def _spots(texts: Sequence[str]) -> Iterator[Spot]:
             yield from _line_spots(number, [_TOKENS.findall(line) for line in versions])
 
 
+def _middles(texts: Sequence[str]) -> tuple[int, list[list[str]]]:
+    """How many lines all the texts begin with, and their lines less the common start and end."""
+
+    def alike(split: Iterable[Iterable[str]]) -> int:
+        rows = zip(*split, strict=False)
+        return sum(1 for _ in takewhile(lambda row: row.count(row[0]) == len(row), rows))
+
+    split = [text.split("\n") for text in texts]
+    start = alike(split)
+    split = [lines[start:] for lines in split]
+    end = alike(map(reversed, split))
+    return start, [lines[: len(lines) - end] for lines in split]
+
+
 def _varying_lines(texts: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
     """Each line of the last text that is not in all of them, with its like in the others."""
-    split = [text.split("\n") for text in texts]
+    skipped, split = _middles(texts)
+    if max(map(len, split)) > _MAX_MIDDLE:
+        return
     common = Counter(split[0])
     for lines in split[1:]:
         common &= Counter(lines)
@@ -99,7 +120,7 @@ def _varying_lines(texts: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
     for lines in split:
         spare = common.copy()
         rest = []
-        for number, line in enumerate(lines):
+        for number, line in enumerate(lines, skipped):
             spare[line] -= 1
             if spare[line] < 0:
                 rest.append((number, line))

@@ -3,26 +3,16 @@
 import re
 from collections.abc import Sequence
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
 from scheduler.errors import InputError
 from scheduler.settings import Settings
 from scheduler.web.content import furniture
+from scheduler.web.content.breaks import BREAK, mark_breaks
 from scheduler.web.content.nesting import flat_text, is_pathological
 from scheduler.web.content.pieces import pieces
 
-# A form feed is white space to the parser, so one put before a tag moves nothing in the tree, and
-# marks a line break in the text that the parser gives back. That spares a walk over the nodes.
-_BREAK = "\f"
 _INDENT = "\x1f"  # a space that is not collapsed
-_BLOCKS = (
-    "p|div|li|h[1-6r]|br|tr|d[tdl]|ul|ol|pre|table|section|article|aside|address|blockquote|caption"
-    "|center|details|summary|fieldset|figure|figcaption|footer|form|header|main|nav|option|title"
-)
-_BLOCK_TAG = re.compile(
-    rf"<(?=/?+(?!span|a[ >]|code)(?:{_BLOCKS}|(?=[A-Z])(?i:{_BLOCKS}))[\s/>])".encode()
-)
-_CELL_TAG = re.compile(rb"<(?=[tT][dDhH][\s>])")
 _EMPTY_RAW_TAG = re.compile(r"<(script|style|title|textarea|iframe)\b[^<>]*/>")
 _SPACES = re.compile("  +")
 _INDENTATION = re.compile(r"\n[ \t]+")
@@ -40,10 +30,10 @@ def html_text(
     """The title and the text. What is set aside is described in `left_out`, if that is given."""
     if xhtml:
         source = _EMPTY_RAW_TAG.sub("", source)  # as HTML, <script/> would swallow the page
-    marked = b"".join(map(_mark_blocks, pieces(source.encode(), b"<")))
+    marked = b"".join(map(mark_breaks, pieces(source.encode(), b"<")))
     if is_pathological(marked):
         return _lines(flat_text(marked))
-    tree = LexborHTMLParser(marked)
+    tree = LexborHTMLParser(marked, options=LexborDocumentOptions.WO_EVENTS)
     body = tree.body
     if body is None:  # a frameset
         return _lines(flat_text(marked))
@@ -64,7 +54,7 @@ def html_text(
         roots = furniture.content(body, marked, title, main_only and not select, left_out)
     for root in roots:
         _keep_layout(root)
-    return _lines(_BREAK.join([title, *(root.text_lexbor() for root in roots)]))
+    return _lines(BREAK.join([title, *(root.text_lexbor() for root in roots)]))
 
 
 def check_selectors(settings: Settings) -> None:
@@ -81,10 +71,6 @@ def check_selectors(settings: Settings) -> None:
                         f"hosts.{host}.{key}: {selector!r} is not a CSS selector;"
                         " write it like 'main', '#content' or 'div.price'"
                     ) from None
-
-
-def _mark_blocks(source: bytes) -> bytes:
-    return _CELL_TAG.sub(b" <", _BLOCK_TAG.sub(b"\f<", source))
 
 
 def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
@@ -104,11 +90,11 @@ def _keep_layout(root: LexborNode) -> None:
         text = _INDENTATION.sub(lambda match: "\n" + _INDENT * (len(match[0]) - 1), text)
         while (child := node.first_child) is not None:
             child.decompose(recursive=False)
-        node.insert_child(text.replace("\n", _BREAK))
+        node.insert_child(text.replace("\n", BREAK))
 
 
 def _lines(text: str) -> str:
-    return "\n".join(filter(None, map(_tidy, pieces(text, _BREAK))))
+    return "\n".join(filter(None, map(_tidy, pieces(text, BREAK))))
 
 
 def _tidy(text: str) -> str:
@@ -116,5 +102,5 @@ def _tidy(text: str) -> str:
         text = text.replace(space, " ")
     for invisible in "\xad\u200b\ufeff":
         text = text.replace(invisible, "")
-    text = "\n".join([line.strip(" ") for line in filter(str.strip, text.split(_BREAK))])
+    text = "\n".join([line.strip(" ") for line in filter(str.strip, text.split(BREAK))])
     return (_SPACES.sub(" ", text) if "  " in text else text).replace(_INDENT, " ")

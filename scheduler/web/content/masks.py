@@ -13,6 +13,7 @@ Order = Literal["kept", "lines", "words"]  # what may be shuffled without making
 ANY_FIGURE = "\0"  # in a context, stands for any token with a digit
 TOKEN = r"[0-9A-Za-z]++(?:[-_:.,/+=]++[0-9A-Za-z]++)*+=*+"
 LONGEST_WORDS = 100
+_LONGEST_TEXT = 1_000_000  # a search of more could stall the event loop, even from a thread
 _EDGE = "(?<![0-9A-Za-z])"
 _VALUES: dict[Shape, str] = {
     "number": _EDGE + r"[-+]?\d++(?:[.,:/-]\d++)*+",
@@ -29,6 +30,8 @@ class Mask(NamedTuple):
     places: int = 1  # it applies only where it matches exactly this often
 
     def spans(self, text: str) -> list[tuple[int, int]]:
+        if len(text) > _LONGEST_TEXT:
+            return []
         matches = _compiled(self.shape, self.before, self.after).finditer(f"\n{text}\n")
         return [(match.start(1) - 1, match.end(1) - 1) for match in matches]
 

@@ -67,7 +67,7 @@ COUNTED_UNSPACED = "阅读量?|閱讀|浏览量?|瀏覽|访问量|点击量?|閲
 TRACED = words("request trace ray correlation session span build csrf anfrage")
 NOW_LABELS = (
     r"(?:server|current|current local|current server|system)[ _-]?time(?: is)?|time now"
-    r"|the time is(?: now)?|it is now|today is|serverzeit|aktuelle (?:uhr)?zeit|heure actuelle"
+    r"|the time is now|it is now|today is|serverzeit|aktuelle (?:uhr)?zeit|heure actuelle"
     r"|heure du serveur|hora actual|hora del servidor|hora atual|ora attuale|huidige tijd"
     r"|текущее время|время сервера"
 )

@@ -179,7 +179,8 @@ def _mask_piece(text: str, left_out: list[str] | None) -> str:
     ]
     candidates = " ".join([lines[number] for number in numbers])
     found = _SPELT.intersection(_words(candidates))
-    signs = [] if candidates.isascii() else [s for s in _UNSPACED_SIGNS if s in candidates]
+    foreign = "".join([lines[number] for number in numbers if not lines[number].isascii()])
+    signs = [sign for sign in _UNSPACED_SIGNS if sign in foreign]
     for number in sorted({n for sign in (*found, *signs) for n in numbers if sign in lines[n]}):
         line = lines[number]
         keys = {_SPELLINGS[spelling] for spelling in found.intersection(_words(line))}
