@@ -13,7 +13,7 @@ from pathlib import Path
 from scheduler.lab.mock import Habits, Mock
 from scheduler.lab.worlds import gamma_world
 
-PAGES, CYCLE, CYCLES = 500, 4.0, 30
+PAGES, CYCLE, CYCLES = 800, 6.0, 40
 
 
 async def measure(seed: int) -> dict:

@@ -72,20 +72,22 @@ async def ended(process):
 
 
 async def test_uniform_beats_proportional_over_http():
-    # Proportional pours its budget into the six pages that no budget can keep fresh.
-    world = SyntheticWorld(np.where(np.arange(40) < 6, 50, 0.4))
+    # Proportional pours its budget into five pages that no budget can keep fresh. Each has a host
+    # of its own, where the tests for noise that it provokes hold up no other page.
+    page = np.arange(40)
+    world = SyntheticWorld(np.where(page < 5, 30, 0.4), host=np.minimum(page, 5))
     async with Mock(world, Habits(validators="none")) as mock:
         result, log = await ended(
             await launch(
                 *mock.urls,
                 *("--policy", "uniform,proportional", "--budget", "40/s", "--seed", "1"),
-                *("--duration", "12s", "--probe-share", "0.35", "--max-interval", "none"),
-                *("--compare", "bytes"),  # in so short a test, rechecks for noise would dominate
+                *("--duration", "14s", "--probe-share", "0.35", "--max-interval", "none"),
+                *("--compare", "bytes", "--warmup", "5s"),
             )
         )
-    assert "Total load: 80/s for 12s, about 960 requests" in log
+    assert "Total load: 80/s for 14s, about 1,120 requests" in log
     assert "smallest difference in freshness" in log
-    assert result["winner"] == "uniform", result
+    assert result["winner"] == "uniform", ab("--show", "last")
     (pair,) = result["differences"]
     assert (pair["a"], pair["b"]) == ("uniform", "proportional")
     assert pair["low"] < pair["difference"] < pair["high"] < 0

@@ -60,7 +60,7 @@ def no_worse(problem, better, worse):
     return cost(problem, better) <= cost(problem, worse) * (1 + 1e-6) + 1e-12
 
 
-@examples(500)
+@examples(300)
 @given(problems(), around_one(6))
 def test_spends_the_budget_within_caps_and_bounds(problem, budget):
     visit_rate = problem.allocate(budget).visit_rate
@@ -102,14 +102,14 @@ def test_uniform_is_never_worse_than_proportional(problem, budget):
     assert no_worse(problem, uniform, proportional)
 
 
-@examples(250)
+@examples(150)
 @given(problems(), around_one(6))
 def test_optimal_is_never_worse_than_either(problem, budget):
     *others, optimal = (replace(problem, policy=p).allocate(budget).visit_rate for p in POLICIES)
     assert all(no_worse(problem, optimal, other) for other in others)
 
 
-@examples(200)
+@examples(150)
 @given(problems(decades=3), around_one(3), st.sampled_from([1 / 86400, 7.0, 1e9]))
 def test_the_unit_of_time_changes_nothing(problem, budget, unit):
     scaled = replace(

@@ -130,7 +130,9 @@ def test_the_warm_up_is_left_out():
 
 
 def test_at_most_seven_percent_of_400_a_a_tests_name_a_winner():
-    case = Case(pages=24, cycles=7.5, probe_share=0.5)
-    results = [run_test(case, seed)[0] for seed in range(400)]
-    assert np.std([result.differences["freshness"][0].interval.mean for result in results]) > 0.02
-    assert sum(result.winner is not None for result in results) <= 28
+    # Short tests, to keep the suite quick; the benchmark runs long ones under every kind of policy.
+    case = Case(pages=80, cycles=2.5, probe_share=0.6, order="purely-random")
+    results = [run_test(case, seed) for seed in range(400)]
+    winners = sum(result.winner is not None for result, _ in results)
+    assert winners <= 28
+    assert sum(naive_winner(probes) for _, probes in results) > 2 * winners  # the arms do differ
