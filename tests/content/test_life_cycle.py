@@ -105,6 +105,14 @@ async def test_downtime_is_not_time_for_other_pages_to_turn(answer):
     assert await desk.verdicts(2, after=100 * CYCLE) == ["suspect"] * 2
 
 
+async def test_pages_that_are_all_rewritten_at_once_are_changes_at_their_next_visit():
+    desk = await crawled(4)
+    desk.serve = {page: "<p>" + f"Rewritten {'wxyz'[page]}. " * 30 for page in range(4)}
+    await desk.round()
+    await desk.round()
+    assert desk.events == [(page, "changed") for page in range(4)]
+
+
 async def test_mirrors_may_change_to_one_text():
     desk = Desk(4)
     for text in ["<p>An old notice"] + ["<p>Something else"] * 8:

@@ -16,8 +16,8 @@ from scheduler.live.finding import HostMemory
 from scheduler.web.content import Reading, Rules
 
 MANY = 3
-# Time also passes while the crawl is stopped. Retries back off, so this many take a cycle of it.
-PATIENT_TRIES = 7
+# Time also passes while the crawl is stopped. Retries back off, so this many take cycles of it.
+PATIENT_TRIES = 4
 _SHORT_TEXT, _SHORT_BODY = 1000, 16_000
 _REMEMBERED = 8
 _WORDS = re.compile(r"\w+")
@@ -104,6 +104,9 @@ def hold(
 
     others_fine = last_good > since or host.pages <= 1
     if suspicion.looks_like == _REWRITTEN:
+        # Pages that each get a text of their own are being edited.
+        others = host.notes["stand_ins"].keys() - {suspicion.key}
+        others_fine = others_fine or (now > since and any(not _is_shared(host, k) for k in others))
         wait = 0.0 if others_fine else cycle
     else:
         wait = cycle * _HOLD[suspicion.looks_like] * (1 if others_fine else 3)
