@@ -256,11 +256,11 @@ def _lengths(world: World, budget: float, options: _Options) -> tuple[float, flo
             f"a warm-up of {format_duration(warmup)} leaves nothing of a run of "
             f"{format_duration(duration)}; shorten it, or lengthen --duration"
         )
-    events = duration * budget + min(duration, world.end) * float(world.rates.sum())
+    events = duration * budget + min(duration, world.end) * world.pace
     if not (events <= _MOST_EVENTS and duration / cycle <= _MOST_CYCLES):
         raise InputError(
             f"{events:.2g} visits and changes in {duration / cycle:.2g} cycles are too many to "
-            "simulate; check the units of --budget, --duration and the rates"
+            "simulate; check the units of --budget, --duration and the world's flags"
         )
     return duration, warmup
 

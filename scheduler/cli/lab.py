@@ -9,6 +9,7 @@ import typer
 from scheduler.cli import mock, options, world_options
 from scheduler.cli.options import flag
 from scheduler.cli.output import print_json, printable, say
+from scheduler.results.values import counted
 from scheduler.units import DAY, format_duration, format_rate
 
 if TYPE_CHECKING:
@@ -158,11 +159,11 @@ def _as_json(result: "Simulation") -> dict[str, Any]:
 
 def _print_table(result: "Simulation", *, by_age: bool) -> None:
     skipped = f", the first {format_duration(result.warmup)} left out" if result.warmup else ""
-    print(printable(f"{result.pages:,} pages, {result.world}"))
+    print(printable(f"{counted(result.pages, 'page')}, {result.world}"))
     print(
         f"Budget {format_rate(result.budget)}, a cycle of "
         f"{format_duration(result.pages / result.budget)}. {format_duration(result.duration)} "
-        f"simulated{skipped}, {result.seeds} seed{'s' * (result.seeds > 1)}.\n"
+        f"simulated{skipped}, {counted(result.seeds, 'seed')}.\n"
     )
     rows = result.results
     columns = {

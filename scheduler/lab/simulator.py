@@ -72,7 +72,7 @@ def run(
         world.known_rates(duration) if known_rates else None,
         last_modified,
     )
-    pace = float(world.rates.sum()) + crawl.planner.budget * len(crawl.arms)
+    pace = world.pace + crawl.planner.budget * len(crawl.arms)
     stages = math.ceil(duration * pace / max(_STAGE_EVENTS, 4 * world.pages))
     ends = np.linspace(0, duration, max(stages, 1) + 1)
     cuts = np.union1d(ends, edges)

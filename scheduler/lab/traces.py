@@ -1,6 +1,5 @@
 """Reads a trace: a table with one row for each change, and an empty time for a page with none."""
 
-import math
 import unicodedata
 from array import array
 
@@ -58,9 +57,6 @@ def read_trace(path: FileName) -> Trace:
     if not numbers:
         raise InputError(f"{table.name} has no rows; give one for each change, like p1,3600")
 
-    if page.casefold().rstrip(":") in ("total", "sum") and _ends_with_its_sum(times):
-        raise table.error(line, "this is the sum of the times, not a change; delete the row")
-
     names = sorted(numbers)
     renumbered = np.argsort([numbers[name] for name in names])
     rows = np.unique(np.column_stack([renumbered[np.array(pages, np.int64)], times]), axis=0)
@@ -71,10 +67,6 @@ def read_trace(path: FileName) -> Trace:
         host=number_hosts([hosts.get(name) or _host_in(name) for name in names]),
         weight=[weights.get(name, 1.0) for name in names],
     )
-
-
-def _ends_with_its_sum(times: "array[float]") -> bool:
-    return len(times) > 2 and math.isclose(times[-1], sum(times[:-1]), rel_tol=1e-4)
 
 
 def _host_in(page: str) -> str:

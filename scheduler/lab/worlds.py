@@ -66,6 +66,7 @@ class World(ABC):
         if not ((np.isfinite(self.weight) & (self.weight >= 0)).all() and self.weight.any()):
             raise InputError("weights must be finite and at least 0, and one must be above 0")
         self.hosts = int(self.host.max()) + 1
+        self.pace = float(self.rates.sum())  # events drawn for each second; it sizes the windows
 
     @abstractmethod
     def changes(self, start: float, end: float) -> Events:
@@ -111,6 +112,7 @@ class SyntheticWorld(World):
         )
         lasting = np.full(self.pages, self._own_rates.mean()) if drift else self._own_rates
         self.rates = lasting + self._bulk_rates[self.host]
+        self.pace += self.pages / drift if drift else 0.0
 
     def changes(self, start: float, end: float) -> Events:
         return Events.join(self._own_changes(start, end), self._bulk_edits(start, end))
@@ -193,7 +195,7 @@ class Accelerated(World):
             raise InputError(f"speed: {speed} should be a number above 0")
         super().__init__(world.rates * speed, world.host, world.weight)
         self._world, self._speed = world, speed
-        self.end = world.end / speed
+        self.end, self.pace = world.end / speed, world.pace * speed
 
     def changes(self, start: float, end: float) -> Events:
         # The margin keeps rounding from moving a change across the window's edge.

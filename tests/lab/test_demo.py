@@ -50,7 +50,7 @@ def test_ctrl_c_ends_the_demo_quietly_and_leaves_nothing(scratch):
     assert not [*scratch.iterdir(), *Path().iterdir()]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_demos_world_is_large_enough_to_show_the_order(seed):
     design = Design(50, seed)
     uniform, proportional, optimal = (

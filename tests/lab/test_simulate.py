@@ -79,6 +79,7 @@ def test_a_budget_that_the_hosts_forbid_is_reported():
         ({"seeds": 0}, "seeds"),
         ({"spread": float("nan")}, "spread"),
         ({"order": "best"}, "order"),
+        ({"drift": "1ms"}, "too many"),
         ({"budget": "5000/s", "duration": "730d"}, "too many"),
     ],
 )

@@ -55,7 +55,7 @@ def test_hosts_come_from_the_column_or_else_the_url():
         ("page,time\na,1\na,2024-01-01\n", "line 3 has a date and line 2 has seconds"),
         ("page,time,host\na,1,x\na,2,y\n", "line 3: page 'a' has a second host"),
         ("page,time,weight\na,1,1\na,2,3\n", "line 3: page 'a' has a second weight"),
-        ("page,time\na,1\nb,2\nTotal,3\n", "line 4: this is the sum"),
+        ("page,time\na,1\nb,2\nTotal,3\n", "line 4: .* row of sums"),
         ("page,time\n", "has no rows"),
     ],
 )

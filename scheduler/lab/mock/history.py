@@ -19,7 +19,7 @@ class Versions:
     """Plays a world's changes as time passes."""
 
     def __init__(self, world: World) -> None:
-        if (rate := float(world.rates.sum())) > MAX_CHANGE_RATE:
+        if (rate := world.pace) > MAX_CHANGE_RATE:
             raise InputError(
                 f"the pages would change {rate:,.0f} times a second, and the mock can follow "
                 f"{MAX_CHANGE_RATE:,}; lower the rates or the speed"
@@ -59,7 +59,7 @@ class History:
     def __init__(self, world: World, limit: int = 400_000) -> None:
         self._world, self._limit = world, limit
         self._ledger = Ledger(world.weight, fresh_at_start=False)
-        self._change_rate = float(world.rates.sum())
+        self._change_rate = world.pace
         self._times = array("d")  # of requests
         self._copied = array("q")  # for each request, the page that it got a copy of, or -1
         self._edits = Events.of()
