@@ -35,8 +35,9 @@ def cpu(work: Callable[[], object]) -> float:
 
 
 def new_pages(count: int) -> Iterator[NewPage]:
+    """Grouped by host, as `recrawl add` hands them over."""
     for number in range(count):
-        host = f"host{number % (count // PAGES_A_HOST)}.example"
+        host = f"host{number // PAGES_A_HOST}.example"
         yield NewPage(f"https://{host}/articles/{number}.html", host)
 
 
@@ -114,7 +115,7 @@ def measure(target: str, count: int) -> dict[str, str]:
         "add, a page": f"{add / count * 1e6:.1f} µs",
         "load all copies": f"{copies:.2f} s",
         f"load {HISTORY} visits of each": f"{evidence:.2f} s",
-        "write a 304": f"{unchanged * 1e6:.0f} µs",
+        "write a 304, at random": f"{unchanged * 1e6:.0f} µs",
         "write a changed 30 kB page": f"{changed * 1e6:.0f} µs",
     }
 

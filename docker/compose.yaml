@@ -33,6 +33,8 @@ services:
   crawler:
     <<: *recrawl
     command: *crawl
+    environment:
+      RECRAWL_ALLOW_HOST: crawler
     restart: unless-stopped
     depends_on:
       mock: { condition: service_healthy }
@@ -64,7 +66,9 @@ services:
     <<: *recrawl
     profiles: [postgres]
     command: *crawl
-    environment: *on-postgres
+    environment:
+      <<: *on-postgres
+      RECRAWL_ALLOW_HOST: worker
     restart: unless-stopped
     deploy:
       replicas: 3

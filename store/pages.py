@@ -65,7 +65,7 @@ def add_pages(
     """Track pages in the given arms. With `retrack=False`, removed pages stay removed.
 
     A known page takes the weight and lastmod that are given, and `private_ok` if that is true.
-    A long list is committed in parts, so check it first.
+    A long list is committed in parts, so check it first. Grouped by host, it is stored faster.
     """
     added = total = 0
     for part in _parts(new):

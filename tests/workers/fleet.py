@@ -5,9 +5,11 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import select
@@ -45,8 +47,8 @@ class Fleet:
                 print(f"--- worker {process.pid}\n{self.log(process)}")
         self.db.close()
 
-    def start(self, count=1):
-        for _ in range(count):
+    def start(self, number=1):
+        for _ in range(number):
             path = self._folder / f"{self.db.session[-8:]}-{len(self.processes)}.log"
             with path.open("w") as log:
                 process = subprocess.Popen(
@@ -54,7 +56,7 @@ class Fleet:
                 )
             self.processes.append(process)
             self._logs[process] = path
-        return self.processes[-count:]
+        return self.processes[-number:]
 
     async def stop(self, *chosen):
         """As Ctrl-C does. Each must end cleanly."""
@@ -100,26 +102,40 @@ def uneven_world(pages, cycle, seed):
     return SyntheticWorld(rates, host=host, seed=seed)
 
 
-async def one_worker_and_three(server, *, pages, budget, warmup, cycles, seed, folder="."):
-    """Crawl one world twice at once, with one worker and with three.
+class Cycle(NamedTuple):
+    """One cycle as the mocks saw it. Each pair is for one worker, and for three."""
 
-    Returns the mock's summary of each crawl, and the three workers' shares at the end.
-    """
-    cycle = pages / budget
+    freshness: tuple[float, float]
+    spent: tuple[float, float]  # ÷ the budget
+    shares: list[float]  # of the three, in rising order
+
+
+@asynccontextmanager
+async def one_worker_and_three(server, *, pages, budget, warmup, seed, folder="."):
+    """Crawl one world twice at once. Gives a function that waits out and returns the next cycle."""
+    length = pages / budget
     flags = f"--budget {budget}/s --host-delay 0 --seed {seed}"
     async with AsyncExitStack() as stack:
         mocks, fleets = [], []
         for _ in range(2):
             url = server.create_database()
             stack.callback(server.drop_database, url)
-            mocks.append(await stack.enter_async_context(Mock(uneven_world(pages, cycle, seed))))
+            mocks.append(await stack.enter_async_context(Mock(uneven_world(pages, length, seed))))
             fleets.append(stack.enter_context(Fleet(url, mocks[-1].urls, flags, folder)))
-        started = [fleet.start(count) for fleet, count in zip(fleets, (1, 3), strict=True)]
+        started = [fleet.start(size) for fleet, size in zip(fleets, (1, 3), strict=True)]
         for fleet, processes in zip(fleets, started, strict=True):
             await until(partial(fleet.settled, *processes), 90)
-        since = mocks[0].now() + warmup * cycle
-        end = since + cycles * cycle
-        await asyncio.sleep(end - mocks[1].now())
-        shares = sorted(row.visits_granted for row in fleets[1].members().values())
+        ends = count(mocks[0].now() + (warmup + 1) * length, length)
+
+        async def next_cycle():
+            end = next(ends)
+            await asyncio.sleep(end - mocks[1].now())
+            seen = [mock.summary(end - length, end, blocks=1) for mock in mocks]
+            return Cycle(
+                tuple(one["freshness"] for one in seen),
+                tuple(one["requests"] / pages for one in seen),
+                sorted(row.visits_granted for row in fleets[1].members().values()),
+            )
+
+        yield next_cycle
         await asyncio.gather(*(fleet.stop() for fleet in fleets))
-        return *(mock.summary(since, end) for mock in mocks), shares

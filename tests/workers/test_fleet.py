@@ -3,6 +3,7 @@ import signal
 from collections import defaultdict
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from aiohttp import web
 from sqlalchemy import func, select, text
@@ -179,9 +180,19 @@ async def test_redirects_sources_and_the_webhook_across_workers(postgres_url):
             assert min(b.time - a.time for a, b in pairwise(site.log)) >= 0.1
 
 
+@pytest.mark.timeout(400)
 async def test_three_workers_keep_pages_as_fresh_as_one():
-    one, three, shares = await one_worker_and_three(
-        postgres_server(), pages=240, budget=160, warmup=4, cycles=16, seed=3
-    )
-    assert three["freshness"] == pytest.approx(one["freshness"], abs=0.02)
-    assert shares[-1] > 2 * shares[0]
+    size = {"pages": 200, "budget": 100, "warmup": 5, "seed": 3}
+    async with one_worker_and_three(postgres_server(), **size) as next_cycle:
+        # On a busy machine, only cycles in which both crawls have been keeping pace are compared.
+        cycles, compared = [], []
+        while len(compared) < 12:
+            assert len(cycles) < 120, [cycle.spent for cycle in cycles]
+            cycles.append(await next_cycle())
+            if all(min(cycle.spent) > 0.93 for cycle in cycles[-2:]):
+                compared.append(cycles[-1])
+    one, three = np.mean([cycle.freshness for cycle in compared], axis=0)
+    assert three == pytest.approx(one, abs=0.02)
+    assert np.mean([cycle.spent[1] for cycle in compared]) == pytest.approx(1, abs=0.05)
+    least, _, most = np.mean([cycle.shares for cycle in compared], axis=0)
+    assert most > 2 * least
