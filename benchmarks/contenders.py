@@ -12,6 +12,7 @@ from pathlib import Path
 
 IN_FLIGHT = 50
 _WARM_UP = 2.0
+_LEARNING_ROUNDS = 4
 
 
 class Meter:
@@ -66,8 +67,8 @@ async def recrawl(urls: list[str], meter: Meter) -> None:
     marks: list[Progress] = []
 
     def watch(progress: Progress) -> None:
-        # Only revisits are measured, after a round in which the hosts' habits are learnt.
-        if progress.requests >= 2 * len(urls) and not meter.result:
+        # Only revisits are measured, after the rounds in which pages are tested for noise.
+        if progress.requests >= _LEARNING_ROUNDS * len(urls) and not meter.result:
             marks.append(progress)
             meter.note(progress.requests)
         if meter.result:

@@ -27,6 +27,7 @@ class Pacer:
         self.savings_limit = 0.0
         self.enough = 1 - _ROUNDING  # for a page that is due
         self.full = self.enough  # for any page
+        self.overflow = inf  # beyond this, the driver is about to lose budget
 
     def configure(
         self, now: float, budget: float, cycle: float, probe_rate: float, spare: float
@@ -42,6 +43,7 @@ class Pacer:
         self.savings_limit = self._save_up * budget
         self.full = self.enough + self.savings_limit + spare
         self._most = self.full + self._lump + max(1.0, budget * min(_LATENESS, cycle / 4))
+        self.overflow = (self.full + self._lump + self._most) / 2
 
     def start(self, now: float, idle: float | None) -> None:
         """Start afresh, `idle` seconds after the crawl's last paid visit if it has had one.

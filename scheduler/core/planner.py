@@ -53,7 +53,7 @@ class Planner:
         self._paced = settings.first_pass == "paced"
         seeds = Random(settings.seed)
         self.hosts = Hosts()
-        self.probes = Probes(Random(seeds.random()))
+        self.probes = Probes(Random(seeds.random()), settings.probe_share)
         self.host = array("q")
         self.weight = array("d")
         self.tracked = bytearray()
@@ -73,6 +73,7 @@ class Planner:
         self._firsts: Line[int] = Line(self.hosts)
         self._urgent: Line[Visit] = Line(self.hosts, urgent=True)  # probes and errands, paid for
         self._unpaid: deque[Visit] = deque()
+        self._firsts_lead = False
         self._behind_visit: dict[int, Visit] = {}  # probes of pages that are being visited
         if not self._paced:
             for arm in self.arms:
@@ -163,6 +164,7 @@ class Planner:
             arm.pacer.advance(now)
             if arm.holds:
                 arm.release_holds(now)
+        unspent = arm.pacer.tokens > arm.pacer.overflow
         while self.probes.next_at <= now:
             self._draw_probe(now)
         while self._unpaid and self._affordable(self._unpaid[0].arm):
@@ -171,12 +173,17 @@ class Planner:
             self._urgent.push(errand.host, errand)
         if self._urgent.waiting:
             self._take_urgent(now, limit, visits)
-        if self._paced and self._firsts.waiting:
-            self._take_firsts(now, limit, visits)
+        if self._firsts.waiting:
+            # Free first copies and revisits take turns at scarce connections.
+            self._firsts_lead = self._paced or not self._firsts_lead
+            if self._firsts_lead:
+                self._take_firsts(now, limit, visits)
         if not self._unpaid and not (self._paced and self._firsts.peek(now) < inf):
             self._take_revisits(now, limit, visits)
         if not self._paced and self._firsts.waiting:
             self._take_firsts(now, limit, visits)
+        if self._probe_rate:
+            self.probes.note_take(len(visits), len(visits) >= limit and unspent)
         return visits
 
     def _take_revisits(self, now: float, limit: int, visits: list[Visit]) -> None:
@@ -234,6 +241,8 @@ class Planner:
         if page in self.probes.pending or not all(
             arm.active[page] and arm.pacer.can_probe(cost) for arm in self.arms
         ):
+            return
+        if not self.probes.has_room():
             return
         host = self.host[page]
         patience = max(self.cycle / 4, 4 * (self.hosts.delay[host] + self.hosts.latency[host]))

@@ -12,6 +12,8 @@ from scheduler.records import Outcome, ProbeResult, Verdict
 
 _STALE = {Verdict.UNCHANGED: False, Verdict.CHANGED: True, Verdict.GONE: True}
 
+_ROOM = 2.0
+
 
 @dataclass(slots=True)
 class _Drawn:
@@ -22,7 +24,7 @@ class _Drawn:
 
 
 class Probes:
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, share: float) -> None:
         self.next_at = inf
         self.number = 0  # of the latest result
         self.pending: dict[int, _Drawn] = {}
@@ -30,6 +32,24 @@ class Probes:
         self._random = random
         self._rate = 0.0
         self._weights = np.zeros(0)
+        self._share = share
+        self._room = inf
+
+    def note_take(self, requests: int, behind: bool) -> None:
+        """A driver that cannot keep up with the budget still gives probes only their share.
+
+        They go first, so otherwise they would crowd out the visits.
+        """
+        if not behind:
+            self._room = inf
+        else:
+            self._room = min(self._room, _ROOM) + requests * self._share
+
+    def has_room(self) -> bool:
+        if self._room < 1:
+            return False
+        self._room -= 1
+        return True
 
     def configure(self, rate: float, cumulative_weights: Floats, now: float) -> None:
         if not rate:

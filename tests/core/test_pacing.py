@@ -115,3 +115,17 @@ def test_a_hastened_page_goes_next():
     drive(planner, 12.5)
     planner.hasten(8, 12.5)
     assert drive(planner, 13.5, start=12.5)[0].page == 8
+
+
+def test_first_copies_get_their_turn_when_revisits_could_fill_every_connection():
+    planner = make_planner(10, 1000.0)
+    for page in planner.add_pages(np.full(5, planner.add_host()), np.ones(5)):
+        planner.want_first(page)
+    planner.replan(0.0)
+    purposes = []
+    for now in range(1, 11):
+        (visit,) = planner.take(now, 1)
+        purposes.append(visit.purpose)
+        planner.hosts.check_in(visit.host, now)
+        planner.record(visit, Outcome(unchanged(visit), now))
+    assert purposes.count(Purpose.FIRST) == 5

@@ -65,3 +65,15 @@ def test_a_probe_scores_the_copy_as_it_stood_when_drawn(overtaken, verdict, time
         probes.overtake(0, 0)
     probes.finish(0, Outcome(verdict, time))
     assert probes.results[0].fresh is fresh
+
+
+def test_probes_keep_to_their_share_when_the_driver_cannot_keep_up():
+    planner = make_planner(1000, 1000.0, probe_share=0.05)
+    planner.replan(0.0)
+    purposes = []
+    for now in np.arange(0, 100, 0.1).tolist():
+        for visit in planner.take(now, 5):
+            purposes.append(visit.purpose)
+            planner.hosts.check_in(visit.host, now)
+            planner.record(visit, Outcome(Verdict.UNCHANGED, now))
+    assert purposes.count(Purpose.PROBE) / len(purposes) == pytest.approx(0.05, abs=0.01)
