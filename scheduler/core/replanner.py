@@ -128,7 +128,9 @@ class Replanner:
             return chance
 
         cycle = _real_cycle(snapshot)
-        learner = self._learner = self._learner or Learner(snapshot.now, cycle)
+        if self._learner is None:
+            self._learner = Learner(float(evidence.time.min(initial=snapshot.now)), cycle)
+        learner = self._learner
         learner.grow(snapshot.host)
         if not 1 / _SLACK <= cycle / learner.cycle <= _SLACK:
             learner.rescale(snapshot.now, cycle, snapshot.active)

@@ -19,11 +19,11 @@ TICKS = 32  # in a cycle
 _BLOCK = 8  # ticks
 _BLOCKS = 8  # open at once
 _WINDOW = _BLOCK * _BLOCKS
-_SIZES = np.array([0.04, 0.15, 0.5, 1.4, 4.0], np.float32)
+_SIZES = np.array([0.1, 0.25, 0.6, 1.5, 4.0], np.float32)
 _HIT = -np.expm1(-_SIZES)  # the share of pages that an edit of each size changes
-_FIRST_GUESS = np.array([0.01, 0.005, 0.003, 0.003, 0.003])  # edits a cycle
-_CRAWL_STRENGTH = 10.0  # cycles' worth of weight that the first guess has for the crawl
-_GROUP_STRENGTH = 20.0  # and that the crawl has for a group
+_FIRST_GUESS = np.array([0.02, 0.01, 0.006, 0.006, 0.006])  # edits a cycle
+_CRAWL_STRENGTH = 5.0  # cycles' worth of weight that the first guess has for the crawl
+_GROUP_STRENGTH = 10.0  # and that the crawl has for a group
 _MEMORY = 200.0  # cycles
 _FLOOR = 1e-4  # of a gap's other hazard, so that one change never proves an edit
 _UNKNOWN = 2**40  # a tick after all others
@@ -53,7 +53,7 @@ class Spans(NamedTuple):
 class Activity:
     def __init__(self, tick: int) -> None:
         """`tick` is the first that is still to come."""
-        self._tick = self._learnt_to = tick
+        self._tick = tick
         self._start = _window_start(tick)
         self._turn = 0
         # Tables have a column for each group.
@@ -93,8 +93,9 @@ class Activity:
         frequency = (self._edits + crawl[:, None]) / (self._watched + _GROUP_STRENGTH)
         frequency[:, 0] = 0
         self._log_odds = np.log(frequency / TICKS + 1e-20).astype(np.float32)[:, None]
-        # The changes a cycle that edits bring to each of a group's pages.
+        # The changes a cycle that edits bring to each of a group's pages: expected, and so far.
         self.rate: Singles = (_HIT @ frequency).astype(np.float32)
+        self.seen_rate: Singles = _HIT @ self._edits / (self._watched + 1)
 
     def advance(self, tick: int) -> None:
         """Move on until `tick` is the first that is still to come."""
@@ -112,7 +113,7 @@ class Activity:
         idle = _window_start(tick) - self._start
         if idle > 0 and not len(self._changes.group) and not self._quiet.any():
             ticks = np.maximum(self._start + idle - np.maximum(self._since, self._start), 0)
-            self._closed += ticks * (self.rate / TICKS)[self.group]
+            self._closed += ticks * (self.seen_rate / TICKS)[self.group]
             self._start += idle
             self._tick += idle
 
@@ -145,9 +146,11 @@ class Activity:
         total -= self._total.take(self._cells(group, first))
         return np.maximum(total, 0)
 
-    def closed(self, page: Indexes, first: Indexes) -> Singles:
-        """The hazard of the closed blocks, for gaps of these pages that begin at `first`."""
-        return self._closed[page] * (first < self._start)
+    def closed(self, page: Indexes, first: Indexes, end: Indexes) -> Singles:
+        """The hazard of the closed blocks. Several gaps of one page share it by their lengths."""
+        ticks = np.maximum(np.minimum(end, self._start) - first, 0)
+        share = ticks / np.maximum(self._start - self._since[page], np.maximum(ticks, 1))
+        return np.multiply(self._closed[page], share, dtype=np.float32)
 
     def pending(self) -> Singles:
         """For every page, the hazard since its last visit."""
@@ -167,14 +170,16 @@ class Activity:
         spanning = (changed.group > 0) & (changed.end > np.maximum(changed.first, self._start))
         self._changes = self._changes.plus(changed.of(spanning))
 
-        # The newest blocks take in the news, and the older ones take turns to catch up.
+        # The blocks in which the gaps end take in the news, and the older ones take turns to catch
+        # up. The earliest goes first, or a later one would claim its edit and start a false sweep.
         newest = (self._tick - 1 - self._start) // _BLOCK
-        recent = min(max(newest - (self._learnt_to - 1 - self._start) // _BLOCK, 1) + 1, _BLOCKS)
-        self._turn, self._learnt_to = self._turn + 1, self._tick
-        for back in range(recent):
-            self._revise(newest - back)
-        if recent < _BLOCKS:
-            self._revise(newest - recent - self._turn % (_BLOCKS - recent))
+        earliest = min(int(end.min(initial=self._tick)), int(changed.end.min(initial=self._tick)))
+        oldest = max(min((earliest - 1 - self._start) // _BLOCK, newest - 1), 0)
+        for block in range(oldest, newest + 1):
+            self._revise(block)
+        if oldest:
+            self._turn += 1
+            self._revise(self._turn % oldest)
 
     def _revise(self, block: int) -> Singles:
         """Work out a block's posterior anew: the chance of an edit, by size, tick and group."""

@@ -25,7 +25,7 @@ class Beliefs:
     @classmethod
     def known(cls, rate: Floats) -> Self:
         outlook, nothing = Outlook.known(rate), np.zeros(len(rate), np.float32)
-        return cls(rate, outlook, outlook, Exposure(*[nothing] * 4), np.zeros(len(rate), np.int64))
+        return cls(rate, outlook, outlook, Exposure(*[nothing] * 5), np.zeros(len(rate), np.int64))
 
     def planned(self, interval: Floats, share: Floats) -> tuple[float, float]:
         """Mean freshness and age at these intervals. The pages' shares add up to 1."""

@@ -4,9 +4,11 @@ import numpy as np
 
 from scheduler.core.learning.columns import Singles
 
-_LOG_PACES = np.linspace(np.log(1e-6), np.log(0.3), 20)  # redraws a cycle
+_LOG_PACES = np.linspace(np.log(1e-7), np.log(0.3), 22)  # redraws a cycle
 _PACES = np.exp(_LOG_PACES).astype(np.float32)
-_LOG_PRIOR = -0.5 * ((_LOG_PACES - np.log(0.005)) / 1.5) ** 2
+_USUAL = 0.005  # the first guess, unless that would forget a page within a few changes
+_FOR_EACH_CHANGE = 0.1
+_WIDTH = 1.5  # of the prior on the log pace
 _MOST_ROWS = 4096  # scored in one batch
 _FADE = 0.98
 
@@ -14,7 +16,7 @@ _FADE = 0.98
 class Drift:
     def __init__(self) -> None:
         self._scores = np.zeros(len(_PACES))
-        self.settle()
+        self.pace = _USUAL
 
     def chance(self, gap: Singles | np.float32) -> Singles:
         odds = self.pace * gap
@@ -26,13 +28,17 @@ class Drift:
         odds = _PACES[:, None] * gap[rows]
         self._scores += np.log((1 + odds * (redrawn[rows] / held[rows])) / (1 + odds)).sum(axis=1)
 
-    def settle(self) -> None:
-        """Take up the pace that the scores favour, and let them fade."""
-        score = self._scores + _LOG_PRIOR
+    def settle(self, changing: float) -> None:
+        """Take up the pace that the scores favour, and let them fade.
+
+        `changing` is the share of the pages that change in a cycle.
+        """
+        guess = min(_USUAL, _FOR_EACH_CHANGE * changing)
+        score = self._scores - 0.5 * ((_LOG_PACES - np.log(guess)) / _WIDTH) ** 2
         weight = np.exp(score - score.max())
         self.pace = float(np.exp(weight @ _LOG_PACES / weight.sum()))
         self._scores *= _FADE
 
     def adopt(self, other: "Drift") -> None:
         self._scores += other._scores
-        self.settle()
+        self.pace = other.pace

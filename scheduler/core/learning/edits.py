@@ -31,7 +31,8 @@ class Gaps(NamedTuple):
 class Exposure(NamedTuple):
     """What bulk edits mean for each page."""
 
-    rate: Singles
+    rate: Singles  # to be expected
+    seen_rate: Singles  # so far
     creep: Singles  # the part of the rate that acts like a steady one
     hazard: Singles  # since the last visit
     reach: Singles  # the pages that an edit puts in doubt
@@ -63,7 +64,7 @@ class Edits:
     def hazard(self, gaps: Gaps) -> Singles:
         total = np.zeros(len(gaps.page), np.float32)
         for level in self._levels.values():
-            total += level.closed(gaps.page, gaps.first)
+            total += level.closed(*gaps)
             total += level.open(level.group[gaps.page], gaps.first, gaps.end)
         return total
 
@@ -89,7 +90,7 @@ class Edits:
             level.visited(page, tick)
 
     def exposure(self, pages: Indexes | slice, own_rate: Singles) -> Exposure:
-        rate, creep, hazard, reach = np.zeros((4, len(own_rate)), np.float32)
+        rate, seen_rate, creep, hazard, reach = np.zeros((5, len(own_rate)), np.float32)
         for level in self._levels.values():
             group = level.group[pages]
             part = level.rate.take(group)
@@ -97,10 +98,11 @@ class Edits:
             # sooner. What counts is the part that goes unseen, or is slight for this page.
             unseen = (_TO_NOTICE / np.maximum(level.sizes, 1) + _SLIGHT).take(group)
             rate += part
+            seen_rate += level.seen_rate.take(group)
             creep += part * np.minimum(unseen + own_rate, 1)
             hazard += level.pending()[pages]
             reach += part * level.sizes.take(group)
-        return Exposure(rate, creep, hazard, reach / (rate + np.float32(1e-20)))
+        return Exposure(rate, seen_rate, creep, hazard, reach / (rate + np.float32(1e-20)))
 
     def adopt(self, other: "Edits", pages: Indexes) -> None:
         """Take over what `other`, at the same tick, knows of `pages`."""

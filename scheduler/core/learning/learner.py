@@ -15,9 +15,10 @@ from scheduler.core.learning.sites import Sites
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes
 
 # A long history is replayed in short steps where it is recent, and in a few long ones before.
-_STEP = 0.5  # cycles
+_STEP = 0.5013  # cycles; not round, for the same reason as the phase
 _SHORT_STEPS = 64
 _LONG_STEPS = 16
+_FITS_ANEW = 4  # after a replay or a change of cycle
 _REFIT = 0.5  # visits for each page between fits of the priors
 _PHASE = 0.382  # keeps visits at round times clear of the ticks, and so of rounding
 
@@ -47,7 +48,7 @@ class Learner:
         self._rates.rescale(cycle / self.cycle)
         self._edits.rescale(cycle / self.cycle)
         self._origin, self.cycle = now, cycle
-        for _ in range(3):
+        for _ in range(_FITS_ANEW):
             self._fit(counted)
 
     def learn(self, evidence: Evidence, now: float, counted: Flags) -> Floats:
@@ -82,6 +83,8 @@ class Learner:
         part.grow(host[pages])
         part.learn(evidence, now, np.ones(len(pages), np.bool_))
         part._edits.advance(self._edits.tick)
+        for _ in range(_FITS_ANEW):
+            part._fit(part.seen)
 
         self._rates.adopt(part._rates, pages, part._sites.of_page, self._sites.of_page[pages])
         self._edits.adopt(part._edits, pages)
@@ -97,7 +100,7 @@ class Learner:
         rate, near, far = self._summary[:, pages]
         bulk = self._edits.exposure(pages, far / FAR)
         return Beliefs(
-            rate=np.add(rate, bulk.rate, dtype=np.float64),
+            rate=np.add(rate, bulk.seen_rate, dtype=np.float64),
             outlook=Outlook.matching(near + NEAR * bulk.creep, far + FAR * bulk.creep),
             own=Outlook.matching(near, far),
             bulk=bulk,
@@ -175,6 +178,5 @@ class Learner:
         page = (counted & self.seen).nonzero()[0]
         page = page[np.argsort(self._sites.of_page[page], kind="stable")]
         self._rates.fit_priors(page, self._sites.of_page[page])
-        self._rates.drift.settle()
         self._rows_at_fit = self._rows
         self._outdated[:] = True

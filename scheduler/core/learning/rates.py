@@ -21,7 +21,7 @@ _SITE_STRENGTH = 20.0  # and that the crawl's prior has in a site's
 _STEPS = 2
 _WANDER = 3.0  # variance that a log rate gains in the mean time between redraws
 _MOST_WANDER = 0.04  # in one gap; much more would overshoot the neighbouring cells
-_AHEAD = 1.0  # cycles of drift that a forecast allows for
+_AHEAD = 3.0  # cycles of drift that a forecast allows for
 _SUMMARIES = np.stack(
     [RATES, *(f(-RATES * gap) for gap in (NEAR, FAR) for f in (np.exp, np.expm1)), ONES], axis=1
 )
@@ -117,6 +117,8 @@ class Rates:
                     totals[sites[starts]] += np.add.reduceat(likelihood, starts)
             self.counts = totals * self.prior
             self.set_priors()
+        if len(page):
+            self.drift.settle(float(self.counts.sum(axis=0) @ -np.expm1(-RATES)) / len(page))
 
     def summarise(self, page: Indexes, site: Indexes) -> Singles:
         """Three rows: the mean rate, and the hazards over NEAR and FAR."""
