@@ -1,12 +1,21 @@
 """Work beside the event loop, and tasks that end together."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_Inbox = SimpleQueue[Callable[[], None]]
+
+# Starting a thread blocks the event loop until the thread runs, so a few are kept.
+_MOST_IDLE = 8
+_idle: list[_Inbox] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def in_background(work: Callable[[], T]) -> Awaitable[T]:
@@ -23,8 +32,21 @@ def in_background(work: Callable[[], T]) -> Awaitable[T]:
             except BaseException as error:
                 future.set_exception(error)
 
-    threading.Thread(target=run, name="recrawl-background", daemon=True).start()
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_serve, args=[inbox], name="recrawl-work", daemon=True).start()
+    inbox.put(run)
     return asyncio.wrap_future(future)
+
+
+def _serve(inbox: _Inbox) -> None:
+    while True:
+        inbox.get()()
+        if len(_idle) >= _MOST_IDLE:
+            return
+        _idle.append(inbox)
 
 
 async def until_first_ends(work: Iterable[Coroutine[Any, Any, object]]) -> object:

@@ -72,9 +72,12 @@ NOW_LABELS = (
     r"|текущее время|время сервера"
 )
 MADE_LABELS = "generated|rendered|served|generiert|générée?|generad[oa]|gerad[oa]|сгенерирован[ао]?"
-CLOCK_KEYS = words(
+NOW_KEYS = words(
     "time servertime server_time current_time now today serverzeit zeit uhrzeit heure hora ora tijd"
-    " время generated generated_at generatedat rendered served generiert généré générée generado"
+    " время"
+)
+MADE_KEYS = words(
+    "generated generated_at generatedat rendered served generiert généré générée generado"
     " generada gerado gerada сгенерирован сгенерирована сгенерировано"
 )
 WEATHER = words("weather wetter météo tiempo clima meteo weer väder pogoda погода")

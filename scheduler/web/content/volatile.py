@@ -14,6 +14,8 @@ from scheduler.web.content.pieces import pieces
 
 _LONGEST_LINE, _LONGEST_WITHOUT_DIGIT = 2000, 120
 _NEITHER_DIGIT_NOR_BREAK = bytes(set(range(256)) - set(b"0123456789\n"))
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_REACH = 36  # characters between a value's digits and the far end of its key
 _PROSE_END = (".", "!", "?", "。")
 _POSTED = re.compile(r"(?:posted|updated|edited|published|modified|asked|active|seen):? $", re.I)
 
@@ -31,6 +33,7 @@ class _Pattern(NamedTuple):
     keys: frozenset[str]  # a line without one of these words is not searched
     source: str  # the group "it" is masked, or else the whole match
     allowed: Callable[[re.Match[str]], bool] = lambda _: True
+    sign: str = ""  # a far cheaper pattern that the line must also hold, for keys that are common
 
 
 def _any(words: frozenset[str]) -> str:
@@ -72,6 +75,7 @@ _UNSPACED_SIGNS = (
     "時刻",
 )
 _COUNTED = _any(v.COUNTED)
+_TIME_OR_DATE = r"\d(?:[:/.-]\d|\d{3}| \d\d:)"
 
 _PATTERNS = (
     _Pattern(
@@ -102,6 +106,7 @@ _PATTERNS = (
         "counter",
         v.words("viewed visited accessed"),
         rf"(?:{_OPEN}|been )(?:viewed|visited|accessed) (?P<it>{_COUNT} times?)\b",
+        sign=r"ed \d",
     ),
     _Pattern(
         "counter",
@@ -122,13 +127,14 @@ _PATTERNS = (
     ),
     _Pattern(
         "clock",
-        v.CLOCK_KEYS,
+        v.NOW_KEYS,
         rf"\b(?:{v.NOW_LABELS}){_IS}(?P<it>{_STAMP}|{v.DATE})",
         _outside_prose,
+        _TIME_OR_DATE,
     ),
     _Pattern(
         "clock",
-        v.CLOCK_KEYS,
+        v.MADE_KEYS,
         rf"(?:{_OPEN}|page (?:was )?)(?:{v.MADE_LABELS})(?:[ _]?(?:at|on|am|um|le|à|el|em))?{_IS}"
         rf"(?P<it>(?={v.DATE}|\d\d?:\d\d:|\d{{10}}){_STAMP})",  # not "Served at 12:30"
     ),
@@ -139,7 +145,7 @@ _PATTERNS = (
     ),
     _Pattern(
         "timer",
-        v.CLOCK_KEYS,
+        v.MADE_KEYS,
         rf"\b(?:{v.MADE_LABELS}) (?:in|en|за) (?P<it>\d+(?:[.,]\d+)? ?(?:ms|µs)|\d+[.,]\d+ ?s\w*)",
     ),
     _Pattern(
@@ -172,18 +178,18 @@ def _mask_piece(text: str, left_out: list[str] | None) -> str:
     lines = text.split("\n")
     digits = text.encode().translate(None, _NEITHER_DIGIT_NOR_BREAK).split(b"\n")
     # Only "an hour ago" and its like have no digit, and they stand in short lines.
-    numbers = [
-        number
+    searched = {
+        number: line if len(line) <= _LONGEST_WITHOUT_DIGIT else _near_digits(line, digits[number])
         for number, line in enumerate(lines)
         if len(line) <= (_LONGEST_LINE if digits[number] else _LONGEST_WITHOUT_DIGIT)
-    ]
-    candidates = " ".join([lines[number] for number in numbers])
-    found = _SPELT.intersection(_words(candidates))
-    foreign = "".join([lines[number] for number in numbers if not lines[number].isascii()])
+    }
+    found = _SPELT.intersection(_words(" ".join(searched.values())))
+    foreign = "".join([part for part in searched.values() if not part.isascii()])
     signs = [sign for sign in _UNSPACED_SIGNS if sign in foreign]
-    for number in sorted({n for sign in (*found, *signs) for n in numbers if sign in lines[n]}):
+    hits = {n for sign in (*found, *signs) for n, part in searched.items() if sign in part}
+    for number in sorted(hits):
         line = lines[number]
-        keys = {_SPELLINGS[spelling] for spelling in found.intersection(_words(line))}
+        keys = {_SPELLINGS[spelling] for spelling in found.intersection(_words(searched[number]))}
         if any(sign in line for sign in signs):
             keys.add(_UNSPACED)
         if not digits[number] and line.isascii():
@@ -194,11 +200,25 @@ def _mask_piece(text: str, left_out: list[str] | None) -> str:
     return "\n".join(lines) if found or signs else text
 
 
+def _near_digits(line: str, digits: bytes) -> str:
+    """The parts of a long line in which a key could stand beside its value."""
+    if len(digits) * _REACH > len(line):
+        return line
+    marked, parts, at = line.encode("ascii", "replace").translate(_DIGITS_AS_ZERO), [], 0
+    while (at := marked.find(b"0", at)) >= 0:
+        last = marked.rfind(b"0", at, at + _REACH)
+        parts.append(line[max(at - _REACH, 0) : last + _REACH])
+        at = last + 1
+    return " ".join(parts)
+
+
 def _words(text: str) -> list[str]:
     return text.replace("=", " ").replace(":", " ").split()
 
 
 def _mask_line(line: str, pattern: _Pattern, left_out: list[str] | None) -> str:
+    if pattern.sign and not _compiled(pattern.sign).search(line):
+        return line
     for match in reversed(list(_compiled(pattern.source).finditer(line))):
         if pattern.allowed(match):
             start, end = match.span("it" if match.re.groupindex else 0)
