@@ -1,10 +1,11 @@
 """Where settings come from: flags, then RECRAWL_*, then recrawl.toml, then the crawl's last run."""
 
+import difflib
 import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +48,7 @@ def load_settings(
     in_file.pop("db", None)
     values = {k: v for k, v in (remembered or {}).items() if k in Settings.model_fields}
     hosts: dict[str, dict[str, Any]] = {}
-    for origin, layer in ((name, in_file), ("the environment", _environment()), ("", given)):
+    for origin, layer in ((name, in_file), *_environment(), ("", given)):
         layer = _tidy({k: v for k, v in layer.items() if v is not None}, origin)
         for key in [k for k, v in layer.items() if v == "default" and k in Settings.model_fields]:
             del layer[key]
@@ -81,20 +82,19 @@ def _read_file(config: str | None) -> tuple[str, dict[str, Any]]:
         ) from None
 
 
-def _environment() -> dict[str, Any]:
+def _environment() -> Iterator[tuple[str, dict[str, Any]]]:
+    """A layer for each variable, so that an error can name it."""
     from scheduler.settings import Settings
 
-    values: dict[str, Any] = {
-        field: value
-        for field in Settings.model_fields
-        if (value := os.environ.get(f"RECRAWL_{field.upper()}"))
-    }
-    if "hosts" in values:
+    for field in Settings.model_fields:
+        variable = f"RECRAWL_{field.upper()}"
+        if not (text := os.environ.get(variable)):
+            continue
         try:
-            values["hosts"] = json.loads(values["hosts"])
+            value = json.loads(text) if field == "hosts" else text
         except ValueError:
             raise InputError('RECRAWL_HOSTS should be JSON, like {"a.org": {"delay": 5}}') from None
-    return values
+        yield variable, {field: value}
 
 
 def _with_plain_keys(table: Mapping[str, Any], origin: str) -> dict[str, Any]:
@@ -108,7 +108,18 @@ def _with_plain_keys(table: Mapping[str, Any], origin: str) -> dict[str, Any]:
 
 
 def _tidy(layer: dict[str, Any], origin: str) -> dict[str, Any]:
+    from scheduler.settings import Settings
+
     prefix = f"{origin}: " if origin else ""
+    _check_names(layer, [*Settings.model_fields, "db"], prefix)
+    agent = layer.get("user_agent")
+    if isinstance(agent, str):
+        agent = layer["user_agent"] = agent.strip()
+        if not (agent and agent.isascii() and agent.isprintable()):
+            raise InputError(
+                f"{prefix}the user agent must be one line of ASCII, "
+                'like "acme-index/1.0 (+https://example.com/bot)"'
+            )
     for key in _RATES:
         # A bare 5000 would mean 5,000 a second, which nobody wants by accident.
         if not isinstance(layer.get(key, ""), str):
@@ -121,7 +132,14 @@ def _tidy(layer: dict[str, Any], origin: str) -> dict[str, Any]:
     return layer
 
 
+def _check_names(table: Mapping[str, Any], known: list[str], prefix: str) -> None:
+    for key in table:
+        if key not in known and (near := difflib.get_close_matches(key, known, n=1)):
+            raise InputError(f"{prefix}{key}: no such setting; did you mean {near[0]}?")
+
+
 def _host_tables(tables: object, prefix: str) -> dict[str, dict[str, Any]]:
+    from scheduler.settings import HostSettings, Settings
     from scheduler.web.urls import host_of, normalise
 
     shape = f'{prefix}each host needs a table with its name in quotes, like [hosts."example.org"]'
@@ -135,6 +153,12 @@ def _host_tables(tables: object, prefix: str) -> dict[str, dict[str, Any]]:
         # Unquoted, a name's dots make tables within tables.
         if any(isinstance(value, Mapping) for key, value in table.items() if key != "headers"):
             raise InputError(shape)
+        # In TOML, all that follows a table's heading belongs to that table.
+        for key in table.keys() & Settings.model_fields.keys() - HostSettings.model_fields.keys():
+            own = key.removeprefix("host_")
+            remedy = f"write {own}" if own != key else "move it above the first [hosts] table"
+            raise InputError(f"{prefix}{key} is not a setting of the host {name}; {remedy}")
+        _check_names(table, list(HostSettings.model_fields), f"{prefix}hosts.{name}.")
         for key in table.keys() & {"headers", "username", "password"}:
             table[key] = _with_variables(table[key], prefix)
         try:

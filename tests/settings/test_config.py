@@ -78,7 +78,12 @@ def test_every_ordinary_spelling_of_the_file_means_the_same(text, encoding):
     [
         ("budget = 5000", "recrawl.toml: budget needs a unit"),
         ("budget = 5000/day", r"not valid TOML.*line 1"),
-        ('budgit = "5/s"', "recrawl.toml: budgit: no such setting"),
+        ('budgit = "5/s"', "recrawl.toml: budgit: no such setting; did you mean budget"),
+        ("colour = 1", "colour: no such setting; see the reference"),
+        ('user_agent = "Büro"', "one line of ASCII"),
+        ('[hosts."a.example"]\ndelai = 1', "did you mean delay"),
+        ('[hosts."a.example"]\nhost_delay = 1', "write delay"),
+        ('[hosts."a.example"]\ndelay = 1\nbudget = "5/s"', "budget .* move it above"),
         ('policy = "best"', "recrawl.toml: policy: should be 'uniform'"),
         ("probe_share = 1.5", "probe_share: should be less than 1"),
         ("host_delay = true", "host_delay"),
@@ -91,6 +96,12 @@ def test_every_ordinary_spelling_of_the_file_means_the_same(text, encoding):
 def test_a_bad_file_is_refused_with_the_cause(text, message):
     write(text)
     with pytest.raises(InputError, match=message):
+        load_settings({})
+
+
+def test_a_bad_variable_is_named(monkeypatch):
+    monkeypatch.setenv("RECRAWL_HOST_DELAY", "soon")
+    with pytest.raises(InputError, match=r"^RECRAWL_HOST_DELAY: "):
         load_settings({})
 
 
