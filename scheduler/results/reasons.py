@@ -71,9 +71,14 @@ def _by_plan(page: PageRow, run: Mapping[str, Any], settings: Settings) -> Itera
         yield "No visit is planned."
     else:
         yield (
-            f"It is due {format_duration(interval)} after its last good visit; "
-            f"an even share of the budget would be a visit every {format_duration(cycle)}."
+            f"It is planned for a visit every {format_duration(interval)}; "
+            f"an even share of the budget would be one every {format_duration(cycle)}."
         )
+        if page.next_visit is not None and page.checked_at is not None:
+            gap = page.next_visit - page.checked_at
+            if gap > 0 and not interval / _ABOUT_AVERAGE < gap < interval * _ABOUT_AVERAGE:
+                cause = ", since first revisits are spread out" if page.visits == 1 else ""
+                yield f"This time it is due {format_duration(gap)} after its last visit{cause}."
     if policy in _BY_POLICY:
         yield _BY_POLICY[policy]
     else:

@@ -42,6 +42,18 @@ def test_it_tells_the_history_what_is_ignored_and_what_is_trusted(story, cli):
     assert warning["code"] == "validators-distrusted" and "a.test" in warning["message"]
 
 
+def test_the_reason_agrees_with_the_next_visit(local_story):
+    def why(gap):
+        local_story.plans(A, 1 / HOUR, HOUR, seen + gap)
+        return explain(local_story.db, A, Settings())["why"]
+
+    seen = local_story.now
+    local_story.sees(A, html("first"))
+    set_fact(local_story.db, "run", RUN)
+    assert "a visit every 1h" in why(HOUR) and "This time" not in why(HOUR)
+    assert "due 30m after its last visit, since first revisits" in why(HOUR / 2)
+
+
 def test_the_rate_has_an_interval_that_narrows_with_the_evidence(local_story, cli):
     def rate():
         return cli("explain", A, "--json").json["rate"]
@@ -68,7 +80,7 @@ def test_the_rate_has_an_interval_that_narrows_with_the_evidence(local_story, cl
 @pytest.mark.parametrize(
     ("policy", "changes_a_cycle", "cycles", "reason"),
     [
-        ("optimal", 1, 0.5, "due 30m after its last good visit"),
+        ("optimal", 1, 0.5, "a visit every 30m"),
         ("optimal", 1, 0.5, "buys more than most"),
         ("optimal", 0.01, 4, "it seldom changes"),
         ("optimal", 30, 4, "would soon be stale again"),
