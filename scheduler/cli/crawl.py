@@ -7,7 +7,7 @@ import typer
 
 from scheduler.cli import options as o
 from scheduler.cli.options import flag
-from scheduler.cli.sources import Sources
+from scheduler.cli.sources import Sources, source_hint
 from scheduler.cli.views import AllowHost, serving
 
 if TYPE_CHECKING:
@@ -79,6 +79,8 @@ def run(
     settings = load_settings(given, config)
     crawler = Crawler(db, config=config, **given)
     start_logging(settings.log_format)
+    if hint := source_hint(sources or ()):
+        logging.getLogger("recrawl").warning("%s", hint)
     with ExitStack() as stack:
         if settings.serve:
             target = database_target(db, config)

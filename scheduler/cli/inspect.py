@@ -13,6 +13,7 @@ import typer
 
 from scheduler.cli.options import Config, Db, Json, flag
 from scheduler.cli.output import print_json, printable, say
+from scheduler.cli.world_options import parsed_if_given
 from scheduler.config import database_target, load_settings
 from scheduler.errors import InputError
 from scheduler.results.values import counted
@@ -44,7 +45,7 @@ def status(
     from scheduler.cli.readable import status_lines
     from scheduler.results.status import read_status
 
-    seconds = None if since is None else parse_duration(since)
+    seconds = parsed_if_given("since", parse_duration, since)
     with _crawl(db, config) as database:
         found = read_status(database, since=seconds)
     if json:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -75,11 +76,8 @@ def add(
             f"The login for {host} was not stored. Give `run` a username and password under "
             f'[hosts."{host}"] in recrawl.toml.'
         )
-    for given in sources or ():
-        if match := _LOOKS_LIKE_A_SOURCE.match(given):
-            kind = match.lastgroup
-            say(f"A URL looks like a {kind}, and is now one page. --{kind} adds what it lists.")
-            break
+    if hint := source_hint(sources or ()):
+        say(hint)
     if json:
         print_json(counts._asdict())
         return
@@ -135,6 +133,17 @@ def remove(
         print(f"Removed {_count(done.pages, 'page')}.")
     for url in done.sources:
         print(printable(f"No longer following {url}; the pages that it brought are still tracked."))
+
+
+def source_hint(arguments: Iterable[str]) -> str | None:
+    """For someone who names a sitemap or feed as a page, and expects the pages that it lists."""
+    for given in arguments:
+        if match := _LOOKS_LIKE_A_SOURCE.match(given):
+            return (
+                f"A URL looks like a {match.lastgroup}, and is taken as one page. "
+                f"`recrawl add --{match.lastgroup} URL` adds what it lists."
+            )
+    return None
 
 
 def _count(number: int, thing: str) -> str:

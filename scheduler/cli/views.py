@@ -10,6 +10,7 @@ import typer
 from scheduler.cli import options
 from scheduler.cli.options import flag
 from scheduler.cli.output import say
+from scheduler.cli.world_options import parsed_if_given
 from scheduler.errors import InputError
 
 commands = typer.Typer()
@@ -48,7 +49,7 @@ def report(
     about_crawl = since is not None or truth is not None
     if about_crawl and experiment is not None:
         raise InputError("--since and --truth are for a crawl; leave them out with --experiment")
-    seconds = None if since is None else parse_duration(since)
+    seconds = parsed_if_given("since", parse_duration, since)
     series = None if truth is None else read_truth(truth)
     if truth not in (None, STDOUT) and _same_file(output, truth):
         raise InputError(f"writing {output} would destroy the --truth file; name another file")

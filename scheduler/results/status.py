@@ -13,6 +13,7 @@ from scheduler.results.warnings import find_warnings
 from scheduler.units import format_time
 from scheduler.web.urls import without_password
 from store.database import Database
+from store.experiments import list_experiments
 from store.facts import get_fact
 from store.reads import totals
 from store.rows import CRAWL_ARM, Period, State
@@ -61,8 +62,13 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
 
 
 def require_pages(db: Database) -> None:
-    if totals.is_empty(db):
-        raise InputError(f"the crawl in {db.name} has no pages; add some with `recrawl add`")
+    if not totals.is_empty(db):
+        return
+    if list_experiments(db):
+        raise InputError(
+            f"{db.name} holds only A/B tests, and no crawl; `recrawl ab --show last` prints one"
+        )
+    raise InputError(f"the crawl in {db.name} has no pages; add some with `recrawl add`")
 
 
 def summarise_freshness(period: Period) -> Freshness:

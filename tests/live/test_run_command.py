@@ -22,6 +22,12 @@ async def test_json_logs_end_with_the_runs_figures_and_name_bad_lines(recrawl):
     assert (lines[-1]["copies"], lines[-1]["requests"]) == (1, len(site.log))
 
 
+async def test_a_sitemap_named_as_a_page_gets_a_hint(recrawl):
+    async with Site({"/sitemap.xml": b"<urlset/>"}) as site:
+        done = await asyncio.to_thread(recrawl, "run", *site.urls(), "--duration", "200ms")
+    assert "recrawl add --sitemap" in done.stderr
+
+
 def on_a_terminal(*arguments):
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}

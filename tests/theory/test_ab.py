@@ -17,6 +17,7 @@ from scheduler.live import experiment as testing
 from scheduler.live.tally import Tally
 from scheduler.records import Purpose, Visit
 from scheduler.results.experiment import experiment_result
+from scheduler.results.status import require_pages
 from scheduler.settings import Settings
 from store import experiments
 from store.database import open_database
@@ -171,6 +172,12 @@ def test_the_result_of_stored_probes(db, target):
     assert not experiment_result(db, 1)["finished"]
     with pytest.raises(InputError, match="no test 3; the latest is 2"):
         ab("--db", target, "--show", "3")
+
+
+def test_status_points_to_the_tests_where_no_crawl_has_run(db):
+    stored_test(db, ["uniform", "optimal"])
+    with pytest.raises(InputError, match="ab --show last"):
+        require_pages(db)
 
 
 def test_a_dry_run_states_the_design_and_stores_nothing(urls):
