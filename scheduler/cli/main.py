@@ -2,16 +2,32 @@
 
 import os
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from scheduler.cli import crawl, database, demo, experiment, inspect, lab, sources, theory, views
 from scheduler.cli.output import printable
 from scheduler.errors import InputError, RecrawlError
 from store.errors import StoreError, UnusableDatabaseError
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+class _ReaderLeftError(Exception):
+    """Carries a broken pipe past Typer, which would end the program with status 1."""
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise _ReaderLeftError from None
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 for group in (demo, sources, crawl, inspect, views, theory, lab, experiment, database):
     app.add_typer(group.commands)
 
@@ -39,7 +55,7 @@ def main() -> None:
         _fail(f"{error.format_message().rstrip('.')}; see --help", 2)
     except (InputError, UnusableDatabaseError) as error:
         _fail(str(error), 2)
-    except BrokenPipeError:
+    except (BrokenPipeError, _ReaderLeftError):
         # The reader has left, as `head` does. Without this, Python complains again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(0)
