@@ -228,7 +228,7 @@ def export(
             with whole_file(warc, database.path) as file:
                 archive = write_warc(database, file, name=Path(warc).name, compress=_is_gzip(warc))
             say(
-                f"Wrote {warc}: {counted(archive.pages, 'page')} in "
+                f"Wrote {_named(warc)}: {counted(archive.pages, 'page')} in "
                 f"{counted(archive.responses, 'response')} and "
                 f"{counted(archive.revisits, 'revisit')}."
             )
@@ -236,8 +236,9 @@ def export(
             with whole_file(trace, database.path) as file:
                 made = write_trace(database, file, compress=_is_gzip(trace))
             say(
-                f"Wrote {trace}: {counted(made.changes, 'change')} of {counted(made.pages, 'page')}"
-                f", in seconds from {format_time(made.start)} to when each was detected."
+                f"Wrote {_named(trace)}: {counted(made.changes, 'change')} of "
+                f"{counted(made.pages, 'page')}, in seconds from {format_time(made.start)} "
+                "to when each was detected."
             )
 
 
@@ -265,6 +266,10 @@ def _tidy_on_sigterm() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def _named(output: str) -> str:
+    return "to standard output" if output == "-" else output
 
 
 def _is_gzip(name: str) -> bool:

@@ -105,4 +105,4 @@ def _freshness(progress: Progress) -> str:
         measured = f"{progress.measured:.1%} measured ({progress.low:.1%} to {progress.high:.1%})"
     if progress.predicted is None:
         return measured
-    return f"{measured}, {progress.predicted:.1%} predicted"
+    return f"{measured}, {progress.predicted:.1%} predicted now"
