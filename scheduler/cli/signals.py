@@ -2,20 +2,27 @@
 
 import asyncio
 import signal
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_ECHO = 0.25  # `timeout` and some launchers pass one signal on twice, within so many seconds
 
 
 @contextmanager
 def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
     loop = asyncio.get_running_loop()
+    first: float | None = None
 
-    def handle(*_: object) -> None:
-        for number in _SIGNALS:
+    def handle(number: int, _: object) -> None:
+        nonlocal first
+        if first is None:
+            first = time.monotonic()
+            loop.call_soon_threadsafe(stop)
+        elif time.monotonic() - first > _ECHO:
             signal.signal(number, signal.SIG_DFL)
-        loop.call_soon_threadsafe(stop)
+            signal.raise_signal(number)
 
     before = [signal.signal(number, handle) for number in _SIGNALS]
     try:

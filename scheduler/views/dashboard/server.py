@@ -3,8 +3,10 @@
 import asyncio
 import json
 import logging
+import signal
 import socket
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from aiohttp import web
@@ -46,9 +48,22 @@ def serve(target: str, listener: socket.socket, names: frozenset[str], config: s
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
     with Site(target, config, REFRESH) as site:
         site.warm_up()
-        web.run_app(
-            make_app(site, names), sock=listener, print=None, access_log=None, shutdown_timeout=1
-        )
+        asyncio.run(_until_signalled(make_app(site, names), listener))
+
+
+async def _until_signalled(app: web.Application, listener: socket.socket) -> None:
+    # Not web.run_app, which fails if a signal comes twice, as it does under `timeout`.
+    signalled = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with suppress(NotImplementedError):  # on Windows, where Ctrl-C interrupts
+            asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        await signalled.wait()
+    finally:
+        await runner.cleanup()
 
 
 def make_app(site: Site, names: frozenset[str]) -> web.Application:
