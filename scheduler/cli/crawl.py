@@ -60,7 +60,7 @@ def run(
     ] = None,
     log_format: Annotated[str | None, flag("NAME", "text (the default) or json.")] = None,
 ) -> None:
-    """Crawl until Ctrl-C or --duration, resuming where the last run stopped.
+    """Crawl until Ctrl-C or --duration, resuming the last run.
 
     A setting that is not given comes from RECRAWL_*, then recrawl.toml, then the last run. The
     value `default` undoes a remembered one.

@@ -32,7 +32,7 @@ def demo(
     ] = "recrawl-demo.html",
     json: options.Json = False,
 ) -> None:
-    """Crawl a mock web under three policies, and hold model and measurement against the truth."""
+    """Crawl a mock web under three policies, and check the figures."""
     import signal
     import tempfile
 

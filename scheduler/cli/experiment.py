@@ -59,9 +59,10 @@ def ab(
     allow_private: o.AllowPrivate = None,
     log_format: Annotated[str | None, flag("NAME", "text (the default) or json.")] = None,
 ) -> None:
-    """Test policies against each other on live pages: those named, or else the crawl's.
+    """Test policies against each other on live pages.
 
-    The verdict waits for the end. If the test is stopped, the same command resumes it.
+    The pages are those named, or else the crawl's. The verdict waits for the end. If the test is
+    stopped, the same command resumes it.
     """
     flags: dict[str, Any] = dict(locals())
 

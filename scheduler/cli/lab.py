@@ -69,7 +69,7 @@ def simulate(
     config: options.Config = None,
     json: options.Json = False,
 ) -> None:
-    """Compare policies in virtual time, on a synthetic world or a recorded trace."""
+    """Compare policies in virtual time, on a model or a trace."""
     from scheduler.api import simulation
     from scheduler.config import load_settings
 

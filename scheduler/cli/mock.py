@@ -73,7 +73,7 @@ def mock(
     log: Annotated[str | None, flag("FILE", "Write each request, as CSV.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
-    """Serve changing pages on this machine, and say how fresh a crawl of them truly was."""
+    """Serve changing pages, and say how fresh a crawl of them was."""
     import asyncio
 
     from scheduler.lab.mock import Habits, Mock

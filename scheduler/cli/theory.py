@@ -78,7 +78,7 @@ def plan(
     config: options.Config = None,
     json: options.Json = False,
 ) -> None:
-    """Share a budget among pages, or find the budget that a freshness needs.
+    """Share a budget among pages, or find what a freshness costs.
 
     The change rates are those that the crawl has learnt, or those of --rates.
     """

@@ -2,9 +2,12 @@ import asyncio
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from tests.command import COMMAND
 from tests.site import Site, html
@@ -48,6 +51,30 @@ async def test_a_terminal_gets_a_live_display():
         shown = await asyncio.to_thread(on_a_terminal, "run", site.url(), *FLAGS)
     assert shown.count("Ctrl-C stops") > 1
     assert "1 of 1 pages copied" in shown.rpartition("stopped after")[2]
+
+
+@pytest.mark.parametrize(("pause", "status"), [(0, 0), (0.5, -signal.SIGTERM)])
+def test_a_second_signal_ends_it_at_once_unless_it_is_an_echo(pause, status):
+    code = f"""
+import asyncio, signal, time
+from scheduler.cli.signals import stopping_on_signals
+
+async def main():
+    stopped = asyncio.Event()
+    with stopping_on_signals(stopped.set):
+        signal.raise_signal(signal.SIGTERM)
+        time.sleep({pause})
+        signal.raise_signal(signal.SIGTERM)
+        await stopped.wait()
+
+asyncio.run(main())
+"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == status
+
+
+def test_help_cuts_no_summary_short(recrawl):
+    commands = recrawl("--help").stdout.partition("Commands:")[2]
+    assert "simulate" in commands and "..." not in commands
 
 
 def test_help_imports_no_heavy_library():
