@@ -19,6 +19,7 @@ THRESHOLDS = np.logspace(-20, 28, 289)
 _SLACK = 2.0  # the factor by which the cycle may move before the learner follows it
 _OTHER_PACE = 12.0
 _FEWEST_VISITS = 4  # between plans, in a tiny crawl
+_NEVER = 1e9  # cycles
 _LIGHTEST = 1e-15  # stands in for a weight of 0, as a share of the greatest
 
 
@@ -54,31 +55,21 @@ class Replanner:
         self._market = None
         change_chance = self._learn(snapshot)
         count, unit = len(snapshot.host), self._unit
-        due, interval, rate = np.full(count, inf), np.full(count, inf), np.full(count, nan)
         if not snapshot.active.any():
+            due, interval, rate = np.full(count, inf), np.full(count, inf), np.full(count, nan)
             return Plan(due, interval, rate, snapshot.cycle / 4, nan, nan, nan, nan, change_chance)
 
         situation = self._situation(snapshot)
         pages, beliefs = situation.pages, situation.beliefs
-        share = situation.weight / situation.weight.sum()
         horizon = self._policy.horizon(situation, self._staleness)
-        if situation.budget > 0:
-            horizon = max(horizon, min(_FEWEST_VISITS / situation.budget, 1 / 2))
-            self._market = Market(
-                self._policy.demand(situation),
-                snapshot.host[pages],
-                snapshot.host_cap * unit,
-                situation.max_interval,
-                situation.budget,
-            )
-            shares = self._market.share_out(self._guess)
-            self._log_threshold = shares.log_threshold
-            with np.errstate(divide="ignore", over="ignore"):
-                interval[pages] = unit / shares.visit_rate
-            waits = self._policy.waits(situation, shares, horizon)
-            waits = interval[pages] if waits is None else waits * unit
-            due[pages] = snapshot.checked_at[pages] + np.minimum(waits, snapshot.max_interval)
-        planned, planned_age = beliefs.planned(interval[pages] / unit, share)
+        horizon = max(horizon, _FEWEST_VISITS / max(situation.budget, 2 * _FEWEST_VISITS))
+        intervals, waits = self._allocate(snapshot, situation, horizon)
+        due, interval, rate = np.full(count, inf), np.full(count, inf), np.full(count, nan)
+        due[pages], interval[pages] = snapshot.checked_at[pages] + waits * unit, intervals * unit
+        del waits
+
+        share = situation.weight / situation.weight.sum()
+        planned, planned_age = beliefs.planned(intervals, share)
         predicted, predicted_age = beliefs.predicted(situation.elapsed, share)
         self._due, self._planned_at, self._planned_staleness = due, snapshot.now, 1 - planned
 
@@ -97,6 +88,28 @@ class Replanner:
             predicted_age=predicted_age * unit,
             change_chance=change_chance,
         )
+
+    def _allocate(
+        self, snapshot: Snapshot, situation: Situation, horizon: float
+    ) -> tuple[Floats, Floats]:
+        """Each active page's interval, and its wait from the last visit to the next, in cycles."""
+        if situation.budget <= 0:
+            never = np.full(len(situation.weight), inf)
+            return never, never
+        self._market = Market(
+            self._policy.demand(situation),
+            snapshot.host[situation.pages],
+            snapshot.host_cap * situation.unit,
+            situation.max_interval,
+            situation.budget,
+        )
+        shares = self._market.share_out(self._guess)
+        self._log_threshold = shares.log_threshold
+        waits = self._policy.waits(situation, shares, horizon)
+        with np.errstate(divide="ignore", over="ignore"):
+            intervals = 1 / shares.visit_rate
+        intervals[intervals > _NEVER] = inf
+        return intervals, np.minimum(intervals if waits is None else waits, situation.max_interval)
 
     def demand(self) -> Floats:
         """The visits a second that the last plan's pages would take at each of THRESHOLDS.

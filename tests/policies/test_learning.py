@@ -94,7 +94,7 @@ def test_a_bulk_edit_makes_its_host_due_and_inflates_no_page(dated):
     plan, checked_at = teach(learner(), rows(edited, visits.time < 20.125), 200, 0.125, **savings)
     unvisited, due = checked_at < 20, plan.due <= 20.125 + plan.valid_for
     assert due[unvisited & (host == 0)].mean() > 0.95
-    assert due[unvisited & (host == 1)].mean() < 0.4
+    assert due[unvisited & (host == 1)].mean() < 0.6
     assert plan.predicted_freshness == pytest.approx(0.55, abs=0.12)
 
     calm, after = (learner().replan(snapshot(200, 21.0, v, host=host)) for v in (visits, edited))

@@ -26,6 +26,7 @@ _CRAWL_STRENGTH = 5.0  # cycles' worth of weight that the first guess has for th
 _GROUP_STRENGTH = 10.0  # and that the crawl has for a group
 _MEMORY = 200.0  # cycles
 _FLOOR = 1e-4  # of a gap's other hazard, so that one change never proves an edit
+_RULED_OUT = 2e-4  # a hazard at which a block needs no last look
 _UNKNOWN = 2**40  # a tick after all others
 
 
@@ -121,7 +122,9 @@ class Activity:
         end, fade = self._start + _BLOCK, np.float32(1 - _BLOCK / TICKS / _MEMORY)
         watched = np.abs(self._quiet[:_BLOCK]).sum(axis=0) > 0
         watched[self._changes.group[self._changes.first < end]] = True
-        self._edits = self._edits * fade + self._revise(0).sum(axis=1) * watched
+        self._edits = self._edits * fade
+        if self._total[_BLOCK].max() > _RULED_OUT:
+            self._edits += self._revise(0).sum(axis=1) * watched
         self._watched = self._watched * fade + watched * np.float32(_BLOCK / TICKS)
         self._set_frequencies()
 

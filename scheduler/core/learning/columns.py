@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 Singles = NDArray[np.float32]
 
 _Kind = TypeVar("_Kind", bound=np.generic)
-_CHUNK = 8192
 
 
 def grown(column: NDArray[_Kind], length: int, fill: float = 0, axis: int = 0) -> NDArray[_Kind]:
@@ -23,9 +22,9 @@ def grown(column: NDArray[_Kind], length: int, fill: float = 0, axis: int = 0) -
     return result
 
 
-def chunks(length: int) -> Iterator[slice]:
+def chunks(length: int, size: int = 8192) -> Iterator[slice]:
     """Pieces whose temporaries stay in the processor's cache, however large the crawl."""
-    return (slice(start, start + _CHUNK) for start in range(0, length, _CHUNK))
+    return (slice(start, start + size) for start in range(0, length, size))
 
 
 def run_starts(keys: NDArray[np.integer]) -> NDArray[np.intp]:

@@ -73,11 +73,15 @@ class Learner:
         """Replay the pages' history in a learner of their own, and take over what it finds."""
         self.grow(host)
         self._advance(now)
-        place = np.zeros(len(host), np.int64)
-        place[pages] = np.arange(len(pages))
-        evidence = evidence._replace(page=place[evidence.page])
-
         part = Learner(self._origin, self.cycle)
+        if np.array_equal(pages, np.arange(len(pages))):
+            # A crawl of one huge host has no memory to spare for copies.
+            part._rates.likelihood = self._rates.likelihood[: len(pages)]
+            part._rates.likelihood[:] = 1
+        else:
+            place = np.zeros(len(host), np.int64)
+            place[pages] = np.arange(len(pages))
+            evidence = evidence._replace(page=place[evidence.page])
         part._sites = self._sites.part(pages)
         part._edits = Edits(self._tick(evidence.time.min(initial=now)))
         part.grow(host[pages])

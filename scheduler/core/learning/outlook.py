@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.core.learning.columns import Singles
+from scheduler.core.learning.columns import Singles, chunks
 from scheduler.core.snapshot import Flags, Floats, Indexes
 from scheduler.settings import Objective
 
@@ -22,6 +22,7 @@ NEAR, FAR = 0.35, 3.0  # the gaps, in cycles, at which an outlook matches the po
 _SHAPES = 128
 _CELLS = 1024
 _LOG_TIME = np.linspace(-9.0, 16.0, _CELLS + 1)
+_AT_ONCE = 32_768
 _NEVER = 1e4  # a log time
 
 
@@ -91,10 +92,12 @@ class _Table:
         self._slopes = np.diff(values).astype(np.float32).ravel()
 
     def at(self, row: NDArray[np.int32], x: Singles) -> Singles:
-        position = (x - self._start) * self._density
-        whole = np.minimum(np.maximum(np.floor(position), 0), _CELLS - 1)
-        cell = whole.astype(np.intp) + row
-        result: Singles = self._values.take(cell) + (position - whole) * self._slopes.take(cell)
+        result = np.empty(len(x), np.float32)
+        for part in chunks(len(x), _AT_ONCE):
+            position = (x[part] - self._start) * self._density
+            whole = np.minimum(np.maximum(np.floor(position), 0), _CELLS - 1)
+            cell = whole.astype(np.intp) + row[part]
+            result[part] = self._values.take(cell) + (position - whole) * self._slopes.take(cell)
         return result
 
 

@@ -79,6 +79,7 @@ class Optimal(Policy):
         worth -= shares.log_thresholds
         worth[gap >= situation.max_interval] = _FORCED
         worth[situation.stuck] = -_FORCED
+        del own, gap
 
         lookouts, lookout_in = _lookouts(situation, shares, worth, horizon)
         worth[lookouts] = _FORCED
@@ -99,15 +100,18 @@ def _lookouts(
     """
     site = situation.beliefs.site
     sizes = np.bincount(site)
+    if not situation.savings_limit and sizes[site[0]] == len(site):  # it gets the whole pace
+        return np.zeros(0, np.int64), np.zeros(0)
     pace = _LOOKOUT * np.bincount(site, shares.visit_rate) + 1e-12
     unwatched = (1 / pace).astype(np.float32)
     np.minimum.at(unwatched, site, situation.elapsed)
     order = np.argsort(site * (4 * _FORCED) - worth.astype(np.float64))
-    site = site[order]
-    place = np.arange(1, len(site) + 1) - (sizes.cumsum() - sizes)[site]
-    soon = place / pace[site] - unwatched[site]
-    chosen = ((soon <= horizon) & (worth[order] > -_FORCED)).nonzero()[0]
-    return order[chosen], soon[chosen]
+    counts = np.minimum((horizon + unwatched) * pace, sizes).astype(np.int64)
+    site = np.arange(len(sizes)).repeat(counts)
+    place = np.arange(len(site)) - (counts.cumsum() - counts)[site]
+    pages = order[(sizes.cumsum() - sizes)[site] + place]
+    free = worth[pages] > -_FORCED
+    return pages[free], ((place + 1) / pace[site] - unwatched[site])[free]
 
 
 def _clearing_shift(situation: Situation, shares: Shares, worth: Singles, horizon: float) -> float:
