@@ -1,5 +1,6 @@
 """Polite requests: each one, redirect hops included, obeys robots.txt, its host and the budget."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,7 @@ from scheduler.live.clock import Clock
 from scheduler.live.dispatcher import Dispatcher
 from scheduler.live.host_book import HostBook
 from scheduler.live.membership import Membership
+from scheduler.live.reserve import Reserve
 from scheduler.live.robots_cache import RobotsCache
 from scheduler.live.tally import Tally
 from scheduler.records import Purpose, Visit
@@ -38,6 +40,7 @@ class Trip:
     prepaid: Visit | None = None  # charged, and not yet used
     credit: tuple[Visit, ...] = ()  # the same, for the requests after that
     borrowed: bool = False  # the turn is on another worker's host
+    patient: bool = False  # no visit waits for it, so it leaves the reserve alone
 
 
 class Gateway:
@@ -52,10 +55,12 @@ class Gateway:
         membership: Membership,
         tally: Tally,
         clock: Clock,
+        reserve: Reserve,
     ) -> None:
         self._settings, self._fetcher, self._planner = settings, fetcher, planner
         self._dispatcher, self._hosts, self._rules = dispatcher, hosts, rules
         self._membership, self._tally, self._clock = membership, tally, clock
+        self._reserve = reserve
 
     @property
     def cycle(self) -> float:
@@ -82,7 +87,7 @@ class Gateway:
         max_size: int | None,
         purpose: Literal["page", "robots"],
     ) -> Reply:
-        trip = Trip(ALL_ARMS, None, free=not paid)
+        trip = Trip(ALL_ARMS, None, free=not paid, patient=purpose == "page")
         try:
             return await self.follow(trip, url, validators, private_ok, max_size, purpose)
         finally:
@@ -130,11 +135,22 @@ class Gateway:
     async def prepay(self, trip: Trip, requests: int) -> None:
         """Pay for a visit's next requests now, so that the budget puts no gaps between them."""
         assert trip.home is not None
+        if self._reserve.in_use and requests > len(trip.credit):
+            await self._draw(trip, trip.home, requests - len(trip.credit))
         for _ in range(requests - len(trip.credit)):
             with self._dispatcher.waiting(trip.home):
                 trip.turn = await self._dispatcher.turn(trip.home, trip.arm, paid=True)
             trip.credit += (trip.turn,)
             self._give_back(trip)
+
+    def waiting(self, trip: Trip) -> AbstractContextManager[None]:
+        return self._dispatcher.waiting(trip.home)
+
+    async def _draw(self, trip: Trip, host: int, requests: int) -> None:
+        with self._dispatcher.waiting(trip.home):
+            await self._reserve.draw(requests)
+        paid = Visit(-1, host, trip.arm, Purpose.ERRAND, self._clock.now(), True)
+        trip.credit += (paid,) * requests
 
     def finish(self, trip: Trip) -> None:
         """Give back whatever the trip did not use."""
@@ -231,6 +247,10 @@ class Gateway:
             self._give_back(trip)
             if pause > self._settings.timeout:
                 return f"{self._hosts.memory(host).name} is paused"
+            if self._reserve.in_use and not (
+                trip.free or trip.patient or trip.prepaid or trip.credit
+            ):
+                await self._draw(trip, host, 1)
             if trip.credit and trip.prepaid is None:
                 trip.prepaid, trip.credit = trip.credit[0], trip.credit[1:]
             with self._dispatcher.waiting(trip.home):

@@ -20,6 +20,7 @@ from scheduler.live.loader import Loader
 from scheduler.live.membership import Membership, Share
 from scheduler.live.planning import Planning
 from scheduler.live.progress import Progress
+from scheduler.live.reserve import Reserve, Savings, load_savings, store_savings
 from scheduler.live.robots_cache import RobotsCache
 from scheduler.live.roster import Roster
 from scheduler.live.tally import Tally
@@ -49,6 +50,7 @@ class _Stored(NamedTuple):
     last_probe: int
     last_run_ended: float | None
     last_paid: float | None
+    savings: Savings | None
 
 
 class Worker:
@@ -93,8 +95,9 @@ class Worker:
         hosts = self._hosts = HostBook(db, writer, settings, planner, clock)
         rules = self._rules = RobotsCache(db, writer, settings.user_agent, planner, hosts, clock)
         roster, examiner = Roster(len(arms)), Examiner(settings)
+        reserve = self._reserve = Reserve(planner, clock)
         gateway = Gateway(
-            settings, fetcher, planner, dispatcher, hosts, rules, membership, tally, clock
+            settings, fetcher, planner, dispatcher, hosts, rules, membership, tally, clock, reserve
         )
         self._budgeting = Budgeting(settings, stored.totals, planner, dispatcher)
         self._budgeting.alone = membership.alone
@@ -136,6 +139,8 @@ class Worker:
             if not self._writer.failure:
                 await self._planning.finish()
             self._ledger.write(leader=self._membership.leader, last=True)
+            if self._keeps_savings and not self._writer.failure:
+                await in_background(partial(store_savings, self._db, self._reserve.savings()))
         if on_progress:
             on_progress(self._ledger.progress(self._budgeting.budget))
 
@@ -149,6 +154,13 @@ class Worker:
             self._started, now, last = True, self._clock.now(), self._stored.last_paid
             for arm in self._planner.arms:
                 arm.pacer.start(now, None if last is None else now - last)
+            if self._keeps_savings and last is not None:
+                self._reserve.resume(self._stored.savings, last, now)
+
+    @property
+    def _keeps_savings(self) -> bool:
+        even = self._settings.sync_points == "even"
+        return self._started and self._membership.alone and even and self._reserve.in_use
 
     async def give_up_hosts(self, host_ids: Sequence[int]) -> None:
         hosts = {self._hosts.by_id.get(host_id) for host_id in host_ids}
@@ -221,4 +233,5 @@ def _read_stored(db: Database, arm_id: int) -> _Stored:
         loading.last_probe_number(db, arm_id) or 0,
         past.last_run_ended(db),
         past.budget_unspent_since(db, arm_id),
+        load_savings(db),
     )

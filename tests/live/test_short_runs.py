@@ -1,0 +1,74 @@
+"""Runs of a moment, an hour apart, as from cron, on a budget of a request an hour."""
+
+import itertools
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from scheduler import Crawler
+from scheduler.live import clock
+from scheduler.units import HOUR
+from tests.content.desk import article
+from tests.site import Site, html, running, until
+from tests.web_cases.crawling import DB, answer, events, pages
+from tests.web_cases.watching import explained
+
+OPTIONS = {"budget": "1/h", "host_delay": 0, "policy": "uniform", "probe_share": 0, "seed": 1}
+
+
+@pytest.fixture
+def cron(monkeypatch):
+    class Cron:
+        hours = 0
+
+        async def start(self, site, url):
+            async with Crawler(DB, **OPTIONS) as crawler:
+                await crawler.add(url)
+                async with running(crawler):
+                    await until(lambda: pages()[url]["state"] == "ok")
+            site.log.clear()
+
+        async def until(self, site, condition, *, every=1):
+            """Give the events, once a run has met the condition."""
+            for _ in range(25):
+                self.hours += every
+                async with Crawler(DB, **OPTIONS) as crawler:
+                    await crawler.run(duration=0.3)
+                    assert len(site.log) <= self.hours
+                    if condition(page := next(iter(pages().values()))):
+                        return await events(crawler, page["url"])
+            pytest.fail("no run finished its visit")
+
+    cron = Cron()
+    later = SimpleNamespace(time=lambda: time.time() + cron.hours * HOUR, monotonic=time.monotonic)
+    monkeypatch.setattr(clock, "time", later)
+    return cron
+
+
+async def test_a_change_is_published_although_its_noise_test_costs_more_requests(cron):
+    async with Site({"/": html("Open on Mondays")}) as site:
+        await cron.start(site, site.url())
+        site.pages["/"] = html("Closed for good")
+        assert await cron.until(site, lambda page: page["changes"]) == ["added", "changed"]
+
+
+async def test_noise_is_learnt_from_fetches_that_one_run_makes_back_to_back(cron):
+    count = itertools.count(1000)
+    async with Site({"/": lambda _: article(f"Kävijöitä: {next(count)}")}) as site:
+        await cron.start(site, site.url())
+        assert await cron.until(site, lambda page: page["visits"] > 1, every=2) == ["added"]
+    assert any("differs at every request" in line for line in explained(site.url())["ignored"])
+
+
+async def test_a_redirect_is_followed_to_its_end(cron):
+    async with Site({"/": answer(302, Location="/there"), "/there": html("Here")}) as site:
+        await cron.start(site, site.url())
+        assert await cron.until(site, lambda page: page["visits"] > 1) == ["added"]
+
+
+async def test_a_daily_run_rereads_robots_txt_and_still_makes_its_visit(cron):
+    async with Site({"/": html("The page")}) as site:
+        await cron.start(site, site.url())
+        await cron.until(site, lambda page: page["visits"] > 1, every=24)
+    assert [hit.path for hit in site.log] == ["/robots.txt", "/"]
