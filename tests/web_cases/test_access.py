@@ -1,16 +1,21 @@
 """HTTPS, proxies and credentials."""
 
 import asyncio
+import socket
 import ssl
 from base64 import b64encode
 from pathlib import Path
 
 import pytest
 import trustme
+from aiohttp import web
 
+from scheduler.web import connections
+from scheduler.web.names import Resolver
 from tests.raw_server import Proxy
 from tests.site import Site, html
-from tests.web_cases.crawling import DB, answer, crawling, pages, until_states
+from tests.web_cases.crawling import DB, answer, crawling, events, pages, until_states
+from tests.web_cases.watching import explained, until_visits
 
 PAGE = html("The page")
 
@@ -89,3 +94,38 @@ async def test_credentials_reach_their_host_and_nothing_else(recrawl, monkeypatc
     written += b"".join(path.read_bytes() for path in Path().glob(f"{DB}*"))
     for secret in ("-secret", basic("ann:url-secret"), basic("bob:file-secret")):
         assert secret.encode() not in written
+
+
+@pytest.mark.parametrize("broken", ["name does not resolve", "TLS certificate"])
+async def test_a_dns_or_tls_outage_is_neither_unchanged_nor_gone(broken, tls, monkeypatch):
+    down, name = False, "shop.example"
+    context, wrong = tls(name), tls("other.example")
+
+    async def resolve(_, host, port=0, family=0):
+        if down and "resolve" in broken:
+            raise socket.gaierror(socket.EAI_NONAME, "unknown")
+        address = {"host": "127.0.0.1", "port": port, "family": socket.AF_INET}
+        return [address | {"hostname": host, "proto": 0, "flags": socket.AI_NUMERICHOST}]
+
+    def page(_):
+        response = web.Response(text=PAGE, content_type="text/html")
+        response.force_close()  # so that each visit looks the name up and shakes hands
+        return response
+
+    context.sni_callback = lambda sock, *_: setattr(sock, "context", wrong) if down else None
+    monkeypatch.setattr(Resolver, "resolve", resolve)
+    monkeypatch.setattr(connections, "_DNS_CACHE", 0)
+    async with Site({"/": page}, context) as site:
+        url = site.url().replace("127.0.0.1", name)
+        async with crawling(url) as crawler:
+            await until_visits([url], 1)
+            down = True
+            await until_states({url: "failing"})
+            await until_visits([url], 6)
+            assert broken in pages()[url]["detail"]
+            latest = sorted(explained(url)["history"], key=lambda visit: visit["time"])[-6:]
+            assert {visit["verdict"] for visit in latest} == {"failed"}
+            assert await crawler.body(url) == PAGE.encode()
+            down = False
+            await until_states({url: "ok"})
+            assert await events(crawler, url) == ["added"]
