@@ -1,5 +1,6 @@
 """What passes between the crawl loop and the examiner, which judges one page's replies."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -33,6 +34,9 @@ class Errands(Protocol):
 
         Those that go unused are refunded.
         """
+
+    def waiting(self) -> AbstractContextManager[None]:
+        """Meanwhile the visit waits for another, and leaves its connection to others."""
 
     async def stored(self, arm: int, number: int) -> Version | None:
         """One of the page's stored versions, read from the database."""

@@ -1,13 +1,16 @@
 """One visit, from the planner's leave to the rows that record it."""
 
 import logging
+import traceback
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from math import inf
 
 from scheduler.core.planner import ALL_ARMS, Planner
 from scheduler.live.clock import Clock
 from scheduler.live.examine import Examiner
+from scheduler.live.examine.lifecycle import setback
 from scheduler.live.finding import Case, Finding
 from scheduler.live.gateway import Gateway, HostLostError, Trip, trip_for
 from scheduler.live.host_book import HostBook
@@ -17,10 +20,10 @@ from scheduler.live.tally import Tally
 from scheduler.live.threads import in_background
 from scheduler.records import Outcome, Purpose, Verdict, Visit
 from scheduler.units import MINUTE
-from scheduler.web.reply import Reply, Validators
+from scheduler.web.reply import Fault, Reply, Validators, failure
 from scheduler.web.urls import host_of
 from store.batch import Item
-from store.errors import TransientStoreError
+from store.errors import StoreError, TransientStoreError
 from store.rows import CRAWL_ARM, Move, NewPage, Page, State, Version, VisitRecord
 from store.writer import Writer
 
@@ -47,6 +50,9 @@ class _Errands:
 
     async def prepay(self, fetches: int) -> None:
         await self._gateway.prepay(self._trip, fetches)
+
+    def waiting(self) -> AbstractContextManager[None]:
+        return self._gateway.waiting(self._trip)
 
     async def stored(self, arm: int, number: int) -> Version | None:
         return await in_background(partial(self._writer.read_version, arm, self._page.id, number))
@@ -76,6 +82,7 @@ class Visiting:
         self._writer, self._tally, self._clock = writer, tally, clock
         self._on_new_state = on_new_state
         self._told_since, self._told = -inf, 0
+        self._errors_told: set[type[Exception]] = set()
 
     async def make(self, visit: Visit) -> None:
         trip, outcome_known = trip_for(visit), False
@@ -99,15 +106,35 @@ class Visiting:
         probe = visit.purpose is Purpose.PROBE
         items: list[Item] = []
         if probe and visit.arm == ALL_ARMS:
-            stale = await self._examiner.score(cases, errands)
+            try:
+                stale = await self._examiner.score(cases, errands)
+            except Exception as error:
+                self._survive(error, page)
+                stale = None
             verdict = Verdict.FAILED if stale is None else Verdict.UNCHANGED
             self._planner.record(visit, Outcome(verdict, self._clock.now(), stale=stale))
         else:
-            finding = await self._examiner.visit(cases[0], errands, probe=probe)
+            try:
+                finding = await self._examiner.visit(cases[0], errands, probe=probe)
+            except Exception as error:
+                self._survive(error, page)
+                detail = f"a fault in recrawl itself ({type(error).__name__})"
+                reply = failure(page.url, Fault.BROKEN, detail)
+                finding = setback(cases[0], reply, self._clock.now(), Verdict.FAILED, detail)
             items += self._record(visit, arms, cases[0], finding)
         if memory.dirty:
             items.append(self._hosts.unsaved_notes(visit.host))
         self._writer.submit_all(items)
+
+    def _survive(self, error: Exception, page: Page) -> None:
+        """One odd page must not end the run, and then every later run at the same page."""
+        if isinstance(error, HostLostError | StoreError):
+            raise error
+        if type(error) not in self._errors_told:
+            self._errors_told.add(type(error))
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            where = f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
+            log.error("%s met a fault in recrawl: %s", page.url, where, exc_info=error)
 
     def _record(
         self, visit: Visit, arms: Sequence[int], case: Case, finding: Finding
@@ -116,7 +143,9 @@ class Visiting:
         retry_in = finding.retry_in
         if verdict is Verdict.DISALLOWED and retry_in is None:
             retry_in = max(self._rules.time_left(page.url), self._planner.cycle / 64)
-        outcome = Outcome(verdict, finding.time, finding.change_age, None, retry_in, finding.undated)
+        outcome = Outcome(
+            verdict, finding.time, finding.change_age, None, retry_in, finding.undated
+        )
         gap, next_visit = self._planner.record(visit, outcome)
         if verdict is Verdict.CHANGED:
             self._tally.change(arms[0])

@@ -1,5 +1,6 @@
 """Drive the examiner in virtual time: the test plays the server, the store and the crawl loop."""
 
+from contextlib import nullcontext
 from email.utils import formatdate
 
 from multidict import CIMultiDict
@@ -77,6 +78,9 @@ class Desk:
 
     async def prepay(self, fetches):
         pass
+
+    def waiting(self):
+        return nullcontext()
 
     async def stored(self, arm, number):
         self.reads += 1

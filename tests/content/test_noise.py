@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import time
+from functools import partial
 
 import pytest
 
@@ -212,8 +213,8 @@ async def test_a_host_whose_pages_all_change_at_every_request_is_soon_left_untes
 
 
 async def test_a_page_does_not_wait_for_ever_behind_another_pages_test():
-    shared = Shared()
-    async with asyncio.timeout(10), shared.in_turn(("q",), 1), shared.in_turn(("q",), 0.01):
+    in_turn = partial(Shared().in_turn, ("q",), errands=Desk())
+    async with asyncio.timeout(10), in_turn(1), in_turn(0.01):
         pass
-    async with asyncio.timeout(10), shared.in_turn(("q",), 100):  # and the turn is free again
+    async with asyncio.timeout(10), in_turn(100):  # and the turn is free again
         pass

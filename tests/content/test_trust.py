@@ -37,6 +37,13 @@ async def test_a_weak_etag_that_ignores_noise_is_no_lie():
     assert desk.trust("etag") == "unproven"
 
 
+async def test_noise_that_repeats_by_chance_makes_no_liar_of_a_weak_etag():
+    desk, winds = Desk(), iter([3, 3, 7, 7, 7, *range(10, 99)])
+    desk.serve[0] = lambda: (article(f"Windstärke {next(winds)}"), {"ETag": 'W/"x"'})
+    assert await desk.verdicts(5, probe=True) == ["first"] + ["unchanged"] * 4
+    assert desk.trust("etag") == "unproven"
+
+
 async def test_an_honest_host_earns_fewer_audits():
     desk = Desk()
     await desk.see(*(priced(price, ETag=f'"{price}"') for price in range(4)))

@@ -7,12 +7,12 @@ to be content. A mask is never applied to a whole host: each page takes it up fo
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 from weakref import WeakValueDictionary
 from zlib import crc32
 
-from scheduler.live.finding import HostMemory
+from scheduler.live.finding import Errands, HostMemory
 from scheduler.web.content.masks import Mask
 
 _VOTES = 2  # pages that must agree before the host's other pages go untested
@@ -28,14 +28,17 @@ class Shared:
         self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
-    async def in_turn(self, question: tuple[str, ...], patience: float) -> AsyncIterator[None]:
+    async def in_turn(
+        self, question: tuple[str, ...], patience: float, errands: Errands
+    ) -> AsyncIterator[None]:
         """Pages that raise the same question ask it in turn, so that few need to ask.
 
-        A page that waits is not being visited, so none waits longer than `patience`.
+        A page that waits is not being visited, so none waits longer than `patience`. It gives up
+        its connection meanwhile, since the page that it waits for may need that.
         """
         lock, held = self._locks.setdefault(question, asyncio.Lock()), False
         try:
-            with suppress(TimeoutError):
+            with suppress(TimeoutError), errands.waiting() if lock.locked() else nullcontext():
                 async with asyncio.timeout(patience):
                     held = await lock.acquire()
             yield

@@ -19,7 +19,7 @@ from scheduler.live.examine.inquiry import (
     work,
 )
 from scheduler.live.examine.memory import Notes
-from scheduler.live.examine.trust import server_time
+from scheduler.live.examine.trust import server_time, would_be_caught
 from scheduler.web.content import Reading
 from scheduler.web.content.clocks import kept_time, shows_time
 from scheduler.web.content.learning import MAX_MASKS, find_masks, find_shuffle
@@ -29,6 +29,7 @@ _RETESTS = (8, 32, 128)  # streaks of changes at which a vetted page is looked a
 _MAX_VERSIONS = 6
 _FASTEST_RATE = 30.0  # real changes a cycle that must not pass for noise
 _PREPAID = 5
+_BEFORE_DISTRUST = 4  # fetches that must agree, since noise with few values repeats by chance
 _LONGEST_GAP = 120.0  # seconds; fetches further apart are not back to back
 _QUICK_RETURN = 4  # visits
 _SETTLED, _SETTLED_IF_PROVEN = 5, 16  # visits at which an unstable page must look the same
@@ -45,6 +46,7 @@ class _Doubts(NamedTuple):
     reordered: bool
     came_back: bool  # to the version before
     afresh: bool  # whatever the host's other pages have shown
+    accusing: bool  # if this is a change, the host's validator loses its trust for good
 
 
 def settle(notes: Notes, inquiry: Inquiry, shown: str, *, same_bytes: bool) -> Notes:
@@ -74,7 +76,8 @@ async def test(
     came_back = digest == marks.previous
     surprising = streak == 1 and (4 * copy.changes < copy.visits or bool(notes.masks))
     due = urgent or came_back or surprising or streak in _RETESTS or not marks.vetted
-    due = due or notes.unstable or notes.reordered
+    accusing = would_be_caught(inquiry.case, inquiry.reply)
+    due = due or accusing or notes.unstable or notes.reordered
     text = inquiry.reading.text
     if not due and not (text and shows_time(text, server_time(inquiry.reply, inquiry.now))):
         return Test(notes, marks.vetted)
@@ -88,14 +91,14 @@ async def test(
     size = max(len(old.body), len(new.body))
     keys, reordered = await work(size, lambda: _look_for_noise(old, new, notes))
     question = keys if keys or lore.is_young(host) else [inquiry.case.page.url]
-    async with shared.in_turn((host.name, *question), inquiry.errands.cycle / 4):
+    async with shared.in_turn((host.name, *question), inquiry.errands.cycle / 4, inquiry.errands):
         adopted = _with_masks(notes, await known_masks(inquiry, lore.noise(host)), new)
         if adopted != notes:
             notes = adopted
             if await digest_of(old, notes) == await digest_of(new, notes):
                 return Test(notes, True)
             keys, reordered = await work(size, lambda: _look_for_noise(old, new, notes))
-        doubts = _Doubts(keys, reordered, came_back, urgent or streak in _RETESTS)
+        doubts = _Doubts(keys, reordered, came_back, urgent or streak in _RETESTS, accusing)
         return await _fetch_again(inquiry, notes, old, doubts, shared)
 
 
@@ -122,17 +125,17 @@ async def _fetch_again(
 ) -> Test:
     host, new = inquiry.case.host, inquiry.reading
     size = max(len(old.body), len(new.body))
-    keys, reordered, came_back, afresh = doubts
+    keys, reordered, came_back, afresh, accusing = doubts
     familiar = lore.is_content(host, keys)
-    young, retest = lore.is_young(host), afresh and bool(keys)
+    young, retest = lore.is_young(host), accusing or (afresh and bool(keys))
     if not (young or came_back or reordered or retest or notes.unstable or not familiar):
         return Test(notes._replace(reordered=False), True)
 
     patience = 2 if came_back or reordered or (young and keys) else 1
     caution = 2 if keys and familiar else 1
-    varies = await _varies(inquiry, notes, patience)
+    varies = await _varies(inquiry, notes, _BEFORE_DISTRUST if accusing else patience)
     if varies is None:
-        return Test(notes, inquiry.marks.vetted)
+        return Test(notes, inquiry.marks.vetted and not accusing)
     if varies:
         # Where the budget is slow, hours may lie between two fetches.
         prompt = inquiry.errands.now() - inquiry.now < _LONGEST_GAP

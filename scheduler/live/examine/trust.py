@@ -61,6 +61,19 @@ def to_keep(reply: Reply, url: str) -> Validators:
     return Validators(etag, None) if modified < _BEFORE_THE_WEB else reply.validators
 
 
+def would_be_caught(case: Case, reply: Reply) -> bool:
+    """Whether a validator that is still believed has stayed the same."""
+    copy, notes, (etag, last_modified) = case.copy, case.host.notes, reply.validators
+    return bool(
+        (etag and etag == copy.etag and notes.get("etag", 0) >= 0)
+        or (
+            last_modified
+            and last_modified == copy.last_modified
+            and notes.get("last_modified", 0) >= 0
+        )
+    )
+
+
 def judge_validators(case: Case, reply: Reply) -> bool:
     """The content has changed. Give whether a validator failed to move with it."""
     held = (case.copy.etag, case.copy.last_modified)
