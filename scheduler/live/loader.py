@@ -107,6 +107,8 @@ class Loader:
                 continue
             if not roster.has_copy(arm, page):
                 roster.put_copy(arm, page, row[COPY])
+                if arm:  # a retry of this arm's may start before the first arm is read
+                    roster.put_page(page, row[PAGE])
                 self._take_up(arm, page, Copy._make(row[COPY]), row, now)
             elif not planner.tracked[page]:
                 self._take_up(arm, page, roster.copy(arm, page), row, now)
