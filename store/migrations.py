@@ -18,7 +18,7 @@ _alembic_in_use = threading.Lock()  # its context is global to the process
 
 def no_crawl(name: str) -> UnusableDatabaseError:
     return UnusableDatabaseError(
-        f"there is no crawl in {name}; start one with `recrawl add` or `recrawl run`, "
+        f"there is no crawl in {name}; start one with `recrawl run urls.txt`, "
         "or name another database with --db"
     )
 

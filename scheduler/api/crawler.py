@@ -241,7 +241,7 @@ class Crawler:
         return await in_background(partial(self._begin_run, db, duration))
 
     def _begin_run(self, db: Database, duration: Duration | None) -> Settings:
-        settings = self._settings(db, duration=duration)
+        settings = self._settings(db) if duration is None else self._settings(db, duration=duration)
         if not loading.totals(db, CRAWL_ARM).pages and not has_sources(db):
             raise InputError("the crawl has no pages; add some, as in `recrawl run urls.txt`")
         set_fact(db, "settings", configuration.worth_remembering(settings))

@@ -204,6 +204,7 @@ class Arm:
         )
 
     def install(self, made: ArmPlan, now: float) -> None:
+        self.queue.retire()
         known = len(made.interval)
         made.queue.due.extend(array("d", [inf]) * (len(self.interval) - known))
         made.queue.not_before, made.queue.yields_to = self.queue.not_before, self.queue.yields_to

@@ -84,6 +84,10 @@ class Hosts:
             del self.reserved[host]
         self._call_back(host)
 
+    def cancel(self, callback: Callable[[int], None]) -> None:
+        for callbacks in self._waiting.values():
+            callbacks.discard(callback)
+
     def _call_back(self, host: int) -> None:
         for callback in self._waiting.pop(host, ()):
             callback(host)

@@ -32,6 +32,7 @@ from scheduler.settings import PolicyName, Settings
 
 ALL_ARMS = -1  # the arm of a request that serves them all, and that they pay for together
 MAX_INTERVAL_CYCLES = 10.0
+_MAX_INTERVAL_ROUNDS = 3.0
 
 _REVISIT = Purpose.REVISIT
 
@@ -90,17 +91,21 @@ class Planner:
         if probe_rate is None:
             probe_rate = self._settings.probe_share * budget * len(self.arms)
         self._probe_rate = probe_rate
-        default = inf if self._known_rates else MAX_INTERVAL_CYCLES * cycle
-        self.max_interval = self._settings.max_interval or default
-        for arm in self.arms:
-            arm.cycle, arm.max_interval = cycle, self.max_interval
-        self._configure_pacers(now)
+        self._configure_arms(now)
 
-    def _configure_pacers(self, now: float) -> None:
+    def _configure_arms(self, now: float) -> None:
         made = self.replanned
+        # Where the hosts allow far less than the budget, ten cycles would leave a policy no choice.
+        round_in_cycles = (
+            self.budget * len(self.arms) / made.reachable if made and made.reachable else 0
+        )
+        cycles = max(MAX_INTERVAL_CYCLES, _MAX_INTERVAL_ROUNDS * round_in_cycles)
+        default = inf if self._known_rates else cycles * self.cycle
+        self.max_interval = self._settings.max_interval or default
         probe_rate = (made.probe_rate if made else self._probe_rate) / len(self.arms)
         spare = float(made.contended) if made else 0.0
         for arm in self.arms:
+            arm.cycle, arm.max_interval = self.cycle, self.max_interval
             arm.pacer.configure(now, self.budget, self.cycle, probe_rate, spare)
 
     def add_host(self, delay: float | None = None, concurrency: int | None = None) -> int:
@@ -368,7 +373,7 @@ class Planner:
             valid_for = arm_plan.plan.valid_for if arm_plan.plan else 0.0
             self.replan_at = min(self.replan_at, made.time + valid_for)
         self.probes.configure(made.probe_rate, made.probe_weights, now)
-        self._configure_pacers(now)
+        self._configure_arms(now)
 
     def replan(self, now: float) -> Replanned:
         made = self.begin_replan(now).run()

@@ -65,6 +65,10 @@ class Rota(ABC):
             heappop(ready)
         return inf
 
+    def retire(self) -> None:
+        """Otherwise a paused host would keep this queue alive."""
+        self._hosts.cancel(self._wake)
+
     def _offer(self, host: int, key: float) -> None:
         if host >= len(self._key):
             self._key.extend([inf] * (host + 1 - len(self._key)))

@@ -223,7 +223,9 @@ class Gateway:
                 trip.borrowed = False
                 self._membership.give_back(self._hosts.ids[host])
             if reply is None or reply.fault is not Fault.REFUSED:
-                failed = reply is not None and not 0 < reply.status < 400
+                # Having no robots.txt is no error.
+                fine = (404, 410) if truncate else ()
+                failed = reply is not None and not (0 < reply.status < 400 or reply.status in fine)
                 self._tally.request(counted_as, reply.status if reply else 0, failed)
                 self._hosts.count(host, failed)
         self._heed(host, reply, now)

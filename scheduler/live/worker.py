@@ -119,7 +119,7 @@ class Worker:
     async def run(
         self, stop: asyncio.Event, on_progress: Callable[[Progress], None] | None
     ) -> None:
-        self._budgeting.announce(" and ".join(policy for _, policy in self._arms))
+        self._announce()
         tasks = [
             self._wait_for_end(stop),
             self._membership.run(self),
@@ -187,6 +187,9 @@ class Worker:
             self._planner.hosts.check_in(host, self._clock.now())
             self._dispatcher.wake()
 
+    def _announce(self) -> None:
+        self._budgeting.announce(" and ".join(policy for _, policy in self._arms))
+
     def _pages_changed(self) -> None:
         self._budgeting.weigh()
         self._budgeting.apply(self._clock.now())
@@ -208,7 +211,10 @@ class Worker:
             with contextlib.suppress(TransientStoreError):
                 if (revision := await in_background(partial(loading.revision, db))) > seen:
                     totals = await in_background(partial(loading.totals, db, self._arms[0][0]))
+                    was_empty = not self._budgeting.totals.pages
                     self._budgeting.totals = totals
+                    if was_empty:
+                        self._announce()
                     self._budgeting.apply(self._clock.now())
                     await self._loader.read_edits(seen)
                     self._pages_changed()

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 
@@ -83,3 +85,19 @@ def test_arms_share_a_capped_host_equally():
     visits = drive(planner, 400)
     assert len(times(visits, arm=0)) == pytest.approx(200, abs=2)
     assert len(times(visits, arm=1)) == pytest.approx(200, abs=2)
+
+
+def test_a_budget_far_beyond_the_hosts_limit_leaves_the_policy_a_choice():
+    planner = make_planner(50, 20.0, host_delay=1)
+    planner.replan(0.0)
+    assert planner.max_interval == pytest.approx(150)
+
+
+def test_a_replaced_queue_is_not_kept_alive_by_a_busy_host():
+    planner = make_planner(10, 1.0, host_delay=1)
+    planner.replan(0.0)
+    planner.take(2.0)
+    planner.take(4.0)
+    queue = weakref.ref(planner.arms[0].queue)
+    planner.replan(4.0)
+    assert queue() is None

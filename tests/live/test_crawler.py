@@ -48,6 +48,7 @@ async def test_status_counts_every_request_that_the_server_saw():
         status = await crawler.status()
     assert status["requests"]["total"] == len(site.log)
     assert status["requests"]["paid"] == len(site.log) - 11  # robots.txt and first copies are free
+    assert status["requests"]["errors"] == 0
     assert status["freshness"]["probes"] > 0
     assert status["freshness"]["measured"] == 1
     assert site.log[0].path == "/robots.txt"
