@@ -17,6 +17,7 @@ from tests.web_cases.crawling import (
     articles,
     crawling,
     gaps,
+    in_turn,
     pages,
     until_more,
     until_states,
@@ -195,15 +196,16 @@ async def test_a_crawl_that_stays_empty_says_why_and_tries_again_on_the_next_run
             await until_states({site.url("/0"): "ok"})
 
 
-async def test_a_child_is_reread_at_once_when_its_date_in_the_index_moves(caplog):
+async def test_a_child_is_reread_at_once_when_its_date_in_the_index_moves():
     async with Site(articles(2)) as site:
         children = {f"/map-{n}": sitemap(site, "/0") for n in range(40)}
-        site.pages |= children | {"/map": index(site, *children, lastmod="2024-01-01")}
+        first = index(site, *children, lastmod="2024-01-01")
+        before, _, after = first.rpartition(b"2024-01-01")
+        site.pages |= children | {
+            "/map": in_turn(first, before + b"2024-01-02" + after),
+            "/map-39": in_turn(children["/map-39"], sitemap(site, "/1")),
+        }
         async with crawling(add={"sitemaps": [site.url("/map")]}, budget="200/s"):
-            await until_read(caplog)
-            site.pages["/map-39"] = sitemap(site, "/1")
-            before, _, after = site.pages["/map"].rpartition(b"2024-01-01")
-            site.pages["/map"] = before + b"2024-01-02" + after
             await until_states({site.url("/1"): "ok"})
     assert len(site.hits("/map-38")) == 1
 
