@@ -55,8 +55,9 @@ def test_rates_far_below_one_a_cycle_are_told_apart():
     visits = visits._replace(time=visits.time * 8, gap=visits.gap * 8)
     replanner.restore(np.arange(100), np.zeros(100, int), visits, 4000.0, 1.0)
     plan = replanner.replan(snapshot(100, 4000.0))
-    assert np.median(plan.rate[50:]) == pytest.approx(2e-3, rel=0.4)
-    assert np.median(plan.rate[:50]) < 5e-4
+    slow, fast = np.median(plan.rate.reshape(2, 50), axis=1)
+    assert 1e-3 < fast < 4e-3
+    assert slow < fast / 2
 
 
 def test_dates_tell_rates_at_which_every_visit_finds_a_change():

@@ -6,8 +6,8 @@ from scheduler.core.learning.columns import Singles
 
 _LOG_PACES = np.linspace(np.log(1e-7), np.log(0.3), 22)  # redraws a cycle
 _PACES = np.exp(_LOG_PACES).astype(np.float32)
-_USUAL = 0.005  # the first guess, unless that would forget a page within a few changes
-_FOR_EACH_CHANGE = 0.1
+_USUAL = 0.005  # the first guess, unless that would forget a page before it has changed twice
+_FOR_EACH_CHANGE = 0.5
 _WIDTH = 1.5  # of the prior on the log pace
 _MOST_ROWS = 4096  # scored in one batch
 _FADE = 0.98

@@ -44,15 +44,15 @@ _FIRST_GUESS = _first_guess()
 _WANDERING = _neighbours()
 
 
-def log_likelihoods(quiet: Singles, chance: Singles, dated: Flags, burst: Singles) -> Singles:
+def log_likelihoods(quiet: Singles, chance: Singles, dated: Flags, bulk: Singles) -> Singles:
     """A row for each visit. Over `quiet` the page did not change, and within `chance` it did.
 
-    `burst` is the hazard that bulk edits add to `chance`. A dated change was seen at an instant,
+    `bulk` is the hazard that bulk edits add to `chance`. A dated change was seen at an instant,
     so it has a density in place of a probability.
     """
     result: Singles = quiet[:, None] * -RATES
     changed = chance.nonzero()[0]
-    hazard = chance[changed, None] * RATES + burst[changed, None]
+    hazard = chance[changed, None] * RATES + bulk[changed, None]
     hit = np.maximum(1 - np.exp(-np.minimum(hazard, 30)), hazard / (1 + hazard))
     result[changed] += np.log(np.where(dated[changed, None], hazard, hit))
     return result
