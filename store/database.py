@@ -28,7 +28,7 @@ _SQLITE_PRAGMAS = (
     "synchronous = FULL",  # an event that a reader has seen must outlive a power cut
     "journal_size_limit = 67108864",
     "wal_autocheckpoint = 4000",
-    "cache_size = -16000",
+    "cache_size = -6000",
     "temp_store = MEMORY",
     "secure_delete = OFF",
 )

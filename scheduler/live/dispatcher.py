@@ -14,6 +14,7 @@ from scheduler.live.clock import Clock
 from scheduler.records import Purpose, Visit
 
 _CEILING_WINDOW = 0.1
+_STARTS_AT_ONCE = 20  # so that one turn of the event loop stays short
 _FULL_WRITER_WAIT = 0.02
 _LONGEST_SLEEP = 1.0  # timers stop while the machine sleeps
 
@@ -52,7 +53,7 @@ class Dispatcher:
             if self._room <= 0 or self._paused():
                 await self._rest(_FULL_WRITER_WAIT if self._room > 0 else inf)
                 continue
-            visits = planner.take(now, min(self._room, throttler.rate_limit))
+            visits = planner.take(now, min(self._room, throttler.rate_limit, _STARTS_AT_ONCE))
             for visit in visits:
                 await throttler.acquire()  # type: ignore[no-untyped-call]
                 if visit.purpose is Purpose.ERRAND:

@@ -47,6 +47,7 @@ class RobotsCache:
         self._entries: dict[str, _Entry] = {}
         self._asked: set[str] = set()  # origins that failed to give a first one
         self._reading: dict[str, asyncio.Task[Rules | Reply]] = {}
+        self._loading = asyncio.Lock()  # or a restart would open a connection for each host
         self._no_rules = Rules(b"", user_agent)
 
     def current(self, url: str) -> Rules | None:
@@ -85,7 +86,9 @@ class RobotsCache:
         if host is None:
             host = await self._hosts.look_up(name)
         if origin not in self._entries and origin not in self._asked:
-            if stored := await in_background(lambda: load_robots(self._db, origin)):
+            async with self._loading:
+                stored = await in_background(lambda: load_robots(self._db, origin))
+            if stored:
                 await self._adopt(host, stored, inherited=True)
             if rules := self.current(url):
                 return rules

@@ -1,9 +1,5 @@
-"""The pages and copies of a run, in memory, so that a visit reads nothing from the database.
+"""The pages and copies of a run, in memory, so that a visit reads nothing from the database."""
 
-Rows are kept marshalled: a third of the size of tuples, and nothing for the collector to walk.
-"""
-
-import marshal
 from array import array
 from collections.abc import Sequence
 from typing import Any
@@ -11,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from scheduler.core.snapshot import Indexes
+from scheduler.live.packed import PackedRows
 from store.rows import Copy, Page
 
 ABSENT = -1
-_PLAIN = 2  # the marshal version without back-references, which is quicker and shorter here
 
 
 class Roster:
@@ -23,8 +19,8 @@ class Roster:
     def __init__(self, arms: int) -> None:
         self.page_ids = array("q")
         self._index = array("i")  # by page id
-        self._pages: list[bytes] = []
-        self._copies: list[list[bytes]] = [[] for _ in range(arms)]
+        self._pages = PackedRows()
+        self._copies = [PackedRows() for _ in range(arms)]
 
     def index(self, page_id: int) -> int:
         return self._index[page_id] if page_id < len(self._index) else ABSENT
@@ -38,24 +34,24 @@ class Roster:
             self._index[page_id] = page
         self.page_ids.extend(page_ids)
         for column in (self._pages, *self._copies):
-            column.extend([b""] * len(page_ids))
+            column.grow(len(page_ids))
 
     def page(self, page: int) -> Page:
-        return Page._make(marshal.loads(self._pages[page]))
+        return Page._make(self._pages.get(page))
 
     def copy(self, arm: int, page: int) -> Copy:
-        return Copy._make(marshal.loads(self._copies[arm][page]))
+        return Copy._make(self._copies[arm].get(page))
 
     def has_copy(self, arm: int, page: int) -> bool:
-        return bool(self._copies[arm][page])
+        return self._copies[arm].has(page)
 
     def put_page(self, page: int, row: tuple[Any, ...]) -> None:
-        self._pages[page] = marshal.dumps(row, _PLAIN)
+        self._pages.put(page, row)
 
     def put_copy(self, arm: int, page: int, row: tuple[Any, ...]) -> None:
-        self._copies[arm][page] = marshal.dumps(tuple(row), _PLAIN)
+        self._copies[arm].put(page, tuple(row))
 
     def forget(self, page: int) -> None:
         """Another worker may change these rows, so they must be read again before use."""
         for column in (self._pages, *self._copies):
-            column[page] = b""
+            column.clear(page)

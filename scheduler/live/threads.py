@@ -2,11 +2,15 @@
 
 import asyncio
 import os
+import sys
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any, TypeVar
+
+_HANDOVER = 0.0002
 
 T = TypeVar("T")
 _Inbox = SimpleQueue[Callable[[], None]]
@@ -47,6 +51,21 @@ def _serve(inbox: _Inbox) -> None:
         if len(_idle) >= _MOST_IDLE:
             return
         _idle.append(inbox)
+
+
+@contextmanager
+def quick_handovers() -> Iterator[None]:
+    """Have a busy thread give the interpreter's lock back sooner than the usual 5 ms.
+
+    The event loop lets go of the lock at each socket call, and would wait that long every time.
+    """
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, _HANDOVER))
+    try:
+        yield
+    finally:
+        if usual > _HANDOVER:
+            sys.setswitchinterval(usual)
 
 
 async def until_first_ends(work: Iterable[Coroutine[Any, Any, object]]) -> object:
