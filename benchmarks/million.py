@@ -112,7 +112,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=10_000, help="of 100 pages each")
     parser.add_argument("--visits", type=int, default=10, help="in each page's history")
-    parser.add_argument("--pace", type=float, default=500, help="requests a second")
+    parser.add_argument("--pace", type=float, default=278, help="requests a second: hourly visits")
     parser.add_argument("--seconds", type=float, default=150, help="of steady crawling")
     options = parser.parse_args()
     hosts = addresses(options.hosts)

@@ -13,7 +13,7 @@ import trustme
 
 from benchmarks.nginx import addresses, nginx
 
-_PAGES, _HOSTS = 10_000, 20
+_PAGES, _HOSTS = 2000, 20
 _CASES = {  # contender, path, TLS
     "bare aiohttp GET": ("bare", "lively", False),
     "recrawl, changed page": ("recrawl", "lively", False),
@@ -60,7 +60,7 @@ def main() -> None:
             for _ in range(options.rounds):
                 for name, (contender, path, tls) in cases.items():
                     scheme, hosts, pages = (
-                        ("https", secure, _PAGES // 4) if tls else ("http", plain, _PAGES)
+                        ("https", secure, _PAGES // 2) if tls else ("http", plain, _PAGES)
                     )
                     urls = [f"{scheme}://{hosts[n % _HOSTS]}/{path}/{n}" for n in range(pages)]
                     results[name].append(

@@ -49,10 +49,11 @@ def load_hosts(db: Database, ids: Collection[int] | None = None) -> list[Host]:
         return [Host(*row) for row in connection.execute(query)]
 
 
-def load_robots(db: Database, origin: str) -> RobotsFile | None:
+def load_robots(db: Database, origins: Collection[str]) -> dict[str, RobotsFile]:
+    """Those that are stored, of up to a few thousand origins."""
     with db.read() as connection:
-        row = connection.execute(select(robots).where(robots.c.origin == origin)).first()
-    return RobotsFile(*row) if row else None
+        rows = connection.execute(select(robots).where(robots.c.origin.in_(origins)))
+        return {row.origin: RobotsFile(*row) for row in rows}
 
 
 def copy_rows(

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from scheduler.live.membership import Membership, SoleWorker
 from scheduler.live.progress import Progress
-from scheduler.live.threads import quick_handovers
+from scheduler.live.tuning import tuned_process
 from scheduler.live.worker import Arms, Worker
 from scheduler.settings import Settings
 from scheduler.web.fetch import Fetcher
@@ -36,7 +36,7 @@ async def crawl(
     with ExitStack() as stack:
         if not locked:
             stack.enter_context(run_lock(db))
-        stack.enter_context(quick_handovers())
+        stack.enter_context(tuned_process())
         keep = Retention(settings.keep_visits, settings.keep_versions, settings.keep_events)
         writer = Writer(db, keep)
         membership: Membership = SoleWorker()

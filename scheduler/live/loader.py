@@ -19,6 +19,7 @@ from store.loading import COPY, INTERVAL, NEXT_VISIT, PAGE, TRACKED
 from store.rows import Copy, Page, State
 
 _AT_ONCE = 2000  # between two turns of the event loop
+_HEAD_START = range(200_000, 250_000)  # pages loaded so far
 _HOST_ID, _WEIGHT = Page._fields.index("host_id"), Page._fields.index("weight")
 _KEPT_FRESH = (State.OK.value, State.UNSTABLE.value)
 _TROUBLED = (State.FAILING.value, State.SUSPECT.value)
@@ -119,6 +120,15 @@ class Loader:
                 if not planner.tracked[page]:
                     self._hosts.memory(planner.host[page]).pages += 1
                 planner.track(page, row[_WEIGHT])
+        if planner.replanned is None and len(planner.host) in _HEAD_START:
+            self._queue_overdue(arm, [roster.index(row[0]) for row in rows if row[TRACKED]], now)
+
+    def _queue_overdue(self, arm: int, pages: list[int], now: float) -> None:
+        """A large crawl takes a while to load, and meanwhile has these to be getting on with."""
+        copies = self._planner.arms[arm]
+        for page in pages if len(self._arm_ids) == 1 else ():
+            if copies.checked_at[page] + copies.interval[page] <= now:
+                copies.requeue(page, now)
 
     def _drop(self, page: int) -> None:
         if self._planner.tracked[page]:

@@ -20,7 +20,7 @@ from scheduler.live.loader import Loader
 from scheduler.live.relearning import relearn
 from scheduler.live.roster import Roster
 from scheduler.live.tally import Tally
-from scheduler.live.threads import in_background
+from scheduler.live.threads import Lane
 from store.database import Database
 from store.errors import TransientStoreError
 from store.writer import Writer
@@ -64,7 +64,7 @@ class Planning:
         self._cost = 0.0
         self._planned_at = self._saved_at = -inf
         self._requests_at_save = 0
-        self._policies_in_use = threading.Lock()  # a cancelled plan's thread runs on
+        self._lane = Lane()  # the policies' only thread; a cancelled plan runs on there
         self._stopping = threading.Event()
         self.with_demand = False
         self.demand: Floats | None = None
@@ -91,11 +91,14 @@ class Planning:
         finally:
             self._stopping.set()
 
-    async def finish(self) -> None:
+    async def finish(self, *, save: bool) -> None:
         """Leave the stored estimates up to date, if that is quick."""
         small = len(self._planner.host) <= _LAST_SAVES
-        if small and self._cost < _QUICK_PLAN and not self._loader.to_relearn:
-            await self._plan(learn=True, last=True)
+        try:
+            if save and small and self._cost < _QUICK_PLAN and not self._loader.to_relearn:
+                await self._plan(learn=True, last=True)
+        finally:
+            self._lane.close()
 
     async def _wait(self) -> None:
         def after(rest: tuple[float, int]) -> float:
@@ -121,7 +124,7 @@ class Planning:
             earned = self._tally.requests - self._requests_at_save
             saves = _LAST_SAVES if last else _FREE_SAVES + earned
             self._saved_at, self._requests_at_save = now, self._tally.requests
-        made, chosen = await in_background(partial(self._work, work, saves))
+        made, chosen = await self._lane.run(partial(self._work, work, saves))
         del work
         self._planned_at = now = self._clock.now()
         self._planner.install(made, now)
@@ -132,17 +135,16 @@ class Planning:
             await saver.save(arm.plan, pages)
 
     def _work(self, work: Replanning, saves: int) -> tuple[Replanned, list[Indexes]]:
-        with self._policies_in_use:
-            started = time.thread_time()
-            made = work.run()
-            chosen = [
-                saver.choose(arm.plan, facts.active, facts.checked_at, saves)
-                for saver, arm, facts in zip(self._savers, made.arms, work.arms, strict=True)
-                if saves and arm.plan
-            ]
-            if self.with_demand and made.arms[0].plan:
-                self.demand = np.sum([facts.replanner.demand() for facts in work.arms], axis=0)
-            self._cost = time.thread_time() - started
+        started = time.thread_time()
+        made = work.run()
+        chosen = [
+            saver.choose(arm.plan, facts.active, facts.checked_at, saves)
+            for saver, arm, facts in zip(self._savers, made.arms, work.arms, strict=True)
+            if saves and arm.plan
+        ]
+        if self.with_demand and made.arms[0].plan:
+            self.demand = np.sum([facts.replanner.demand() for facts in work.arms], axis=0)
+        self._cost = time.thread_time() - started
         return made, chosen
 
     async def _relearn(self) -> None:
@@ -166,12 +168,11 @@ class Planning:
 
         def work() -> None:
             self._writer.flush()
-            with self._policies_in_use:
-                for arm_id, arm in zip(self._arm_ids, planner.arms, strict=True):
-                    job(self._db, arm_id, arm.replanner)
+            for arm_id, arm in zip(self._arm_ids, planner.arms, strict=True):
+                job(self._db, arm_id, arm.replanner)
 
         try:
-            await in_background(work)
+            await self._lane.run(work)
         except TransientStoreError:
             wanted |= hosts
             await asyncio.sleep(1)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from itertools import islice
 from typing import NamedTuple
 
 from scheduler.core.planner import Planner
@@ -20,6 +21,7 @@ from store.writer import Writer
 _LIFETIME_CYCLES = 100
 _SHORTEST_LIFETIME, _LONGEST_LIFETIME = MINUTE, 23.5 * HOUR
 _RETRY_SHARE = 1 / 24  # of the lifetime, while an old copy stands in
+_LOADED_AT_ONCE = 500
 _PARSED_IN_PLACE = 10_000  # bytes
 
 # Given the URL, and whether the request is a reread, which the budget pays for.
@@ -47,7 +49,9 @@ class RobotsCache:
         self._entries: dict[str, _Entry] = {}
         self._asked: set[str] = set()  # origins that failed to give a first one
         self._reading: dict[str, asyncio.Task[Rules | Reply]] = {}
-        self._loading = asyncio.Lock()  # or a restart would open a connection for each host
+        self._loading = asyncio.Lock()
+        self._wanted: set[str] = set()
+        self._loaded: dict[str, RobotsFile | None] = {}
         self._no_rules = Rules(b"", user_agent)
 
     def current(self, url: str) -> Rules | None:
@@ -86,9 +90,7 @@ class RobotsCache:
         if host is None:
             host = await self._hosts.look_up(name)
         if origin not in self._entries and origin not in self._asked:
-            async with self._loading:
-                stored = await in_background(lambda: load_robots(self._db, origin))
-            if stored:
+            if stored := await self._load(origin):
                 await self._adopt(host, stored, inherited=True)
             if rules := self.current(url):
                 return rules
@@ -111,6 +113,18 @@ class RobotsCache:
         self._planner.hosts.back_off(host, now, self._planner.cycle)
         self._hosts.note_pause(host, cause)
         return failure(url, Fault.NO_ROBOTS, cause)
+
+    async def _load(self, origin: str) -> RobotsFile | None:
+        """A restart meets many hosts at once, so one query serves all that are waiting."""
+        self._wanted.add(origin)
+        async with self._loading:
+            if origin not in self._loaded:
+                origins = [origin, *islice(self._wanted, _LOADED_AT_ONCE)]
+                found = await in_background(lambda: load_robots(self._db, origins))
+                self._wanted.difference_update(origins)
+                self._loaded.update({one: found.get(one) for one in origins})
+            self._wanted.discard(origin)
+            return self._loaded.pop(origin)
 
     async def _adopt(self, host: int, file: RobotsFile, *, inherited: bool) -> Rules:
         if not file.body:

@@ -2,18 +2,14 @@
 
 import asyncio
 import os
-import sys
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
-from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-_HANDOVER = 0.0002
-
 T = TypeVar("T")
-_Inbox = SimpleQueue[Callable[[], None]]
+_Inbox = SimpleQueue[Callable[[], None] | None]
 
 # Starting a thread blocks the event loop until the thread runs, so a few are kept.
 _MOST_IDLE = 8
@@ -27,6 +23,31 @@ def in_background(work: Callable[[], T]) -> Awaitable[T]:
 
     So Ctrl-C is prompt even while a million pages are replanned. Not for work that must finish.
     """
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_serve, args=[inbox], name="recrawl-work", daemon=True).start()
+    return _submit(inbox, work)
+
+
+class Lane:
+    """Background work in order, on one thread, so that each job reuses the last one's memory."""
+
+    def __init__(self) -> None:
+        self._inbox: _Inbox = SimpleQueue()
+        threading.Thread(
+            target=_drain, args=[self._inbox], name="recrawl-lane", daemon=True
+        ).start()
+
+    def run(self, work: Callable[[], T]) -> Awaitable[T]:
+        return _submit(self._inbox, work)
+
+    def close(self) -> None:
+        self._inbox.put(None)
+
+
+def _submit(inbox: _Inbox, work: Callable[[], T]) -> Awaitable[T]:
     future: Future[T] = Future()
 
     def run() -> None:
@@ -36,36 +57,26 @@ def in_background(work: Callable[[], T]) -> Awaitable[T]:
             except BaseException as error:
                 future.set_exception(error)
 
-    try:
-        inbox = _idle.pop()
-    except IndexError:
-        inbox = SimpleQueue()
-        threading.Thread(target=_serve, args=[inbox], name="recrawl-work", daemon=True).start()
     inbox.put(run)
     return asyncio.wrap_future(future)
 
 
+def _do_next(inbox: _Inbox) -> bool:
+    if job := inbox.get():
+        job()
+    return job is not None
+
+
+def _drain(inbox: _Inbox) -> None:
+    while _do_next(inbox):
+        pass
+
+
 def _serve(inbox: _Inbox) -> None:
-    while True:
-        inbox.get()()
+    while _do_next(inbox):
         if len(_idle) >= _MOST_IDLE:
             return
         _idle.append(inbox)
-
-
-@contextmanager
-def quick_handovers() -> Iterator[None]:
-    """Have a busy thread give the interpreter's lock back sooner than the usual 5 ms.
-
-    The event loop lets go of the lock at each socket call, and would wait that long every time.
-    """
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(min(usual, _HANDOVER))
-    try:
-        yield
-    finally:
-        if usual > _HANDOVER:
-            sys.setswitchinterval(usual)
 
 
 async def until_first_ends(work: Iterable[Coroutine[Any, Any, object]]) -> object:

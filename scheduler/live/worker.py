@@ -136,8 +136,7 @@ class Worker:
         finally:
             await self._dispatcher.abandon(lambda _: True, _GRACE)
             await self._rules.close()
-            if not self._writer.failure:
-                await self._planning.finish()
+            await self._planning.finish(save=not self._writer.failure)
             self._ledger.write(leader=self._membership.leader, last=True)
             if self._keeps_savings and not self._writer.failure:
                 await in_background(partial(store_savings, self._db, self._reserve.savings()))

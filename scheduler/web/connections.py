@@ -65,7 +65,7 @@ class Pool(aiohttp.TCPConnector):
         else:
             exchange.reused = True
             self._idle.pop(protocol, None)
-        connection.add_callback(lambda: self._rest(protocol))
+        connection.add_callback(lambda: self._rest(protocol, exchange.reused))
         if private and not exchange.private_ok:  # opened for a page that the user gave
             exchange.refused = True
             connection.release()
@@ -77,11 +77,17 @@ class Pool(aiohttp.TCPConnector):
             protocol.transport = _EditFirstWrite(protocol, exchange.edit)  # type: ignore[assignment]
         return connection
 
-    def _rest(self, protocol: ResponseHandler) -> None:
-        if not protocol.should_close:
-            self._idle[protocol] = None
-            if len(self._idle) > MAX_IDLE:
-                self._idle.popitem(last=False)[0].abort()
+    def _rest(self, protocol: ResponseHandler, reused: bool) -> None:
+        idle = self._idle
+        while idle and not next(iter(idle)).is_connected():
+            idle.popitem(last=False)
+        if len(idle) >= MAX_IDLE and not reused:
+            # Evicting another would leave its remains in aiohttp's pool, thousands at a time.
+            protocol.force_close()
+        elif not protocol.should_close:
+            idle[protocol] = None
+            if len(idle) > MAX_IDLE:
+                idle.popitem(last=False)[0].abort()
 
 
 def _guarded_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:

@@ -99,13 +99,13 @@ def test_host_updates_add_counts_and_keep_what_they_leave_out(db):
 
 
 def test_robots_probes_and_periods(db):
-    assert loading.load_robots(db, "http://a") is None
+    assert loading.load_robots(db, ["http://a"]) == {}
     assert (loading.last_probe_number(db, 0), loading.covered_time(db, 0)) == (None, 0)
     newer = RobotsFile("http://a", NOW + 1, b"")
     probe = Probe(0, 7, 1.5, 3, None, 0.0, 2.0)
     write(db, RobotsFile("http://a", NOW, b"old"), probe)
     write(db, newer, Period(0, NOW, NOW + 2, 2.0, planned_age_sum=math.inf))
-    assert loading.load_robots(db, "http://a") == newer
+    assert loading.load_robots(db, ["http://a", "http://b"]) == {"http://a": newer}
     assert rows(db, *probes.c) == [probe]
     assert rows(db, periods.c.planned_age_sum) == [math.inf]
     assert (loading.last_probe_number(db, 0), loading.covered_time(db, 0)) == (7, 2.0)

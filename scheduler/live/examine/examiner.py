@@ -32,9 +32,6 @@ class Examiner:
         self._last_good: dict[str, float] = {}  # when each host's latest good visit began
         self._shared = lore.Shared()
         self._announced: set[tuple[int, int]] = set()
-        # Freeing one large block makes glibc keep its heap between parses instead of handing it
-        # back to the kernel each time, which halves the cost of a parse.
-        bytes(8_000_000)
 
     async def visit(self, case: Case, errands: Errands, *, probe: bool) -> Finding:
         """Fetch the page and judge the reply. A probe is unconditional."""
