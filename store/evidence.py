@@ -4,6 +4,7 @@ There can be tens of millions, so the database packs thousands into one value an
 it; no Python object is made for a row.
 """
 
+import json
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -78,7 +79,14 @@ def _page_groups(
     else:
         query = select(pages.c.id).where(among(pages.c.host_id, host_ids)).order_by(pages.c.id)
         for rows in plain_rows(connection, query, _PAGES_AT_ONCE):
-            yield [among(page_id, [row[0] for row in rows]), *join]
+            yield [_one_of(connection, page_id, [row[0] for row in rows]), *join]
+
+
+def _one_of(connection: Connection, key: ColumnElement[int], ids: list[int]) -> ColumnElement[bool]:
+    if connection.dialect.name != "sqlite":
+        return among(key, ids)
+    # As literals, each list would leave a large statement in the driver's cache.
+    return key.in_(select(func.json_each(json.dumps(ids)).table_valued("value")))
 
 
 def _columns() -> tuple[ColumnElement[Any], ...]:

@@ -167,7 +167,7 @@ async def test_idle_connections_are_bounded(monkeypatch):
         servers = [await stack.enter_async_context(RawServer()) for _ in range(8)]
         for server in servers * 2:
             assert (await get(fetcher, server.url())).status == 404
-        await until(lambda: [len(server.open) for server in servers] == [0] * 5 + [1] * 3)
+        await until(lambda: [len(server.open) for server in servers] == [1] * 3 + [0] * 5)
 
 
 async def test_private_addresses_are_refused_before_connecting_and_when_pooled():
