@@ -51,7 +51,7 @@ async def test_a_12_kb_header_and_an_etag_that_is_not_utf8_are_fetched_normally(
     async with RawServer({"/": page}) as server, crawling(server.url()) as crawler:
         await until(revalidated)
         assert await crawler.body(server.url()) == GOOD
-        assert (await crawler.status())["requests"]["errors"] <= 1  # the 404 of robots.txt
+        assert (await crawler.status())["requests"]["errors"] == 0
 
 
 async def test_every_request_that_a_server_sees_is_counted_though_it_drops_connections():
