@@ -21,7 +21,7 @@ def changes(trace):
     [
         "page,time\na,0\na,90.5\nb,30\nc,\n",
         "page,time\nc,\nb,30\na,90.5\na,0\nb,30\n",
-        gzip.compress(b"page,time\na,0\na,90.5\nb,30\nc\n"),
+        gzip.compress(b"page,time\na,0\na,90.5\nb,30\nc\n", mtime=0),
         "My trace\r\n\r\nTime;Page\r\n0;a\r\n90,5;a\r\n30;b\r\n;c\r\n".encode("utf-16"),
         "page,time\na,1700000000\na,1700000090.5\nb,1700000030\nc,\n",
         "page,time\na,2024-01-01T00:00:00Z\na,2024-01-01T01:01:30.5+01:00\n"

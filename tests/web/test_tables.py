@@ -77,8 +77,8 @@ def test_other_rows_settle_an_ambiguous_number():
         ("", "is empty"),
         (b"PK\x03\x04", "spreadsheet"),
         (b"\x89PNG\0\0\0", "not text"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut-off gzip"),
-        (gzip.compress(b"a" * 3_000_000), "line 1: longer than 1,000,000"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut-off gzip"),
+        (gzip.compress(b"a" * 3_000_000, mtime=0), "line 1: longer than 1,000,000"),
     ],
     ids=lambda value: ascii(value[-20:]),
 )
