@@ -178,7 +178,7 @@ class Crawler:
                 )
                 if isinstance(prepared, Settings):
                     db = await self._database()
-                    await crawl(db, prepared, stop=stop, on_progress=on_progress, locked=True)
+                    await crawl(db, prepared, stop=stop, on_progress=on_progress)
         finally:
             self._stop = None
 

@@ -13,6 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from scheduler.live.progress import Progress
+from scheduler.results.values import counted
 from scheduler.units import DAY, format_duration, format_rate
 
 log = logging.getLogger("recrawl")
@@ -96,7 +97,7 @@ def _table(progress: Progress, pace: float) -> Table:
 
 def _counts(progress: Progress) -> str:
     counts = {"request": progress.requests, "change": progress.changes, "error": progress.errors}
-    return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    return ", ".join(counted(count, noun) for noun, count in counts.items())
 
 
 def _freshness(progress: Progress) -> str:

@@ -11,6 +11,7 @@ from scheduler.cli import options
 from scheduler.cli.options import flag
 from scheduler.cli.output import print_json, printable, say
 from scheduler.errors import InputError
+from scheduler.results.values import counted
 
 commands = typer.Typer()
 
@@ -83,9 +84,9 @@ def add(
         return
     if batch.pages:
         others = f"{counts.known:,} known, {counts.rejected:,} rejected"
-        print(f"Added {_count(counts.added, 'page')} ({others}).")
+        print(f"Added {counted(counts.added, 'page')} ({others}).")
     if batch.sources:
-        print(f"Following {_count(len(batch.sources), 'source')}, which `recrawl run` will read.")
+        print(f"Following {counted(len(batch.sources), 'source')}, which `recrawl run` will read.")
 
 
 @commands.command()
@@ -130,7 +131,7 @@ def remove(
         print_json(counts | {"sources": len(done.sources)})
         return
     if done.pages:
-        print(f"Removed {_count(done.pages, 'page')}.")
+        print(f"Removed {counted(done.pages, 'page')}.")
     for url in done.sources:
         print(printable(f"No longer following {url}; the pages that it brought are still tracked."))
 
@@ -144,7 +145,3 @@ def source_hint(arguments: Iterable[str]) -> str | None:
                 f"`recrawl add --{match.lastgroup} URL` adds what it lists."
             )
     return None
-
-
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"

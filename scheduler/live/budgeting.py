@@ -9,6 +9,7 @@ import numpy as np
 from scheduler.core.planner import Planner
 from scheduler.live.dispatcher import Dispatcher
 from scheduler.live.membership import Share
+from scheduler.results.values import counted
 from scheduler.settings import Settings
 from scheduler.units import DAY, format_duration, format_rate
 from store.loading import Totals
@@ -65,7 +66,7 @@ class Budgeting:
         if pages:
             log.info(
                 "crawling %s with %s on %s: a cycle takes %s",
-                f"{pages:,} page{'s' * (pages != 1)}",
+                counted(pages, "page"),
                 policies,
                 format_rate(self.budget) + " each" * (len(self._planner.arms) > 1),
                 format_duration(pages / self.budget),

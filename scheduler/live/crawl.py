@@ -1,19 +1,18 @@
 """A run, from its start to its clean end."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable
 
 from scheduler.live.membership import Membership, SoleWorker
 from scheduler.live.progress import Progress
 from scheduler.live.tuning import tuned_process
 from scheduler.live.worker import Arms, Worker
+from scheduler.live.workers import join
 from scheduler.settings import Settings
 from scheduler.web.fetch import Fetcher
 from store.database import Database
 from store.retention import Retention
 from store.rows import CRAWL_ARM
-from store.running import run_lock
 from store.writer import Writer
 
 
@@ -24,38 +23,28 @@ async def crawl(
     arms: Arms | None = None,
     stop: asyncio.Event | None = None,
     on_progress: Callable[[Progress], None] | None = None,
-    locked: bool = False,
 ) -> None:
     """Crawl until `stop` is set, `settings.duration` is over, or this is cancelled.
 
-    `arms` are pairs of an arm's id and its policy; by default the ordinary crawl's one. With
-    `locked`, the caller already holds the database's run lock.
+    `arms` are pairs of an arm's id and its policy; by default the ordinary crawl's one. The
+    caller holds the database's run lock.
     """
     arms = arms or [(CRAWL_ARM, settings.policy)]
     fetcher = Fetcher(settings)
-    with ExitStack() as stack:
-        if not locked:
-            stack.enter_context(run_lock(db))
-        stack.enter_context(tuned_process())
+    with tuned_process():
         keep = Retention(settings.keep_visits, settings.keep_versions, settings.keep_events)
         writer = Writer(db, keep)
         membership: Membership = SoleWorker()
         try:
             if not db.is_sqlite:
                 membership = await asyncio.to_thread(
-                    _join, db, settings, writer, [arm_id for arm_id, _ in arms]
+                    join, db, settings, writer, [arm_id for arm_id, _ in arms]
                 )
             async with fetcher:
                 worker = await Worker.prepare(db, settings, arms, fetcher, writer, membership)
                 await worker.run(stop or asyncio.Event(), on_progress)
         finally:
             await asyncio.to_thread(_close, writer, membership)
-
-
-def _join(db: Database, settings: Settings, writer: Writer, arm_ids: Sequence[int]) -> Membership:
-    from scheduler.live.workers import join
-
-    return join(db, settings, writer, arm_ids)
 
 
 def _close(writer: Writer, membership: Membership) -> None:

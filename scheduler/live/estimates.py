@@ -1,13 +1,13 @@
 """Keeps the stored rates and due times near the plan's, at a bounded cost for each visit."""
 
 import asyncio
-from math import isfinite
 
 import numpy as np
 
 from scheduler.core.arm import Arm
 from scheduler.core.snapshot import Flags, Floats, Indexes, Plan
 from scheduler.live.roster import Roster
+from scheduler.results.values import finite
 from store.rows import Estimate
 from store.writer import Writer
 
@@ -42,15 +42,11 @@ class EstimateSaver:
                 Estimate(
                     self._arm_id,
                     self._roster.page_ids[page],
-                    _finite(rate),
-                    _finite(arm.interval[page]),
-                    _finite(arm.checked_at[page] if arm.busy[page] else arm.next_visit(page)),
+                    finite(rate),
+                    finite(arm.interval[page]),
+                    finite(arm.checked_at[page] if arm.busy[page] else arm.next_visit(page)),
                 )
                 for page, rate in zip(part.tolist(), plan.rate[part].tolist(), strict=True)
                 if arm.active[page]
             )
             await asyncio.sleep(0)
-
-
-def _finite(value: float) -> float | None:
-    return value if isfinite(value) else None

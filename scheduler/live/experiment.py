@@ -141,7 +141,6 @@ async def run_test(
             arms=arms,
             stop=stop,
             on_progress=without_scores,
-            locked=True,
         )
     await asyncio.to_thread(experiments.finish_experiment, db, experiment, time.time())
 

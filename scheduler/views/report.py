@@ -4,7 +4,7 @@ import time
 
 from scheduler.errors import InputError
 from scheduler.results.experiment import experiment_ids
-from scheduler.results.files import check_output, whole_file
+from scheduler.results.files import whole_file
 from scheduler.results.status import read_status
 from scheduler.settings import Settings
 from scheduler.views.comparison import Comparison
@@ -18,10 +18,6 @@ from scheduler.views.simulation import simulation_view
 from scheduler.views.truth import thinned
 from store.database import Database
 from store.reads.totals import sum_periods
-
-
-def check_destination(path: str) -> None:
-    check_output(str(path), None)
 
 
 def write_simulation_report(simulation: Simulation, path: str) -> None:

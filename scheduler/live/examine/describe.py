@@ -17,24 +17,6 @@ _SCOPES = {
     "main": "markup, scripts, menus, footers and banners, and labelled clocks, counters and ids",
     "text": "markup and scripts, and labelled clocks, counters and ids",
 }
-_TRUST_WORDS: dict[str, dict[Standing, str]] = {
-    "etag": {
-        "trusted": "ETags have moved with every change seen, and are trusted.",
-        "distrusted": "An ETag stayed the same through a change, so ETags are no longer sent.",
-    },
-    "last_modified": {
-        "trusted": "Last-Modified has moved with every change seen, and is trusted.",
-        "distrusted": "Last-Modified stayed the same through a change, so it is no longer sent.",
-    },
-    "dates": {
-        "trusted": "Last-Modified tells when pages changed, which sharpens their rates.",
-        "distrusted": "Last-Modified does not tell when pages changed, and is left out of rates.",
-    },
-    "lastmod": {
-        "trusted": "The lastmod in its sources is trusted, and brings visits forward.",
-        "distrusted": "The lastmod in its sources moves when pages do not, and is ignored.",
-    },
-}
 
 
 def compared_text(
@@ -76,9 +58,3 @@ def trust(host_notes: HostNotes) -> dict[str, Standing]:
     """The standing of a host's `etag`, `last_modified`, `dates` and `lastmod`."""
     notes = json.loads(host_notes) if isinstance(host_notes, str) else host_notes or {}
     return {subject: standing(notes, subject) for subject in SUBJECTS}
-
-
-def trust_in_words(host_notes: HostNotes) -> list[str]:
-    """A sentence for each thing that is trusted or distrusted."""
-    said = [_TRUST_WORDS[subject].get(word) for subject, word in trust(host_notes).items()]
-    return list(filter(None, said)) or ["No validator or date has been proved right or wrong yet."]
