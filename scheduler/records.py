@@ -6,6 +6,9 @@ Pages, hosts and arms are the planner's own indexes, counted from 0. Times are s
 from enum import StrEnum
 from typing import NamedTuple
 
+# `make(Visit, (every, field))` takes a quarter of the time of `Visit(...)`, for the inner loops.
+make = tuple.__new__
+
 
 class Purpose(StrEnum):
     FIRST = "first"  # the page has no copy yet; the reply serves every arm

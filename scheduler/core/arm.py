@@ -1,10 +1,11 @@
 """One arm: what it knows of its copies, and which of them to visit next."""
 
 from array import array
-from collections.abc import Container
+from collections.abc import Collection
 from heapq import heappop, heappush
 from math import inf, isnan, nan
 from random import Random
+from struct import Struct
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from scheduler.core.queues import DueQueue
 from scheduler.core.replanner import Replanner
 from scheduler.core.replanning import ArmFacts, ArmPlan
 from scheduler.core.snapshot import Evidence, Plan
-from scheduler.records import Observation, Outcome, Verdict
+from scheduler.records import Observation, Outcome, Verdict, make
 from scheduler.settings import Settings
 from scheduler.units import MINUTE
 
@@ -23,6 +24,7 @@ _BACKOFF_CYCLES = (1 / 64, 1 / 4, 1.0, 2.0)
 _LONGEST_FIRST_BACKOFF = 5 * MINUTE
 _RECHECK_CYCLES = 10.0  # for a page that is gone, moved or disallowed
 
+_evidence_row = Struct("5d").pack  # in the order of `Evidence`
 _CHANGED, _UNCHANGED, _FIRST = Verdict.CHANGED, Verdict.UNCHANGED, Verdict.FIRST
 
 
@@ -53,7 +55,7 @@ class Arm:
         self._hosts, self._host, self._tracked = hosts, host, tracked
         self._failures: dict[int, int] = {}
         self._stretches = None if settings.order == "fixed" else Stretches(settings.order, random)
-        self._evidence: list[tuple[int, float, float, bool, float]] = []
+        self._evidence = bytearray()
         self._touched: list[int] | None = None  # while a plan is being made
 
     def grow(self, count: int) -> None:
@@ -114,10 +116,10 @@ class Arm:
         self.busy[page] = False
         gap = None
         if verdict is _UNCHANGED or verdict is _CHANGED or verdict is _FIRST:
-            if verdict is not _FIRST and not undated and time > self.checked_at[page]:
-                gap = time - self.checked_at[page]
+            if verdict is not _FIRST and not undated and time > (last := self.checked_at[page]):
+                gap = time - last
                 age = nan if change_age is None else change_age
-                self._evidence.append((page, time, gap, verdict is _CHANGED, age))
+                self._evidence += _evidence_row(page, time, gap, verdict is _CHANGED, age)
             self.checked_at[page] = time
             self.active[page] = self._tracked[page]
             self.retry_at[page] = nan
@@ -132,7 +134,7 @@ class Arm:
             self.active[page] = False
             retry_in = _RECHECK_CYCLES * self.cycle if retry_in is None else retry_in
         if retry_in is None:
-            return Observation(gap, self.requeue(page))
+            return make(Observation, (gap, self.requeue(page)))
         self.hold(page, time + retry_in)
         return Observation(gap, time + retry_in)
 
@@ -180,15 +182,17 @@ class Arm:
     def next_visit(self, page: int) -> float:
         return self.queue.due[page] if isnan(self.retry_at[page]) else self.retry_at[page]
 
-    def forget_evidence(self, of_hosts: Container[int]) -> None:
+    def forget_evidence(self, of_hosts: Collection[int]) -> None:
         """These hosts are about to be relearnt from the stored history, which has it too."""
-        self._evidence = [row for row in self._evidence if self._host[row[0]] not in of_hosts]
+        rows = np.frombuffer(self._evidence).reshape(-1, 5)
+        host = np.frombuffer(self._host, np.int64)[rows[:, 0].astype(np.int64)]
+        self._evidence = bytearray(rows[~np.isin(host, list(of_hosts))].tobytes())
 
     def facts(self, *, learn: bool) -> ArmFacts:
         """A copy of what replanning needs. Without `learn`, the evidence waits for a later plan."""
-        rows = np.array(self._evidence if learn else [], dtype=np.float64).reshape(-1, 5).T
+        rows = np.frombuffer(self._evidence if learn else b"").reshape(-1, 5).T.copy()
         if learn:
-            self._evidence = []
+            self._evidence = bytearray()
         self._touched = []
         return ArmFacts(
             replanner=self.replanner,

@@ -27,7 +27,7 @@ from scheduler.core.queues import Line
 from scheduler.core.replanner import Replanner
 from scheduler.core.replanning import Replanned, Replanning
 from scheduler.core.snapshot import Floats, Indexes
-from scheduler.records import Observation, Outcome, Purpose, Verdict, Visit
+from scheduler.records import Observation, Outcome, Purpose, Verdict, Visit, make
 from scheduler.settings import PolicyName, Settings
 
 ALL_ARMS = -1  # the arm of a request that serves them all, and that they pay for together
@@ -193,6 +193,7 @@ class Planner:
 
     def _take_revisits(self, now: float, limit: int, visits: list[Visit]) -> None:
         hosts, turns = self.hosts, self._turns
+        shared = len(turns) > 1
         for index, arm in turns:
             pacer, queue = arm.pacer, arm.queue
             while pacer.tokens >= pacer.enough and len(visits) < limit:
@@ -202,13 +203,13 @@ class Planner:
                 host, page = queue.host, arm.take(due, now)
                 pacer.tokens -= 1
                 hosts.free[host] -= 1
-                if len(turns) > 1 and hosts.delay[host]:
+                if shared and hosts.delay[host]:
                     # Each arm has an equal share of the host, whatever the others want of it.
                     others = (len(turns) - 1) * (hosts.delay[host] + hosts.latency[host])
                     queue.not_before[host] = now + hosts.delay[host] + others
                 purpose = Purpose.FIRST if isnan(arm.checked_at[page]) else _REVISIT
-                visits.append(Visit(page, host, index, purpose, now, True))
-        if visits and len(turns) > 1:
+                visits.append(make(Visit, (page, host, index, purpose, now, True)))
+        if shared and visits:
             # Whoever was served first waits longest for the next scarce connection.
             served = visits[0].arm
             turns.sort(key=lambda turn: turn[0] == served)

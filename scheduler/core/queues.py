@@ -12,6 +12,7 @@ import numpy as np
 
 from scheduler.core.hosts import Hosts
 from scheduler.core.snapshot import Floats, Indexes
+from scheduler.core.sorting import order_of
 
 Item = TypeVar("Item")
 
@@ -119,10 +120,8 @@ class DueQueue(Rota):
         super().__init__(hosts)
         self.due = array("d", due.tobytes())
         pages = np.flatnonzero(due < inf)
-        pages = pages[np.argsort(due[pages], kind="stable")]
-        counts = np.bincount(host[pages])
-        if len(counts) > 1:
-            pages = pages[np.argsort(host[pages], kind="stable")]
+        counts = np.bincount(owner := host[pages])
+        pages = pages[order_of(due[pages], within=owner if len(counts) > 1 else None)]
         ends = np.cumsum(counts)
         self._pages = pages.data
         self._dues = (dues := due[pages]).data

@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 
 from scheduler.core.planner import ALL_ARMS, Planner
 from scheduler.core.snapshot import Floats
+from scheduler.core.sorting import order_of
 from scheduler.lab.truth import Ledger, Truth
 from scheduler.lab.worlds import Events, World
-from scheduler.records import Outcome, ProbeResult, Verdict
+from scheduler.one_thread import one_blas_thread
+from scheduler.records import Outcome, ProbeResult, Verdict, make
 from scheduler.settings import PolicyName, Settings
 from scheduler.units import DAY
 
@@ -46,6 +48,7 @@ def budget_of(world: World, settings: Settings) -> float:
     return settings.budget or world.pages / DAY
 
 
+@one_blas_thread()
 def run(
     world: World,
     settings: Settings,
@@ -155,7 +158,7 @@ class _Crawl:
         page, time = Events.join(
             Events(pages, self._latest), changes, Events(pages, np.full(len(pages), np.inf))
         )
-        time = time[np.lexsort((time, page))]
+        time = time[order_of(time, within=page)]
         offsets = np.append(0, np.cumsum(np.bincount(page)))
         self._times, self._offsets = array("d", time.tobytes()), array("q", offsets.tobytes())
         self._latest = time[offsets[1:] - 2]
@@ -185,11 +188,12 @@ class _Crawl:
                 arm.pages.append(page)
                 arm.times.append(now)
                 if arm.stale_from[page] > now:
-                    record(visit, Outcome(unchanged, now))
+                    record(visit, make(Outcome, (unchanged, now, None, None, None, False)))
                     continue
                 coming = bisect_right(times, now, offsets[page], offsets[page + 1])
                 arm.stale_from[page] = times[coming]
-                record(visit, Outcome(changed, now, now - times[coming - 1] if dated else None))
+                age = now - times[coming - 1] if dated else None
+                record(visit, make(Outcome, (changed, now, age, None, None, False)))
             now = wake_at(now)
             if planner.replan_at < now:
                 now = planner.replan_at

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scheduler.core.snapshot import Floats, Indexes
+from scheduler.core.sorting import order_of
 from scheduler.lab.worlds import Events
 
 
@@ -102,7 +103,7 @@ class Ledger:
         """Each runs from the first change that a copy missed to the next copy, or to infinity."""
         counts = changes.time > self._held_since[changes.page]
         page, time = Events.join(Events(changes.page[counts], changes.time[counts]), copies)
-        order = np.lexsort((time, page))  # stable, so at a tie the change comes first
+        order = order_of(time, within=page)  # stable, so at a tie the change comes first
         page, time, is_change = page[order], time[order], order < counts.sum()
 
         continues = np.zeros(len(page) + 1, dtype=bool)

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from scheduler.one_thread import one_blas_thread
+
 _HANDOVER = 0.0002
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
@@ -14,7 +16,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 @contextmanager
 def tuned_process() -> Iterator[None]:
     _tune_allocator()
-    with _quick_handovers(), _short_collections():
+    with _quick_handovers(), _short_collections(), one_blas_thread():
         yield
 
 

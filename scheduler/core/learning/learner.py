@@ -13,6 +13,7 @@ from scheduler.core.learning.outlook import FAR, NEAR, Outlook
 from scheduler.core.learning.rates import Rates, log_likelihoods
 from scheduler.core.learning.sites import Sites
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes
+from scheduler.core.sorting import order_of_groups
 
 # A long history is replayed in short steps where it is recent, and in a few long ones before.
 _STEP = 0.5013  # cycles; not round, for the same reason as the phase
@@ -129,14 +130,14 @@ class Learner:
         latest, length = evidence.time.max(), _STEP * self.cycle
         span = (latest - evidence.time.min()) / length
         if span <= 1:
-            yield np.argsort(evidence.page, kind="stable")
+            yield order_of_groups(evidence.page)
             return
         short = min(ceil(span), _SHORT_STEPS)
         backs = np.append(np.arange(1, short), np.geomspace(short, max(span, short), _LONG_STEPS))
         step = np.searchsorted(latest - backs[::-1] * length, evidence.time).astype(np.uint8)
         for number in np.bincount(step).nonzero()[0]:
             rows = (step == number).nonzero()[0]
-            yield rows[np.argsort(evidence.page[rows], kind="stable")]
+            yield rows[order_of_groups(evidence.page[rows])]
 
     def _learn_step(self, evidence: Evidence) -> Singles:
         page, time, seconds, changed, _ = evidence

@@ -15,6 +15,7 @@ from scheduler.core.learning.outlook import POWER, Outlook
 from scheduler.core.policies.policy import Demand, Policy, Shares, Situation
 from scheduler.core.policies.textbook import textbook_demand
 from scheduler.core.snapshot import Flags, Floats, Indexes
+from scheduler.core.sorting import order_of
 from scheduler.settings import Objective
 
 _LOOKOUT = 0.4  # the share of a site's planned pace that it gets even when nothing is due
@@ -105,7 +106,7 @@ def _lookouts(
     pace = _LOOKOUT * np.bincount(site, shares.visit_rate) + 1e-12
     unwatched = (1 / pace).astype(np.float32)
     np.minimum.at(unwatched, site, situation.elapsed)
-    order = np.argsort(site * (4 * _FORCED) - worth.astype(np.float64))
+    order = order_of(-worth, within=site)
     counts = np.minimum((horizon + unwatched) * pace, sizes).astype(np.int64)
     site = np.arange(len(sizes)).repeat(counts)
     place = np.arange(len(site)) - (counts.cumsum() - counts)[site]
