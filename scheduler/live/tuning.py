@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from scheduler.one_thread import one_blas_thread
 
 _HANDOVER = 0.0002
+_FROZEN_BY_PYTHON, _MANY_OBJECTS = 5000, 100_000
+# Above the swing of the requests in flight and the writer's queue, whose objects need no collector.
+_THRESHOLDS = (10_000, 2, 2)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
@@ -45,12 +48,27 @@ def _quick_handovers() -> Iterator[None]:
 
 @contextmanager
 def _short_collections() -> Iterator[None]:
-    """Spare the garbage collector all that exists now, such as the libraries: 70 ms a pass."""
-    ours = not gc.get_freeze_count()
-    if ours:
-        gc.freeze()
+    """Spare the garbage collector what lives long: the libraries now, and hosts' rules later.
+
+    A full pass stops the loop for about a second for each ten million objects that it walks.
+    """
+    # Python 3.12 freezes a few itself. Many mean that the program or another crawl sees to this.
+    if gc.get_freeze_count() > _FROZEN_BY_PYTHON or not (usual := gc.get_threshold())[0]:
+        yield
+        return
+    gc.freeze()
+    gc.set_threshold(*_THRESHOLDS)
+    gc.callbacks.append(_freeze_many_survivors)
     try:
         yield
     finally:
-        if ours:
-            gc.unfreeze()
+        gc.callbacks.remove(_freeze_many_survivors)
+        gc.set_threshold(*usual)
+        gc.unfreeze()
+
+
+def _freeze_many_survivors(phase: str, info: dict[str, int]) -> None:
+    # Frozen objects are still freed by their reference counts. Only the cycles of the few
+    # requests now in flight would be kept, so this must stay rare.
+    if phase == "stop" and info["generation"] == 2 and len(gc.get_objects()) > _MANY_OBJECTS:
+        gc.freeze()
