@@ -4,14 +4,18 @@ python -m benchmarks.allocation [--pages 1000000] [--hosts 10000]
 """
 
 import argparse
+import sys
 import time
 
 import numpy as np
 
+from benchmarks.mock_crawl import judge
 from scheduler.model.allocation import allocate
 
+TARGET = 2.0  # seconds
 
-def main() -> None:
+
+def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=1_000_000)
     parser.add_argument("--hosts", type=int, default=10_000)
@@ -31,6 +35,7 @@ def main() -> None:
     start = time.process_time()
     np.argsort(worlds["r = 1, spread 2"])
     sort = time.process_time() - start
+    slowest = 0.0
     for name, rate in worlds.items():
         for objective in ("freshness", "age"):
             times = []
@@ -39,11 +44,13 @@ def main() -> None:
                 found = allocate(rate, pages, objective=objective, host=host, host_cap=host_cap)
                 times.append(time.process_time() - start)
             took = np.median(times)
+            slowest = max(slowest, took)
             print(
                 f"{name:<19} {objective:<10} {took:5.3f} {took / sort:20.1f} "
                 f"{found.capped.mean():13.0%} {found.visit_rate.sum() / pages:9.4%}"
             )
+    return judge(f"the slowest took {slowest:.2f} s (at most {TARGET:g})", slowest <= TARGET)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(not main())

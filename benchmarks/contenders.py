@@ -8,6 +8,7 @@ import itertools
 import json
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 IN_FLIGHT = 50
@@ -61,7 +62,7 @@ async def bare(urls: list[str], meter: Meter) -> None:
         await asyncio.gather(*(fetch(session) for _ in range(IN_FLIGHT)))
 
 
-async def recrawl(urls: list[str], meter: Meter) -> None:
+async def recrawl(urls: list[str], meter: Meter, compare: str = "main") -> None:
     from scheduler import Crawler, Progress
 
     marks: list[Progress] = []
@@ -76,7 +77,8 @@ async def recrawl(urls: list[str], meter: Meter) -> None:
 
     # More than one core can spend, so that it runs flat out as the others do.
     options = {
-        "budget": "3000/s" if "/still/" in urls[0] else "1000/s",
+        "budget": "3000/s" if "/still/" in urls[0] or compare == "bytes" else "1000/s",
+        "compare": compare,
         "host_delay": 0,
         "concurrency": IN_FLIGHT,
     }
@@ -153,7 +155,13 @@ def main() -> None:
     name, url_file, seconds = sys.argv[1:]
     bytes(8_000_000)  # makes glibc keep its heap between parses, which recrawl also sees to
     meter = Meter(float(seconds))
-    contender = {"bare": bare, "recrawl": recrawl, "scrapy": scrapy, "crawlee": crawlee}[name]
+    contender = {
+        "bare": bare,
+        "recrawl": recrawl,
+        "recrawl-bytes": partial(recrawl, compare="bytes"),
+        "scrapy": scrapy,
+        "crawlee": crawlee,
+    }[name]
     if running := contender(Path(url_file).read_text().split(), meter):
         asyncio.run(running)
     print(json.dumps(meter.result))

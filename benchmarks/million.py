@@ -12,6 +12,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.mock_crawl import judge
 from benchmarks.nginx import addresses, nginx
 
 _RECRAWL = (sys.executable, "-m", "scheduler.cli")
@@ -89,7 +90,7 @@ def watch(db: Path, add_cpu: float, options: argparse.Namespace) -> Figures:
                     steady.append(line)
                     if line["time"] > steady[0]["time"] + options.seconds:
                         break
-            status, _ = recrawl("status", "--db", db)
+            status = max(recrawl("status", "--db", db)[0] for _ in range(3))
             report = Path(f"/proc/{crawl.pid}/status").read_text()
         finally:
             crawl.terminate()
@@ -108,15 +109,16 @@ def watch(db: Path, add_cpu: float, options: argparse.Namespace) -> Figures:
     )
 
 
-def main() -> None:
+def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=10_000, help="of 100 pages each")
     parser.add_argument("--visits", type=int, default=10, help="in each page's history")
+    parser.add_argument("--rules", type=int, default=20, help="in each host's robots.txt")
     parser.add_argument("--pace", type=float, default=278, help="requests a second: hourly visits")
     parser.add_argument("--seconds", type=float, default=150, help="of steady crawling")
     options = parser.parse_args()
     hosts = addresses(options.hosts)
-    with tempfile.TemporaryDirectory() as name, nginx(Path(name), hosts):
+    with tempfile.TemporaryDirectory() as name, nginx(Path(name), hosts, rules=options.rules):
         small = measure(Path(name), hosts[: len(hosts) // 10], options)
         large = measure(Path(name), hosts, options)
 
@@ -127,22 +129,23 @@ def main() -> None:
         "history learnt after (s)",
         "peak memory (MB)",
         "longest stall of the loop (ms)",
-        "status, during the run (s)",
+        "slowest of three statuses (s)",
         "CPU for a visit (µs)",
         "requests a second",
     )
     for label, *values in zip(labels, small, large, strict=True):
         print(f"{label:34}" + "".join(f"{value:12,.1f}" for value in values))
-    for what, value, most in (
+    targets = (
         ("memory (MB)", large.memory, 1000),
         ("first request (s)", large.first_request, 20),
         ("stall (ms)", large.stall, 100),
         ("status (s)", large.status, 2),
         ("growth of CPU for a visit", large.visit_cpu / small.visit_cpu, 1.3),
         ("growth of CPU for adding a page", large.add_cpu / small.add_cpu / 10, 1.3),
-    ):
-        print(f"{'pass' if value <= most else 'MISS'}: {what} {value:.2f}, at most {most}")
+    )
+    met = [judge(f"{what} {got:.2f} (at most {most})", got <= most) for what, got, most in targets]
+    return all(met)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(not main())

@@ -1,7 +1,7 @@
 """nginx on loopback, serving one real page of about 30 kB under any number of names.
 
 /still/NAME never changes and has validators. /lively/NAME gets new words every second, and
-/slow/NAME every ten seconds.
+/slow/NAME every ten seconds. With `rules`, each host has a robots.txt of its own.
 """
 
 import shutil
@@ -29,7 +29,9 @@ def addresses(count: int) -> list[str]:
 
 
 @contextmanager
-def nginx(folder: Path, hosts: Sequence[str], tls_hosts: Sequence[str] = ()) -> Iterator[None]:
+def nginx(
+    folder: Path, hosts: Sequence[str], tls_hosts: Sequence[str] = (), rules: int = 0
+) -> Iterator[None]:
     """`tls_hosts` close each connection, and need `folder`/server.pem."""
     program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
     if not program or not PAGES.is_dir():
@@ -38,7 +40,7 @@ def nginx(folder: Path, hosts: Sequence[str], tls_hosts: Sequence[str] = ()) -> 
     head, main = page.read_text().split('role="main"', 1)
     (folder / "page.html").write_text(head + 'role="main"' + main.replace("<p>", "<p>@@ ", 1))
     folder.chmod(0o755)
-    (folder / "nginx.conf").write_text(_configuration(folder, hosts, tls_hosts))
+    (folder / "nginx.conf").write_text(_configuration(folder, hosts, tls_hosts, rules))
     command = [program, "-p", str(folder), "-e", "error.log", "-c", "nginx.conf"]
     with subprocess.Popen(command) as server:
         try:
@@ -48,7 +50,7 @@ def nginx(folder: Path, hosts: Sequence[str], tls_hosts: Sequence[str] = ()) -> 
             server.terminate()
 
 
-def _configuration(folder: Path, hosts: Sequence[str], tls_hosts: Sequence[str]) -> str:
+def _configuration(folder: Path, hosts: Sequence[str], tls_hosts: Sequence[str], rules: int) -> str:
     digits = "".join(
         f"map $msec $word{place} {{ "
         + " ".join(rf'"~{digit}\d{{{place}}}\." {word};' for digit, word in enumerate(_WORDS))
@@ -64,6 +66,9 @@ def _configuration(folder: Path, hosts: Sequence[str], tls_hosts: Sequence[str])
         location /slow/ {
             try_files /page.html =404; sub_filter @@ "$request_uri $word1 $word2 $word3";
         }"""
+    if rules:
+        lines = "".join(rf"Disallow: /$host/{n}{'/' if n % 4 else '*.pdf'}\n" for n in range(rules))
+        places += rf' location /robots.txt {{ return 200 "User-agent: *\n{lines}"; }}'
     servers = f"server {{ {' '.join(f'listen {host};' for host in hosts)} {places} }}"
     if tls_hosts:
         servers += f"""server {{ {" ".join(f"listen {host} ssl;" for host in tls_hosts)}

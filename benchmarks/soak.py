@@ -7,13 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.mock_crawl import judge
 from benchmarks.nginx import addresses, nginx
 
 _PAGES, _HOSTS, _STEPS = 1000, 20, 10
 _LEVEL = 1.05  # the most growth, over the last three tenths, that counts as none
 
 
-def main() -> None:
+def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--visits", type=int, default=500_000)
     visits = parser.parse_args().visits
@@ -47,10 +48,12 @@ def main() -> None:
                             break
             finally:
                 crawl.terminate()
+    passed = True
     for what, before, after in zip(("memory", "database"), rows[-4], rows[-1], strict=True):
-        verdict = "pass" if after <= _LEVEL * before else "MISS"
-        print(f"{verdict}: {what} grew {after / before - 1:.1%} over the last three tenths")
+        growth = f"{what} grew {after / before - 1:.1%} over the last three tenths"
+        passed &= judge(growth, after <= _LEVEL * before)
+    return passed
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(not main())

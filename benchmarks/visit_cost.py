@@ -11,12 +11,14 @@ from pathlib import Path
 
 import trustme
 
+from benchmarks.mock_crawl import judge
 from benchmarks.nginx import addresses, nginx
 
 _PAGES, _HOSTS = 2000, 20
 _CASES = {  # contender, path, TLS
     "bare aiohttp GET": ("bare", "lively", False),
     "recrawl, changed page": ("recrawl", "lively", False),
+    "recrawl, changed bytes": ("recrawl-bytes", "lively", False),
     "recrawl, 304": ("recrawl", "still", False),
     "Scrapy, text hash": ("scrapy", "lively", False),
     "Crawlee, text hash": ("crawlee", "lively", False),
@@ -38,7 +40,7 @@ def measure(contender: str, urls: list[str], seconds: float, authority: Path) ->
     return json.loads(printed.splitlines()[-1])
 
 
-def main() -> None:
+def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=8, help="of each measurement")
     parser.add_argument("--rounds", type=int, default=3, help="the median is reported")
@@ -77,6 +79,7 @@ def main() -> None:
         )
         rate = statistics.median(run["rate"] for run in runs)
         print(f"{name:32}{cpu[name] * 1e6:7.0f} µs{cpu[name] / bare:7.1f} ×{rate:8,.0f}/s{shares}")
+    passed = True
     for name, other, most in (
         ("recrawl, changed page", "bare aiohttp GET", 8),
         ("recrawl, changed page", "Scrapy, text hash", 1 / 3),
@@ -84,9 +87,9 @@ def main() -> None:
     ):
         if name in cpu and other in cpu:
             ratio = cpu[name] / cpu[other]
-            verdict = "pass" if ratio <= most else "MISS"
-            print(f"{verdict}: {name} ÷ {other} = {ratio:.2f}, at most {most:.2f}")
+            passed &= judge(f"{name} ÷ {other} = {ratio:.2f} (at most {most:.2f})", ratio <= most)
+    return passed
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(not main())
