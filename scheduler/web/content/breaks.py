@@ -26,9 +26,8 @@ for _number, _char in enumerate(string.ascii_lowercase + string.digits, 1):
 
 def _codes(source: NDArray[np.uint8], starts: NDArray[np.intp]) -> NDArray[np.intp]:
     """Three characters tell every block from every inline element."""
-    first, second, third = (_SYMBOLS[source[offset:][starts]] for offset in range(3))
-    third[second == 0] = 0
-    return (first * _BASE + second) * _BASE + third
+    first, second, third = (_SYMBOLS.take(source[at:].take(starts)) for at in range(3))
+    return (first * _BASE + second) * _BASE + third * (second > 0)
 
 
 _MARKS = np.full(_BASE**3, ord("<"), np.uint8)
@@ -39,9 +38,9 @@ for _names, _mark in ((_BLOCKS, _BLOCK), ("td th", _CELL)):
 
 def mark_breaks(source: bytes) -> bytes:
     """UTF-8 `source`, with `BREAK` before the tags of blocks and a space before those of cells."""
-    padded = np.frombuffer(bytearray(source + b"    "), np.uint8)
-    tags = np.flatnonzero(padded == ord("<"))
+    padded = np.frombuffer(bytearray().join((source, b"    ")), np.uint8)
+    tags = (padded == ord("<")).nonzero()[0]
     names = tags + 1
-    names += padded[names] == ord("/")
-    padded[tags] = _MARKS[_codes(padded, names)]
+    names += padded.take(names) == ord("/")
+    padded[tags] = _MARKS.take(_codes(padded, names))
     return padded[:-4].tobytes().replace(_BLOCK, BREAK.encode() + b"<").replace(_CELL, b" <")

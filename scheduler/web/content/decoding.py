@@ -72,22 +72,32 @@ def decode(body: bytes, content_type: str | None) -> str:
 
     A byte that the encoding does not allow is spelt out, not dropped, so an edit to it still shows.
     """
+    return _decode(body, content_type)[0]
+
+
+def as_utf8(body: bytes, content_type: str | None) -> bytes:
+    """What `decode` gives, in UTF-8. For most pages that is the body itself."""
+    text, is_utf8 = _decode(body, content_type)
+    return body if is_utf8 else text.encode()
+
+
+def _decode(body: bytes, content_type: str | None) -> tuple[str, bool]:
     if body.startswith(_ANY_BOM):
         codec = next(codec for bom, codec in _BOMS if body.startswith(bom))
-        return body.decode(codec, "backslashreplace")
+        return body.decode(codec, "backslashreplace"), False
     claimed = None
     for codec in _claims(body, content_type):
         claimed = claimed or codec
         try:
-            return body.decode(codec)
+            return body.decode(codec), codec == "utf-8"
         except UnicodeError:
             continue
     try:
-        return body.decode()
+        return body.decode(), True
     except UnicodeError:
         if claimed in (None, "utf-8"):
             claimed = _detect(body[:_SAMPLE] if not body[:_SAMPLE].isascii() else body[-_SAMPLE:])
-        return body.decode(claimed, "backslashreplace")
+        return body.decode(claimed, "backslashreplace"), False
 
 
 def _claims(body: bytes, content_type: str | None) -> Iterator[str]:

@@ -13,13 +13,13 @@ from scheduler.web.content.nesting import flat_text, is_pathological
 from scheduler.web.content.pieces import pieces
 
 _INDENT = "\x1f"  # a space that is not collapsed
-_EMPTY_RAW_TAG = re.compile(r"<(script|style|title|textarea|iframe)\b[^<>]*/>")
+_EMPTY_RAW_TAG = re.compile(rb"<(script|style|title|textarea|iframe)\b[^<>]*/>")
 _SPACES = re.compile("  +")
 _INDENTATION = re.compile(r"\n[ \t]+")
 
 
 def html_text(
-    source: str,
+    source: bytes,
     *,
     main_only: bool,
     select: Sequence[str] = (),
@@ -27,10 +27,10 @@ def html_text(
     xhtml: bool = False,
     left_out: list[str] | None = None,
 ) -> str:
-    """The title and the text. What is set aside is described in `left_out`, if that is given."""
+    """The title and the text of UTF-8 `source`. What is set aside is described in `left_out`."""
     if xhtml:
-        source = _EMPTY_RAW_TAG.sub("", source)  # as HTML, <script/> would swallow the page
-    marked = b"".join(map(mark_breaks, pieces(source.encode(), b"<")))
+        source = _EMPTY_RAW_TAG.sub(b"", source)  # as HTML, <script/> would swallow the page
+    marked = b"".join(map(mark_breaks, pieces(source, b"<")))
     if is_pathological(marked):
         return _lines(flat_text(marked))
     tree = LexborHTMLParser(marked, options=LexborDocumentOptions.WO_EVENTS)

@@ -4,6 +4,8 @@ import html
 import re
 from collections import Counter
 
+import numpy as np
+
 MAX_DEPTH = 1000
 _MAX_ATTRIBUTES = 1000
 _MAX_REOPENED = 500_000
@@ -30,7 +32,7 @@ _FORMATTING = re.compile("a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u
 def is_pathological(source: bytes) -> bool:
     """Whether the tree would be too deep or too large to build. It errs towards yes."""
     if len(source) < 200_000:
-        tags = source.count(b"<")
+        tags = np.count_nonzero(np.frombuffer(source, np.uint8) == ord("<"))
         if tags <= 1500 or (tags <= 4000 and source.count(b"</") >= 0.4 * tags):
             return False
     unclosed: Counter[str] = Counter()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from scheduler.settings import Compare, Settings
-from scheduler.web.content.decoding import decode, kind_of
+from scheduler.web.content.decoding import Kind, as_utf8, decode, kind_of
 from scheduler.web.content.markup import html_text
 from scheduler.web.content.masks import Mask, Order, apply_masks, in_order
 from scheduler.web.content.volatile import mask_volatile
@@ -60,28 +60,30 @@ def read(
     kind = kind_of(body, content_type)
     if rules.compare == "bytes" or kind == "binary":
         return Reading(body, None)
-    text = decode(body, content_type)
     if kind in ("html", "xhtml"):
         text = html_text(
-            text,
+            as_utf8(body, content_type),
             main_only=rules.compare == "main",
             select=rules.select,
             exclude=rules.exclude,
             xhtml=kind == "xhtml",
             left_out=left_out,
         )
-    elif kind == "json" and (value := _by_value(text)) is not None:
-        text = value
     else:
-        text = text.replace("\r\n", "\n").strip("\n")
-        if kind == "xml":
-            text = _BETWEEN_TAGS.sub(">\n<", _XML_DECLARATION.sub("", text))
+        text = _plain_text(decode(body, content_type), kind)
     text = unicodedata.normalize("NFC", text)
     if rules.ignore:
         for pattern in rules.ignore:
             text = re.sub(pattern, "", text, flags=re.MULTILINE)
         text = "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
     return Reading(body, mask_volatile(text, left_out))
+
+
+def _plain_text(text: str, kind: Kind) -> str:
+    if kind == "json" and (value := _by_value(text)) is not None:
+        return value
+    text = text.replace("\r\n", "\n").strip("\n")
+    return _BETWEEN_TAGS.sub(">\n<", _XML_DECLARATION.sub("", text)) if kind == "xml" else text
 
 
 def _by_value(text: str) -> str | None:
