@@ -55,12 +55,13 @@ class Reserve:
         return self._pacer.tokens + self._size >= requests * self._pacer.enough
 
     def resume(self, saved: Savings | None, last_paid: float, now: float) -> None:
-        """Downtime fills the reserve, and then earns one visit at most."""
-        if saved is None or saved.time < last_paid:  # the last run was killed, or fast
+        """What --save-up kept stays. Downtime fills the reserve, and earns one visit at most."""
+        if saved is None or saved.time < last_paid:  # the last run was killed, or kept nothing
             saved = Savings(last_paid, 0.0, 0.0)
         pacer = self._pacer
         unspent = saved.unspent + max(now - saved.time, 0.0) * self._planner.budget
-        pacer.tokens = min(unspent - saved.size, pacer.full - pacer.savings_limit)
+        kept = min(max(saved.unspent - saved.size, 0.0), pacer.savings_limit)
+        pacer.tokens = min(unspent - saved.size, pacer.full - pacer.savings_limit + kept)
         self._size = max(saved.size, min(unspent - pacer.tokens, _FROM_DOWNTIME))
 
     def savings(self) -> Savings:
@@ -73,5 +74,5 @@ def load_savings(db: Database) -> Savings | None:
     return Savings(**stored) if stored else None
 
 
-def store_savings(db: Database, savings: Savings) -> None:
-    set_fact(db, _FACT, savings._asdict())
+def store_savings(db: Database, savings: Savings | None) -> None:
+    set_fact(db, _FACT, savings._asdict() if savings else {})

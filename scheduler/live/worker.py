@@ -147,6 +147,9 @@ class Worker:
         quiet_since = self._clock.now()
         if host_ids is None and self._stored.last_run_ended is not None:
             quiet_since = min(quiet_since, self._stored.last_run_ended + _UNRECORDED)
+        if not self._started and self._settings.save_up and self._stored.savings:
+            # Or else a run that is killed before its first record could spend them twice.
+            await in_background(partial(store_savings, self._db, None))
         await self._loader.take_hosts(host_ids, quiet_since)
         self._pages_changed()
         if not self._started:
@@ -159,7 +162,8 @@ class Worker:
     @property
     def _keeps_savings(self) -> bool:
         even = self._settings.sync_points == "even"
-        return self._started and self._membership.alone and even and self._reserve.in_use
+        saves = self._reserve.in_use or (self._settings.save_up > 0 and len(self._arms) == 1)
+        return self._started and self._membership.alone and even and saves
 
     async def give_up_hosts(self, host_ids: Sequence[int]) -> None:
         hosts = {self._hosts.by_id.get(host_id) for host_id in host_ids}

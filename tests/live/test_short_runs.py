@@ -72,3 +72,24 @@ async def test_a_daily_run_rereads_robots_txt_and_still_makes_its_visit(cron):
         await cron.start(site, site.url())
         await cron.until(site, lambda page: page["visits"] > 1, every=24)
     assert [hit.path for hit in site.log] == ["/robots.txt", "/"]
+
+
+async def test_saved_up_budget_outlasts_a_restart_and_is_spent_once(cron):
+    saving = OPTIONS | {"policy": "optimal", "save_up": "20h"}
+    async with Site({"/": html("The page")}) as site:
+        await cron.start(site, site.url())
+        async with Crawler(DB, **saving) as crawler:
+
+            def pass_time(progress):
+                if progress.copies:
+                    cron.hours = 8.5
+                if site.log:
+                    crawler.stop()
+
+            await crawler.run(on_progress=pass_time, duration=30)
+        assert len(site.log) == 1
+        async with Crawler(DB, **saving, max_interval=0.01, max_rate="100/s") as crawler:
+            async with running(crawler):
+                await until(lambda: len(site.log) >= 8)
+            await crawler.run(duration=0.5)
+        assert len(site.log) == 8
