@@ -6,8 +6,6 @@ import re
 import socket
 import ssl
 from collections.abc import Callable, Mapping
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -22,7 +20,7 @@ from scheduler.units import DAY, format_duration
 from scheduler.web import compression
 from scheduler.web.connections import Exchange, Pool, current
 from scheduler.web.proxies import Proxies, basic_authorization
-from scheduler.web.reply import Fault, Reply, Validators, failure
+from scheduler.web.reply import Fault, Reply, Validators, failure, http_date
 from scheduler.web.urls import host_of, try_normalise
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
@@ -138,10 +136,10 @@ def retry_after(headers: Mapping[str, str], now: float) -> float | None:
     text = headers.get("Retry-After", "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
         return min(float(text), DAY)
-    if (until := _http_date(text)) is None:
+    if (until := http_date(text)) is None:
         return None
     # The date is on the server's clock, which may be wrong.
-    return min(max(until - (_http_date(headers.get("Date", "")) or now), 0.0), DAY)
+    return min(max(until - (http_date(headers.get("Date")) or now), 0.0), DAY)
 
 
 def redirect_target(reply: Reply) -> str | None:
@@ -272,14 +270,6 @@ def _raw(value: str | None) -> bytes | None:
     if not value or len(value) > _MAX_VALIDATOR or _CONTROL.search(value):
         return None
     return value.encode("utf-8", "surrogateescape")
-
-
-def _http_date(text: str) -> float | None:
-    try:
-        moment = parsedate_to_datetime(text)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except (ValueError, OverflowError):
-        return None
 
 
 def _headers_of(name: str, host: HostSettings) -> CIMultiDict[str]:

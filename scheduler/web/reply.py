@@ -1,7 +1,10 @@
 """The result of asking a server for a URL."""
 
 from collections.abc import Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -39,3 +42,16 @@ class Reply(NamedTuple):
 
 def failure(url: str, fault: Fault, detail: str) -> Reply:
     return Reply(url, 0, {}, b"", Validators(None, None), fault, detail)
+
+
+def http_date(value: str | bytes | None) -> float | None:
+    return _parse_date(value) if value and len(value) < 60 else None
+
+
+@lru_cache(maxsize=256)
+def _parse_date(value: str | bytes) -> float | None:
+    try:
+        date = parsedate_to_datetime(value if isinstance(value, str) else value.decode("latin-1"))
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError, IndexError):
+        return None

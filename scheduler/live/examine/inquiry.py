@@ -10,11 +10,10 @@ from zlib import crc32
 from xxhash import xxh3_128_digest
 
 from scheduler.live.examine.memory import Marks, Notes
-from scheduler.live.examine.trust import http_date
 from scheduler.live.finding import Case, Errands
 from scheduler.web.content import Reading, Rules, read
 from scheduler.web.content.learning import skeleton
-from scheduler.web.reply import Reply
+from scheduler.web.reply import Reply, http_date
 from store.rows import Version
 
 T = TypeVar("T")

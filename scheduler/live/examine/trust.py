@@ -1,16 +1,13 @@
 """How far a host's validators and dates are believed. Each is a small score in its notes."""
 
 from collections.abc import Mapping
-from datetime import UTC
-from email.utils import parsedate_to_datetime
-from functools import lru_cache
 from typing import Any, Literal
 from zlib import crc32
 
 from scheduler.live.examine.memory import Marks
 from scheduler.live.finding import Case, HostMemory
 from scheduler.units import DAY
-from scheduler.web.reply import Reply, Validators
+from scheduler.web.reply import Reply, Validators, http_date
 
 Standing = Literal["trusted", "unproven", "distrusted"]
 # The two validators; Last-Modified as the time of a change; a source's lastmod.
@@ -155,19 +152,6 @@ def server_time(reply: Reply, now: float) -> float:
     # Some caches pass on the origin's Date, and others write their own.
     stale = known and abs(date + int(cached_for) - now) < abs(date - now)
     return date + int(cached_for) if stale else date
-
-
-def http_date(value: str | bytes | None) -> float | None:
-    return _parse_date(value) if value and len(value) < 60 else None
-
-
-@lru_cache(maxsize=256)
-def _parse_date(value: str | bytes) -> float | None:
-    try:
-        date = parsedate_to_datetime(value if isinstance(value, str) else value.decode("latin-1"))
-        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError, IndexError):
-        return None
 
 
 def _score(host: HostMemory, subject: str, *, honest: bool) -> None:
