@@ -40,6 +40,12 @@ def _from_text(parse: Callable[[str], float]) -> BeforeValidator:
     return BeforeValidator(convert)
 
 
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
 def _duration_or_none(text: str) -> float:
     return math.inf if text.strip().lower() == "none" else parse_duration(text)
 
@@ -49,7 +55,7 @@ Span = Annotated[float, Field(gt=0, allow_inf_nan=False), _from_text(parse_durat
 Limit = Annotated[float, Field(gt=0), _from_text(_duration_or_none)]
 Rate = Annotated[float, Field(gt=0, allow_inf_nan=False), _from_text(parse_rate)]
 Size = Annotated[int, Field(gt=0), _from_text(parse_size)]
-Count = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 
 
 class HostSettings(BaseModel):
@@ -145,5 +151,10 @@ def _one_line(error: ValidationError, origin: str) -> str:
     where = f"{origin}: {name}" if origin else name.replace("_", "-")
     if first["type"] == "extra_forbidden":
         return f"{where}: no such setting; see the reference for the names"
+    if first["type"] in ("int_parsing", "float_parsing"):
+        wanted = (
+            "a whole number, like 8" if first["type"] == "int_parsing" else "a number, like 0.05"
+        )
+        return f"{where}: {first['input']!r} is not {wanted}"
     message = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
     return f"{where}: {message}"

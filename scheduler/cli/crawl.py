@@ -47,10 +47,10 @@ def run(
     max_size: o.MaxSize = None,
     compare: o.Compare = None,
     allow_private: o.AllowPrivate = None,
-    keep_visits: Annotated[int | None, flag("N", "History kept of a page. Default: 100.")] = None,
-    keep_versions: Annotated[int | None, flag("N", "Bodies kept of a page. Default: 5.")] = None,
+    keep_visits: Annotated[str | None, flag("N", "History kept of a page. Default: 100.")] = None,
+    keep_versions: Annotated[str | None, flag("N", "Bodies kept of a page. Default: 5.")] = None,
     keep_events: Annotated[
-        int | None, flag("N", "Length of the change feed. Default: 100000, or 10 a page.")
+        str | None, flag("N", "Length of the change feed. Default: 100000, or 10 a page.")
     ] = None,
     lease: Annotated[
         str | None, flag("DURATION", "How long a silent worker keeps its hosts. Default: 30s.")

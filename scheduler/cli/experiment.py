@@ -30,7 +30,7 @@ def ab(
         str | None, flag("NAME", "Judge by freshness or by age. Default: the objective.")
     ] = None,
     probe_share: Annotated[
-        float | None, flag("SHARE", "Share of each budget spent on probes. Default: 0.2.")
+        str | None, flag("SHARE", "Share of each budget spent on probes. Default: 0.2.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="State the load and what it can detect, and stop.")

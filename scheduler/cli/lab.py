@@ -45,7 +45,7 @@ def simulate(
         str | None, flag("DURATION", "Left out of the scores. Default: a third; for a trace, 0.")
     ] = None,
     seeds: Annotated[int | None, flag("N", "Repeats. Default: 3; for a trace, 1.")] = None,
-    seed: Annotated[int | None, flag("N", "The first seed. Default: 0.")] = None,
+    seed: Annotated[str | None, flag("N", "The first seed. Default: 0.")] = None,
     known_rates: Annotated[
         bool, typer.Option("--known-rates", help="Tell the policies the true rates.")
     ] = False,
@@ -62,7 +62,7 @@ def simulate(
     max_interval: options.MaxInterval = None,
     probe_share: options.ProbeShare = None,
     first_pass: Annotated[str | None, flag("NAME", "No effect: all copies start fresh.")] = None,
-    host_concurrency: Annotated[int | None, flag("N", "No effect: requests take no time.")] = None,
+    host_concurrency: Annotated[str | None, flag("N", "No effect: requests take no time.")] = None,
     report: Annotated[
         str | None, typer.Option("--report", "-o", metavar="FILE", help="Write an HTML report.")
     ] = None,

@@ -1,4 +1,7 @@
-"""Flags that several commands share. None means "not given", so other sources of settings apply."""
+"""Flags that several commands share. None means "not given", so other sources of settings apply.
+
+A setting's flag is text even where it holds a number, so that it can also hold `default`.
+"""
 
 from typing import Annotated, Any
 
@@ -34,17 +37,17 @@ HostDelay = Annotated[
     str | None, flag("DURATION", "Least gap between requests to a host. Default: 1s; simulated, 0.")
 ]
 HostConcurrency = Annotated[
-    int | None, flag("N", "Requests in flight to a host whose delay is 0. Default: 8.")
+    str | None, flag("N", "Requests in flight to a host whose delay is 0. Default: 8.")
 ]
 MaxInterval = Annotated[
     str | None, flag("DURATION", "Longest wait for any page, or none. Default: 10 cycles.")
 ]
 ProbeShare = Annotated[
-    float | None, flag("SHARE", "Share of the budget spent on probes. Default: 0.05; simulated, 0.")
+    str | None, flag("SHARE", "Share of the budget spent on probes. Default: 0.05; simulated, 0.")
 ]
-Seed = Annotated[int | None, flag("N", "Seed of the random draws.")]
+Seed = Annotated[str | None, flag("N", "Seed of the random draws.")]
 
-Concurrency = Annotated[int | None, flag("N", "Requests in flight in all. Default: 100.")]
+Concurrency = Annotated[str | None, flag("N", "Requests in flight in all. Default: 100.")]
 UserAgent = Annotated[str | None, flag("TEXT", "Say who you are, and how to reach you.")]
 Timeout = Annotated[str | None, flag("DURATION", "Deadline of one request. Default: 30s.")]
 MaxSize = Annotated[str | None, flag("SIZE", "Largest body to accept. Default: 10MB.")]
