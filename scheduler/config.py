@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,16 +40,22 @@ def load_settings(
     given: Mapping[str, Any],
     config: str | None = None,
     remembered: Mapping[str, Any] | None = None,
+    *,
+    fetching: bool = True,
 ) -> "Settings":
-    """None in `given` means "not given"; the word `default` hides every later source."""
+    """None in `given` means "not given"; the word `default` hides every later source.
+
+    Unless `fetching`, a secret whose ${NAME} is not set is left out, and is no error.
+    """
     from scheduler.settings import Settings, make_settings
 
     name, in_file = _read_file(config)
     in_file.pop("db", None)
+    _fill_secrets(in_file, ("webhook", "webhook_secret"), f"{name}: ", fetching)
     values = {k: v for k, v in (remembered or {}).items() if k in Settings.model_fields}
     hosts: dict[str, dict[str, Any]] = {}
     for origin, layer in ((name, in_file), *_environment(), ("", given)):
-        layer = _tidy({k: v for k, v in layer.items() if v is not None}, origin)
+        layer = _tidy({k: v for k, v in layer.items() if v is not None}, origin, fetching)
         for key in [k for k, v in layer.items() if v == "default" and k in Settings.model_fields]:
             del layer[key]
             values.pop(key, None)
@@ -107,7 +113,7 @@ def _with_plain_keys(table: Mapping[str, Any], origin: str) -> dict[str, Any]:
     return plain
 
 
-def _tidy(layer: dict[str, Any], origin: str) -> dict[str, Any]:
+def _tidy(layer: dict[str, Any], origin: str, fetching: bool) -> dict[str, Any]:
     from scheduler.settings import Settings
 
     prefix = f"{origin}: " if origin else ""
@@ -128,7 +134,7 @@ def _tidy(layer: dict[str, Any], origin: str) -> dict[str, Any]:
         if isinstance(layer.get(key), str):
             layer[key] = layer[key].strip().lower().replace("_", "-")
     if "hosts" in layer:
-        layer["hosts"] = _host_tables(layer["hosts"], prefix)
+        layer["hosts"] = _host_tables(layer["hosts"], prefix, fetching)
     return layer
 
 
@@ -138,7 +144,7 @@ def _check_names(table: Mapping[str, Any], known: list[str], prefix: str) -> Non
             raise InputError(f"{prefix}{key}: no such setting; did you mean {near[0]}?")
 
 
-def _host_tables(tables: object, prefix: str) -> dict[str, dict[str, Any]]:
+def _host_tables(tables: object, prefix: str, fetching: bool) -> dict[str, dict[str, Any]]:
     from scheduler.settings import HostSettings, Settings
     from scheduler.web.urls import host_of, normalise
 
@@ -159,8 +165,7 @@ def _host_tables(tables: object, prefix: str) -> dict[str, dict[str, Any]]:
             remedy = f"write {own}" if own != key else "move it above the first [hosts] table"
             raise InputError(f"{prefix}{key} is not a setting of the host {name}; {remedy}")
         _check_names(table, list(HostSettings.model_fields), f"{prefix}hosts.{name}.")
-        for key in table.keys() & {"headers", "username", "password"}:
-            table[key] = _with_variables(table[key], prefix)
+        _fill_secrets(table, ("headers", "username", "password"), f"{prefix}hosts: ", fetching)
         try:
             host = host_of(normalise(name if "//" in name else f"https://{name}"))
         except InputError:
@@ -169,10 +174,20 @@ def _host_tables(tables: object, prefix: str) -> dict[str, dict[str, Any]]:
     return tidy
 
 
+def _fill_secrets(table: dict[str, Any], keys: Iterable[str], prefix: str, needed: bool) -> None:
+    for key in table.keys() & keys:
+        try:
+            table[key] = _with_variables(table[key], prefix)
+        except InputError:
+            if needed:
+                raise
+            del table[key]
+
+
 def _with_variables(value: object, prefix: str) -> object:
     def look_up(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
-            raise InputError(f"{prefix}hosts: {match[0]} is not set in the environment; set it")
+            raise InputError(f"{prefix}{match[0]} is not set in the environment; set it")
         return os.environ[match[1]]
 
     if isinstance(value, Mapping):

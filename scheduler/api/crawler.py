@@ -24,7 +24,7 @@ from scheduler.results.changes import stream_changes
 from scheduler.results.status import read_status
 from scheduler.results.text import compared_text
 from scheduler.results.types import Change, Status
-from scheduler.settings import Settings, make_settings
+from scheduler.settings import Settings
 from scheduler.units import parse_duration
 from store import loading
 from store.database import Database, open_database
@@ -92,7 +92,7 @@ class Crawler:
     ) -> None:
         self._config = None if config is None else os.fspath(config)
         self._options: dict[str, Any] = dict(options)
-        check_settings(configuration.load_settings(self._options, self._config))
+        check_settings(configuration.load_settings(self._options, self._config, fetching=False))
         self._target = configuration.database_target(
             None if db is None else os.fspath(db), self._config
         )
@@ -169,12 +169,13 @@ class Crawler:
         """
         if self._stop is not None:
             raise InputError("this crawler is already running; stop it first")
-        make_settings({"duration": duration})
+        given = self._options | {"duration": duration}
+        check_settings(configuration.load_settings(given, self._config))
         stop = self._stop = asyncio.Event()
         try:
             with _public_errors(), ExitStack() as locks:
                 prepared = await until_first_ends(
-                    [self._prepare(_flat(sources), duration, locks), stop.wait()]
+                    [self._prepare(_flat(sources), given, locks), stop.wait()]
                 )
                 if isinstance(prepared, Settings):
                     db = await self._database()
@@ -215,7 +216,9 @@ class Crawler:
         with _public_errors():
             db = await self._database()
             return await asyncio.to_thread(
-                lambda: compared_text(db, url, self._settings(db), version=version)
+                lambda: compared_text(
+                    db, url, self._settings(db, self._options, fetching=False), version=version
+                )
             )
 
     async def _database(self, *, create: bool = False) -> Database:
@@ -224,12 +227,12 @@ class Crawler:
                 self._db = await asyncio.to_thread(open_database, self._target, create=create)
             return self._db
 
-    def _settings(self, db: Database, **more: object) -> Settings:
-        given = self._options | more
-        return configuration.load_settings(given, self._config, get_fact(db, "settings"))
+    def _settings(self, db: Database, given: Mapping[str, Any], *, fetching: bool) -> Settings:
+        remembered = get_fact(db, "settings")
+        return configuration.load_settings(given, self._config, remembered, fetching=fetching)
 
     async def _prepare(
-        self, sources: list[Source], duration: Duration | None, locks: ExitStack
+        self, sources: list[Source], given: Mapping[str, Any], locks: ExitStack
     ) -> Settings:
         batch = await in_background(partial(read_sources, sources))
         db = await self._database(create=bool(sources))
@@ -238,10 +241,10 @@ class Crawler:
             log.warning("%s", problem)
         self._credentials |= batch.credentials
         await in_background(partial(store_batch, db, batch, time.time()))
-        return await in_background(partial(self._begin_run, db, duration))
+        return await in_background(partial(self._begin_run, db, given))
 
-    def _begin_run(self, db: Database, duration: Duration | None) -> Settings:
-        settings = self._settings(db) if duration is None else self._settings(db, duration=duration)
+    def _begin_run(self, db: Database, given: Mapping[str, Any]) -> Settings:
+        settings = self._settings(db, given, fetching=True)
         if not loading.totals(db, CRAWL_ARM).pages and not has_sources(db):
             raise InputError("the crawl has no pages; add some, as in `recrawl run urls.txt`")
         set_fact(db, "settings", configuration.worth_remembering(settings))

@@ -12,7 +12,6 @@ from scheduler.cli.views import AllowHost, serving
 
 if TYPE_CHECKING:
     from scheduler.api.crawler import Crawler
-    from scheduler.settings import Settings
 
 commands = typer.Typer()
 
@@ -77,6 +76,7 @@ def run(
     from scheduler.config import database_target, load_settings
 
     settings = load_settings(given, config)
+    duration = given.pop("duration")
     crawler = Crawler(db, config=config, **given)
     start_logging(settings.log_format)
     if hint := source_hint(sources or ()):
@@ -86,13 +86,15 @@ def run(
             target = database_target(db, config)
             url = stack.enter_context(serving(target, settings.serve, allow_host, config))
             logging.getLogger("recrawl").info("the dashboard is at %s", url)
-        asyncio.run(_run(crawler, sources or [], settings))
+        asyncio.run(_run(crawler, sources or [], duration, settings.log_format))
 
 
-async def _run(crawler: "Crawler", sources: list[str], settings: "Settings") -> None:
+async def _run(
+    crawler: "Crawler", sources: list[str], duration: str | None, log_format: str
+) -> None:
     from scheduler.cli.progress import showing_progress
     from scheduler.cli.signals import stopping_on_signals
 
     async with crawler:
-        with stopping_on_signals(crawler.stop), showing_progress(settings.log_format) as show:
-            await crawler.run(sources, duration=settings.duration, on_progress=show)
+        with stopping_on_signals(crawler.stop), showing_progress(log_format) as show:
+            await crawler.run(sources, duration=duration, on_progress=show)

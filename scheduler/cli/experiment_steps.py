@@ -106,7 +106,8 @@ def _begin(flags: Flags) -> None:
 
 def _settings(flags: Flags, remembered: Mapping[str, Any] | None) -> Settings:
     given = {name: flags.get(name) for name in Settings.model_fields if name != "policy"}
-    return load_settings(given, flags["config"], remembered)
+    fetching = flags["show"] is None and not flags["dry_run"]
+    return load_settings(given, flags["config"], remembered, fetching=fetching)
 
 
 def _request(flags: Flags, batch: Batch, last_run: Mapping[str, Any] | None) -> testing.Request:

@@ -255,7 +255,7 @@ def _crawl(db: str | None, config: str | None) -> Iterator["Database"]:
 def _settings(database: "Database", config: str | None) -> "Settings":
     from store.facts import get_fact
 
-    return load_settings({}, config, get_fact(database, "settings"))
+    return load_settings({}, config, get_fact(database, "settings"), fetching=False)
 
 
 @contextmanager

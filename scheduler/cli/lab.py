@@ -86,7 +86,7 @@ def simulate(
         "probe_share": probe_share,
     }
     others = {"seed": seed, "first_pass": first_pass, "host_concurrency": host_concurrency}
-    settings = load_settings(given | others, config)
+    settings = load_settings(given | others, config, fetching=False)
     chosen = settings.model_dump(include=settings.model_fields_set & given.keys())
     if policy is None:
         policy = settings.policy if "policy" in settings.model_fields_set else _DEFAULT_POLICIES

@@ -125,14 +125,14 @@ def _pages(
     from store.estimates import stored_rates
     from store.facts import get_fact
 
-    settings = load_settings(given, config)
+    settings = load_settings(given, config, fetching=False)
     if rates is not None:
         if db is not None:
             raise InputError("--db does not go with --rates; leave one of them out")
         return given_pages(read_rates(rates), settings), settings
     with open_database(database_target(db, config), create=False) as database:
         remembered, rows = get_fact(database, "settings", {}), stored_rates(database)
-    settings = load_settings(given, config, remembered)
+    settings = load_settings(given, config, remembered, fetching=False)
     last_run = make_settings({"host_delay": remembered.get("host_delay")})
     return learnt_pages(rows, settings, last_run), settings
 

@@ -45,7 +45,7 @@ class Host(NamedTuple):
 
 
 def crawl_settings(db: Database, config: str | None) -> Settings:
-    return load_settings({}, config, get_fact(db, "settings"))
+    return load_settings({}, config, get_fact(db, "settings"), fetching=False)
 
 
 def overview_context(db: Database, status: Status, since: float | None) -> dict[str, object]:

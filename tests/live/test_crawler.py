@@ -176,5 +176,15 @@ async def test_bad_input_creates_no_database():
     assert not list(Path().iterdir())
 
 
+async def test_a_secret_that_is_not_set_stops_only_a_run():
+    Path("recrawl.toml").write_text('[hosts."a.test"]\npassword = "${NOT_SET}"')
+    async with Crawler() as crawler:
+        with pytest.raises(InputError, match="NOT_SET"):
+            await crawler.run("http://127.0.0.1/")
+        assert not Path("recrawl.db").exists()
+        assert (await crawler.add("http://127.0.0.1/")).added == 1
+        assert await feed(crawler) == []
+
+
 def test_every_public_name_can_be_imported():
     assert [getattr(scheduler, name).__name__ for name in scheduler.__all__] == scheduler.__all__

@@ -1,7 +1,9 @@
 """The command line as people type it."""
 
+from pathlib import Path
+
 from store.facts import get_fact
-from tests.results.story import A
+from tests.results.story import A, html
 
 NUMBERS = {
     "probe_share": 0.1,
@@ -21,7 +23,8 @@ def without_crawling(monkeypatch):
         runs.append(settings)
 
     monkeypatch.setattr("scheduler.api.crawler.crawl", crawl)
-    monkeypatch.setattr("scheduler.cli.logs.start_logging", lambda _: None)
+    for module in ("logs", "experiment_steps"):
+        monkeypatch.setattr(f"scheduler.cli.{module}.start_logging", lambda _: None)
     return runs
 
 
@@ -32,3 +35,35 @@ def test_default_undoes_a_remembered_number(local_story, cli, monkeypatch):
     assert get_fact(local_story.db, "settings") == NUMBERS
     cli("run", *(f"--{name.replace('_', '-')}=default" for name in NUMBERS))
     assert get_fact(local_story.db, "settings") == {}
+
+
+def test_only_commands_that_fetch_need_the_secrets(local_story, cli, monkeypatch):
+    runs = without_crawling(monkeypatch)
+    local_story.sees(A, html("Price 10", "Sale"))
+    local_story.sees(A, html("Price 12", "Sale"))
+    local_story.plans(A, 0.01, 60, local_story.now)
+    Path("recrawl.toml").write_text(
+        'webhook = "http://127.0.0.1/${TOKEN}"\nwebhook_secret = "${TOKEN}"\n'
+        '[hosts."a.test"]\nignore = "Sale"\nusername = "me"\npassword = "${TOKEN}"\n'
+        'headers = { X-Key = "${TOKEN}" }'
+    )
+    text = cli("show", A, "--text").out
+    assert "Price 12" in text and "Sale" not in text
+    for line in (
+        f"diff {A}",
+        f"explain {A}",
+        "report",
+        "plan --budget 5/day",
+        "simulate --pages 2 --duration 1d --seeds 1",
+        "ab --policy uniform,optimal --dry-run",
+    ):
+        cli(*line.split())
+    for line in ("run", "ab --policy uniform,optimal"):
+        assert "${TOKEN} is not set" in cli(*line.split(), status=2).err
+
+    monkeypatch.setenv("TOKEN", "hunter2")
+    cli("run")
+    (settings,) = runs
+    assert settings.webhook.get_secret_value() == "http://127.0.0.1/hunter2"
+    assert settings.webhook_secret.get_secret_value() == "hunter2"
+    assert settings.for_host("a.test").password.get_secret_value() == "hunter2"
