@@ -30,10 +30,17 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 def database_target(db: str | None, config: str | None = None) -> str:
     if db is not None and not db.strip():
         raise InputError("--db is empty; name a file or a database URL")
-    target = db or os.environ.get("RECRAWL_DB") or _read_file(config)[1].get("db", DEFAULT_DATABASE)
-    if not isinstance(target, str):
-        raise InputError('db should be a file or a URL in quotes, like db = "recrawl.db"')
-    return target
+    if target := db or os.environ.get("RECRAWL_DB"):
+        return target
+    name, in_file = _read_file(config)
+    if "db" not in in_file:
+        return DEFAULT_DATABASE
+    named = _with_variables(in_file["db"], f"{name}: ")
+    if not isinstance(named, str) or not named.strip():
+        raise InputError(f'{name}: db should be a file or a URL in quotes, like db = "recrawl.db"')
+    if "://" in named or named.startswith(("~", ":")):
+        return named
+    return str(Path(name).parent / named)  # the same crawl, from whatever folder
 
 
 def load_settings(
@@ -117,7 +124,12 @@ def _tidy(layer: dict[str, Any], origin: str, fetching: bool) -> dict[str, Any]:
     from scheduler.settings import Settings
 
     prefix = f"{origin}: " if origin else ""
+    for key in layer.keys() & {"config", "allow_host"}:
+        flag = key.replace("_", "-")
+        raise InputError(f"{prefix}{key} cannot be set here; use --{flag} or RECRAWL_{key.upper()}")
     _check_names(layer, [*Settings.model_fields, "db"], prefix)
+    if type(layer.get("serve")) is int:
+        layer["serve"] = str(layer["serve"])
     agent = layer.get("user_agent")
     if isinstance(agent, str):
         agent = layer["user_agent"] = agent.strip()

@@ -79,6 +79,7 @@ def test_every_ordinary_spelling_of_the_file_means_the_same(text, encoding):
         ("budget = 5000", "recrawl.toml: budget needs a unit"),
         ("budget = 5000/day", r"not valid TOML.*line 1"),
         ('budgit = "5/s"', "recrawl.toml: budgit: no such setting; did you mean budget"),
+        ('allow_host = "a"', "use --allow-host or RECRAWL_ALLOW_HOST"),
         ("colour = 1", "colour: no such setting; see the reference"),
         ('user_agent = "Büro"', "one line of ASCII"),
         ('[hosts."a.example"]\ndelai = 1', "did you mean delay"),
@@ -125,6 +126,27 @@ def test_the_database_is_named_by_flag_environment_file_or_default(monkeypatch):
     assert database_target(None) == "file.db"
     monkeypatch.setenv("RECRAWL_DB", "environment.db")
     assert (database_target(None), database_target("flag.db")) == ("environment.db", "flag.db")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("crawl.db", "site/crawl.db"),
+        ("/data/crawl.db", "/data/crawl.db"),
+        ("~/crawl.db", "~/crawl.db"),
+        ("postgresql://me:${WORD}@localhost/crawl", "postgresql://me:secret@localhost/crawl"),
+    ],
+)
+def test_a_file_names_the_same_database_from_any_folder(monkeypatch, written, meant):
+    monkeypatch.setenv("WORD", "secret")
+    Path("site").mkdir()
+    Path("site/recrawl.toml").write_text(f'db = "{written}"')
+    assert database_target(None, "site/recrawl.toml") == meant
+
+
+def test_a_port_to_serve_on_needs_no_quotes():
+    write("serve = 8080")
+    assert load_settings({}).serve == "8080"
 
 
 def test_a_named_file_must_exist():
