@@ -13,7 +13,7 @@ from typing import Any, Self, TypedDict, Unpack
 
 from scheduler import config as configuration
 from scheduler.errors import InputError, RecrawlError
-from scheduler.live.adding import read_sources, store_batch, with_credentials
+from scheduler.live.adding import Batch, read_sources, store_batch, with_credentials
 from scheduler.live.crawl import crawl
 from scheduler.live.progress import Progress
 from scheduler.live.removing import remove_batch
@@ -38,6 +38,12 @@ log = logging.getLogger("recrawl")
 
 Duration = str | float | timedelta
 Source = str | os.PathLike[str]
+
+_NOT_OPTIONS = {
+    "duration": "give it to run()",
+    "serve": "run `recrawl serve` beside it",
+    "log_format": 'set up the logger "recrawl"',
+}
 
 
 class Options(TypedDict, total=False):
@@ -77,6 +83,7 @@ class Added:
     added: int
     known: int
     rejected: int
+    sources: int  # sitemaps, feeds and sites that were not followed before
     problems: tuple[str, ...]  # why lines were rejected
 
 
@@ -92,6 +99,8 @@ class Crawler:
     ) -> None:
         self._config = None if config is None else os.fspath(config)
         self._options: dict[str, Any] = dict(options)
+        for name in self._options.keys() & _NOT_OPTIONS:
+            raise InputError(f"{name} is not an option of Crawler; {_NOT_OPTIONS[name]}")
         check_settings(configuration.load_settings(self._options, self._config, fetching=False))
         self._target = configuration.database_target(
             None if db is None else os.fspath(db), self._config
@@ -138,21 +147,16 @@ class Crawler:
             weight=weight,
         )
         if not batch.pages and not batch.sources:
-            return Added(added=0, known=0, rejected=0, problems=())
+            return Added(added=0, known=0, rejected=0, sources=0, problems=())
         with _public_errors():
-            db = await self._database(create=True)
-            counts = await asyncio.to_thread(store_batch, db, batch, time.time())
-        self._credentials |= batch.credentials
-        return Added(
-            added=counts.added,
-            known=counts.known,
-            rejected=counts.rejected,
-            problems=tuple(batch.messages()),
-        )
+            return await self._store(await self._database(create=True), batch)
 
-    async def remove(self, *sources: Source | Iterable[Source]) -> int:
-        """Stop tracking pages or sources, and keep what is stored. Returns how many pages."""
-        batch = await asyncio.to_thread(read_sources, _flat(sources))
+    async def remove(self, *sources: Source | Iterable[Source], sites: Iterable[str] = ()) -> int:
+        """Stop tracking pages, sitemaps, feeds or `sites`, and keep what is stored.
+
+        Returns how many pages. Those that a source brought stay tracked.
+        """
+        batch = await asyncio.to_thread(read_sources, _flat(sources), sites=_flat([sites]))
         with _public_errors():
             return (await asyncio.to_thread(remove_batch, await self._database(), batch)).pages
 
@@ -231,16 +235,19 @@ class Crawler:
         remembered = get_fact(db, "settings")
         return configuration.load_settings(given, self._config, remembered, fetching=fetching)
 
+    async def _store(self, db: Database, batch: Batch) -> Added:
+        self._credentials |= batch.credentials
+        counts = await in_background(partial(store_batch, db, batch, time.time()))
+        return Added(**counts._asdict(), problems=tuple(batch.messages()))
+
     async def _prepare(
         self, sources: list[Source], given: Mapping[str, Any], locks: ExitStack
     ) -> Settings:
         batch = await in_background(partial(read_sources, sources))
         db = await self._database(create=bool(sources))
         locks.enter_context(run_lock(db))
-        for problem in batch.messages():
+        for problem in (await self._store(db, batch)).problems:
             log.warning("%s", problem)
-        self._credentials |= batch.credentials
-        await in_background(partial(store_batch, db, batch, time.time()))
         return await in_background(partial(self._begin_run, db, given))
 
     def _begin_run(self, db: Database, given: Mapping[str, Any]) -> Settings:

@@ -76,7 +76,8 @@ def run(
     from scheduler.config import database_target, load_settings
 
     settings = load_settings(given, config)
-    duration = given.pop("duration")
+    for name in ("duration", "serve", "log_format"):
+        del given[name]
     crawler = Crawler(db, config=config, **given)
     start_logging(settings.log_format)
     if hint := source_hint(sources or ()):

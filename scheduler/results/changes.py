@@ -91,5 +91,11 @@ def _batches(db: Database, after: int | None, follow: bool) -> Iterator[list[Cha
 
 
 def _change(row: EventRow) -> Change:
-    when = datetime.fromtimestamp(row.time, UTC)
-    return Change(row.id, when, row.url, cast(ChangeKind, row.kind), row.version, row.moved_to)
+    return Change(
+        id=row.id,
+        time=datetime.fromtimestamp(row.time, UTC),
+        url=row.url,
+        kind=cast(ChangeKind, row.kind),
+        version=row.version,
+        moved_to=row.moved_to,
+    )

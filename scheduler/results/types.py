@@ -13,7 +13,7 @@ from scheduler.units import format_time
 ChangeKind = Literal["added", "changed", "gone", "moved"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Change:
     """One event of the change feed. Ids rise by one, so the last id handled is a cursor."""
 

@@ -186,5 +186,22 @@ async def test_a_secret_that_is_not_set_stops_only_a_run():
         assert await feed(crawler) == []
 
 
+@pytest.mark.parametrize("option", [{"duration": "1s"}, {"serve": "8080"}, {"log_format": "json"}])
+def test_what_only_the_command_does_is_refused(option):
+    with pytest.raises(InputError, match="is not an option of Crawler"):
+        Crawler(**option)
+
+
+async def test_a_site_is_removed_apart_from_its_first_page():
+    url = "http://127.0.0.1/"
+    async with Crawler() as crawler:
+        added = await crawler.add(url, sites=[url])
+        assert (added.added, added.sources) == (1, 1)
+        assert (await crawler.add(sites=[url])).sources == 0
+        assert await crawler.remove(sites=[url]) == 0
+        assert (await crawler.status())["pages"] == 1
+        assert (await crawler.add(sites=[url])).sources == 1
+
+
 def test_every_public_name_can_be_imported():
     assert [getattr(scheduler, name).__name__ for name in scheduler.__all__] == scheduler.__all__

@@ -68,7 +68,9 @@ async def test_a_follower_gets_what_comes_later(story, monkeypatch):
         await asyncio.sleep(0.05)
         assert not waiting.done()
         story.sees(A, html("a"))
-        assert await waiting == Change(1, datetime.fromtimestamp(START, UTC), A, "added", 1)
+        assert await waiting == Change(
+            id=1, time=datetime.fromtimestamp(START, UTC), url=A, kind="added", version=1
+        )
 
 
 async def test_a_follower_outlasts_a_restart_of_postgresql(postgres_url):

@@ -67,3 +67,12 @@ def test_only_commands_that_fetch_need_the_secrets(local_story, cli, monkeypatch
     assert settings.webhook.get_secret_value() == "http://127.0.0.1/hunter2"
     assert settings.webhook_secret.get_secret_value() == "hunter2"
     assert settings.for_host("a.test").password.get_secret_value() == "hunter2"
+
+
+def test_the_duration_comes_from_the_flag_or_else_the_file(local_story, cli, monkeypatch):
+    runs = without_crawling(monkeypatch)
+    local_story.add(A)
+    Path("recrawl.toml").write_text('duration = "1m"')
+    for flags in ((), ("--duration", "2s"), ("--duration", "default")):
+        cli("run", *flags)
+    assert [settings.duration for settings in runs] == [60, 2, None]
