@@ -18,15 +18,15 @@ _AT_ONCE = 1000
 class EstimateSaver:
     def __init__(self, arm_id: int, arm: Arm, roster: Roster, writer: Writer) -> None:
         self._arm_id, self._arm, self._roster, self._writer = arm_id, arm, roster, writer
-        self._saved = np.zeros((2, 0), np.float32)  # logarithms of each rate and planned gap
+        self._saved = np.zeros((3, 0), np.float32)  # logarithms of rate, interval and next gap
 
     def choose(self, plan: Plan, active: Flags, checked_at: Floats, most: int) -> Indexes:
         """The pages whose stored figures are furthest off. A thread may run this."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            now = np.log(np.array([plan.rate, plan.due - checked_at], np.float32))
+            now = np.log(np.array([plan.rate, plan.interval, plan.due - checked_at], np.float32))
         np.nan_to_num(now, copy=False, nan=-100, posinf=100, neginf=-100)
         if missing := now.shape[1] - self._saved.shape[1]:
-            self._saved = np.hstack([self._saved, np.full((2, missing), 1000, np.float32)])
+            self._saved = np.hstack([self._saved, np.full((3, missing), 1000, np.float32)])
         error = np.abs(now - self._saved).max(axis=0) * active
         pages = np.flatnonzero(error > _TOLERANCE)
         if len(pages) > most:

@@ -159,6 +159,20 @@ async def test_a_slow_host_holds_up_no_other():
     assert [hit.path for hit in slow.log] == ["/robots.txt"]
 
 
+async def test_stored_intervals_follow_the_plan_as_first_copies_arrive():
+    options = {"budget": "4/day", "probe_share": 0, "host_delay": "400ms"}
+    async with Site(pages(4)) as site, Crawler(**options) as crawler:
+
+        def stop_when_copied(progress):
+            if progress.copies == 4:
+                crawler.stop()
+
+        await crawler.run(site.urls(), duration=30, on_progress=stop_when_copied)
+    with open_database("recrawl.db", create=False) as db:
+        intervals = [page["interval_s"] for page in list_pages(db)]
+    assert intervals == pytest.approx([86_400] * 4, rel=0.03)
+
+
 async def test_bad_input_creates_no_database():
     with pytest.raises(InputError, match="budget needs a unit"):
         Crawler(budget=5000)
