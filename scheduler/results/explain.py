@@ -16,6 +16,7 @@ from store.bodies import read_version
 from store.database import Database
 from store.facts import get_fact
 from store.reads.history import VisitRow, read_history
+from store.reads.totals import count_kept_fresh
 from store.rows import CRAWL_ARM
 from store.running import is_running
 
@@ -61,7 +62,15 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
     return {
         **describe_page(page),
         "rate": _rate(visits),
-        "why": why_due(page, surroundings, run, settings, time.time(), running=is_running(db)),
+        "why": why_due(
+            page,
+            surroundings,
+            run,
+            settings,
+            time.time(),
+            running=is_running(db),
+            kept_fresh=count_kept_fresh(db),
+        ),
         "history": [
             {
                 "number": visit.number,

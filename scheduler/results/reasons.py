@@ -25,7 +25,7 @@ _BY_POLICY = {
     "nutch": f"The nutch policy {_ADAPTIVE}",
     "stormcrawler": f"The stormcrawler policy {_ADAPTIVE}",
 }
-_ABOUT_AVERAGE = 1.25  # within this factor of the cycle
+_ABOUT_AVERAGE = 1.25  # within this factor of an even share
 _HOPELESS = 1.6  # changes between visits, past which a faster page earns fewer visits, not more
 
 
@@ -37,6 +37,7 @@ def why_due(
     now: float,
     *,
     running: bool,
+    kept_fresh: int,
 ) -> str:
     if not page.tracked:
         return "It was removed, and is not visited. `recrawl add` tracks it again."
@@ -48,7 +49,7 @@ def why_due(
     elif page.state in _BY_STATE:
         sentences = [_BY_STATE[State(page.state)]]
     else:
-        sentences = list(_by_plan(page, run, settings))
+        sentences = list(_by_plan(page, run, settings, kept_fresh))
     if (paused_until := surroundings.host_paused_until) and paused_until > now:
         sentences.append(f"Its host is paused until {format_time(paused_until)}.")
     if not running:
@@ -60,19 +61,23 @@ def why_due(
     return " ".join(sentences)
 
 
-def _by_plan(page: PageRow, run: Mapping[str, Any], settings: Settings) -> Iterator[str]:
+def _by_plan(
+    page: PageRow, run: Mapping[str, Any], settings: Settings, kept_fresh: int
+) -> Iterator[str]:
     cycle, policy, interval = run.get("cycle"), run.get("policy"), page.interval
     if not cycle or not interval:
         yield "No plan of its own is stored yet, so it is due about a cycle after its last visit."
         return
     longest = settings.max_interval or MAX_INTERVAL_CYCLES * cycle
     interval = min(interval, longest)
+    # The cycle counts every page, but those that are gone or have no copy get no share.
+    even = cycle * min(kept_fresh / (run.get("pages") or kept_fresh), 1) if kept_fresh else cycle
     if interval == float("inf"):
         yield "No visit is planned."
     else:
         yield (
             f"It is planned for a visit every {format_duration(interval)}; "
-            f"an even share of the budget would be one every {format_duration(cycle)}."
+            f"an even share of the budget would be one every {format_duration(even)}."
         )
         if page.next_visit is not None and page.checked_at is not None:
             gap = page.next_visit - page.checked_at
@@ -82,20 +87,20 @@ def _by_plan(page: PageRow, run: Mapping[str, Any], settings: Settings) -> Itera
     if policy in _BY_POLICY:
         yield _BY_POLICY[policy]
     else:
-        yield _by_worth(page, interval, cycle, run.get("objective") or "freshness")
+        yield _by_worth(page, interval, even, run.get("objective") or "freshness")
     if 0.99 * longest <= interval < float("inf"):
         yield "That is the longest interval allowed (--max-interval), which keeps it in view."
 
 
-def _by_worth(page: PageRow, interval: float, cycle: float, objective: str) -> str:
+def _by_worth(page: PageRow, interval: float, even: float, objective: str) -> str:
     aim = "cuts the most age" if objective == "age" else "buys the most freshness"
     rule = f"Each request goes where it {aim}"
     weight = "" if page.weight == 1 else f" (at its weight of {page.weight:g})"
-    if interval < cycle / _ABOUT_AVERAGE:
+    if interval < even / _ABOUT_AVERAGE:
         return f"{rule}, and a visit here buys more than most{weight}."
-    if interval <= cycle * _ABOUT_AVERAGE or page.rate is None:
+    if interval <= even * _ABOUT_AVERAGE or page.rate is None:
         return f"{rule}, and a visit here buys about the average{weight}."
-    if objective != "age" and page.rate * cycle > _HOPELESS:
+    if objective != "age" and page.rate * even > _HOPELESS:
         cause = "it changes so fast that a new copy would soon be stale again"
     else:
         cause = "it seldom changes, so its copy is probably still fresh"

@@ -7,7 +7,7 @@ from sqlalchemy import exists, func, select
 
 from store.database import Database
 from store.reads.pages import TRACKED
-from store.rows import CRAWL_ARM, Period
+from store.rows import CRAWL_ARM, Period, State
 from store.schema import copies, hosts, pages, periods, sources
 
 _SUMMED = [
@@ -40,6 +40,18 @@ def count_states(db: Database) -> dict[str, int]:
     query = select(copies.c.state, func.count()).where(TRACKED).group_by(copies.c.state)
     with db.read() as connection:
         return {state: count for state, count in connection.execute(query)}  # noqa: C416
+
+
+def count_kept_fresh(db: Database) -> int:
+    """The pages among which visits are shared: those with a copy, less the gone and the like."""
+    count = select(func.count()).select_from(copies).where(TRACKED)
+    # Apart, so that the index alone answers for most pages.
+    well = count.where(copies.c.state.in_((State.OK, State.UNSTABLE)))
+    troubled = count.where(
+        copies.c.state.in_((State.FAILING, State.SUSPECT)), copies.c.checked_at.is_not(None)
+    )
+    with db.read() as connection:
+        return sum(connection.scalar(query) or 0 for query in (well, troubled))
 
 
 def host_notes(db: Database) -> dict[str, str | None]:

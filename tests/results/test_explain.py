@@ -97,6 +97,18 @@ def test_the_reason_fits_the_plan(local_story, policy, changes_a_cycle, cycles, 
     assert reason in why and ("--max-interval" in why) == (cycles == 10)
 
 
+def test_an_even_share_is_among_the_pages_that_are_kept_fresh(story):
+    others = [f"https://a.test/{n}" for n in range(5)]
+    for url in (A, *others[:3]):
+        story.sees(url, html(url))
+    for url, state in zip(others, ("failing", "gone", "moved", "failing", "gone"), strict=True):
+        story.loses(url, state)
+    story.plans(A, 1 / HOUR, HOUR / 3, START + HOUR / 3)
+    set_fact(story.db, "run", RUN | {"pages": 6})
+    why = explain(story.db, A, Settings())["why"]
+    assert "would be one every 20m" in why and "about the average" in why
+
+
 def test_the_reason_names_what_holds_a_page_up(local_story, cli):
     def why():
         cli("explain", A)
