@@ -125,7 +125,7 @@ def changes(
     """Print the change feed, as JSON Lines."""
     from scheduler.results.changes import iterate_changes
 
-    with _crawl(db, config) as database:
+    with _crawl(db, config, or_removed=True) as database:
         for change in islice(iterate_changes(database, after=after, follow=follow), limit):
             print_json(change.to_json())
             if follow:
@@ -144,7 +144,7 @@ def show(
     from scheduler.results.pages import stored_body
     from scheduler.results.text import compared_text, decoded_body
 
-    with _crawl(db, config) as database:
+    with _crawl(db, config, or_removed=True) as database:
         if text:
             content = compared_text(database, url, _settings(database, config), version=version)
         elif sys.stdout.isatty():
@@ -172,7 +172,7 @@ def diff(
     """Show a page's last change, as a diff of its text."""
     from scheduler.results.diff import diff_page
 
-    with _crawl(db, config) as database:
+    with _crawl(db, config, or_removed=True) as database:
         settings = _settings(database, config)
         found = diff_page(database, url, settings, version=version, context=context)
     if json:
@@ -193,7 +193,7 @@ def explain(url: Url, json: Json = False, db: Db = None, config: Config = None) 
     from scheduler.cli.readable import explanation_lines
     from scheduler.results.explain import explain as explain_page
 
-    with _crawl(db, config) as database:
+    with _crawl(db, config, or_removed=True) as database:
         found = explain_page(database, url, _settings(database, config))
     if json:
         print_json(found)
@@ -243,12 +243,12 @@ def export(
 
 
 @contextmanager
-def _crawl(db: str | None, config: str | None) -> Iterator["Database"]:
+def _crawl(db: str | None, config: str | None, *, or_removed: bool = False) -> Iterator["Database"]:
     from scheduler.results.status import require_pages
     from store.database import open_database
 
     with open_database(database_target(db, config), create=False) as database:
-        require_pages(database)
+        require_pages(database, or_removed=or_removed)
         yield database
 
 

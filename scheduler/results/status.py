@@ -61,8 +61,8 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
     return status
 
 
-def require_pages(db: Database) -> None:
-    if not totals.is_empty(db):
+def require_pages(db: Database, *, or_removed: bool = False) -> None:
+    if not totals.is_empty(db) or (or_removed and totals.has_had_pages(db)):
         return
     if list_experiments(db):
         raise InputError(

@@ -36,6 +36,12 @@ def is_empty(db: Database) -> bool:
         )
 
 
+def has_had_pages(db: Database) -> bool:
+    """Removed ones count, since their copies and events are kept."""
+    with db.read() as connection:
+        return bool(connection.scalar(select(exists().where(copies.c.arm == CRAWL_ARM))))
+
+
 def count_states(db: Database) -> dict[str, int]:
     query = select(copies.c.state, func.count()).where(TRACKED).group_by(copies.c.state)
     with db.read() as connection:

@@ -76,3 +76,14 @@ def test_the_duration_comes_from_the_flag_or_else_the_file(local_story, cli, mon
     for flags in ((), ("--duration", "2s"), ("--duration", "default")):
         cli("run", *flags)
     assert [settings.duration for settings in runs] == [60, 2, None]
+
+
+def test_what_is_stored_can_be_read_after_the_last_page_is_removed(story, cli):
+    story.sees(A, html("Price 10"))
+    story.sees(A, html("Price 12"))
+    cli("remove", A)
+    assert [event["kind"] for event in cli("changes").rows] == ["added", "changed"]
+    assert "Price 12" in cli("show", A).out
+    assert "+Price 12" in cli("diff", A).out
+    assert cli("explain", A, "--json").json["state"] == "removed"
+    assert "has no pages" in cli("status", status=2).err
