@@ -26,7 +26,11 @@ class _Commands(TyperGroup):
 
 
 app = typer.Typer(
-    cls=_Commands, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 for group in (demo, sources, crawl, inspect, views, theory, lab, experiment, database):
     app.add_typer(group.commands)
@@ -52,7 +56,7 @@ def main() -> None:
         status = app(prog_name="recrawl", standalone_mode=False)
         sys.stdout.flush()
     except typer.TyperException as error:
-        _fail(f"{error.format_message().rstrip('.')}; see --help", 2)
+        _fail(_with_remedy(error.format_message()), 2)
     except (InputError, UnusableDatabaseError) as error:
         _fail(str(error), 2)
     except (BrokenPipeError, _ReaderLeftError):
@@ -68,6 +72,13 @@ def main() -> None:
             raise
         _fail(f"unexpected {type(error).__name__}: {error}; RECRAWL_TRACEBACK=1 shows where", 1)
     sys.exit(status if isinstance(status, int) else 0)
+
+
+def _with_remedy(message: str) -> str:
+    first = sys.argv[1].partition("=")[0] if len(sys.argv) > 1 else ""
+    if first in ("--db", "--config", "--json"):
+        return f"{first} goes after the command, as in `recrawl status {first} ...`"
+    return message if message.endswith("?") else f"{message.rstrip('.')}; see --help"
 
 
 def _fail(message: str, status: int) -> NoReturn:

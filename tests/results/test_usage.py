@@ -87,3 +87,14 @@ def test_what_is_stored_can_be_read_after_the_last_page_is_removed(story, cli):
     assert "+Price 12" in cli("diff", A).out
     assert cli("explain", A, "--json").json["state"] == "removed"
     assert "has no pages" in cli("status", status=2).err
+
+
+def test_slips_get_their_remedy(cli):
+    assert cli("stauts", status=2).err.endswith("Did you mean 'status'?\n")
+    for flags in (("--db", "a.db"), ("--db=a.db",)):
+        assert "--db goes after the command" in cli(*flags, "status", status=2).err
+
+
+def test_h_asks_for_help(cli):
+    for command in ((), ("run",), ("db", "backup")):
+        assert cli(*command, "-h").out == cli(*command, "--help").out
