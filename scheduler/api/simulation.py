@@ -353,6 +353,11 @@ def _warnings(
             "After that nothing changes, which flatters every policy."
         )
     allowed = budget * duration
+    if allowed < world.pages:
+        warnings.append(
+            f"In {format_duration(duration)} the budget does not reach each page once, so this "
+            "says little about the policies; raise --budget, or simulate a longer time."
+        )
     short = [result for result in results if result.requests < 0.95 * allowed - 2]
     if short and not saving:
         spent = ", ".join(f"{each.policy} {each.requests / allowed:.0%}" for each in short)

@@ -59,6 +59,13 @@ def test_progress_rises_to_one_and_probes_measure():
     assert uniform.series[-1][0] == result.duration == 3 * result.warmup
 
 
+def test_less_than_a_cycle_is_reported():
+    Path("trace.csv").write_text("page,time\na,9\nb,13\n")
+    (warning,) = simulate(trace="trace.csv", policies=["uniform"]).warnings
+    assert warning.startswith("In 13s the budget does not reach each page once")
+    assert not simulate(trace="trace.csv", policies=["uniform"], budget="1/s").warnings
+
+
 def test_a_budget_that_the_hosts_forbid_is_reported():
     result = simulate(policies=["uniform"], host_delay="48m", seeds=1, **SMALL)
     assert "uniform 50%" in result.warnings[0]
