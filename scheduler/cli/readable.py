@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from scheduler.results.types import Status
-from scheduler.results.values import counted
+from scheduler.results.values import cause_alone, counted
 from scheduler.units import DAY, format_duration, format_rate
 
 if TYPE_CHECKING:
@@ -111,7 +111,10 @@ def _status_facts(status: Status) -> Iterator[tuple[str, str]]:
             yield "", f"{down} of it is not covered, since the crawler was down"
     paused = [f"{row['host']} until {_moment(row['until'])}" for row in status["paused_hosts"]]
     yield from _listed("paused", paused, _MOST_LISTED)
-    failing = [f"{row['kind']} {row['url']}: {row['error']}" for row in status["failing_sources"]]
+    failing = [
+        f"{row['kind']} {row['url']}: {cause_alone(row['url'], row['error'])}"
+        for row in status["failing_sources"]
+    ]
     yield from _listed("failing", failing, _MOST_LISTED)
 
 

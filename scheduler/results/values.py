@@ -22,3 +22,8 @@ def iso_time(epoch: float | None) -> str | None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cause_alone(url: str, error: str) -> str:
+    """A source's error names the document at fault, which is most often the source itself."""
+    return error.removeprefix(f"{url}: ")

@@ -1,6 +1,7 @@
 """A crawl's status in words: the answer, the main figures, and what needs attention."""
 
 from scheduler.results.types import Status
+from scheduler.results.values import cause_alone
 from scheduler.views import wording
 from scheduler.views.rendering import Answer, Tile
 from scheduler.views.wording import count, duration, number, pace, percent, percent_range
@@ -99,7 +100,8 @@ def notices(status: Status) -> list[str]:
         found.append(f"Requests to {wording.listed(paused[:_MOST_NAMED] + more)} are paused.")
     sources = status["failing_sources"]
     for source in sources[:_MOST_NAMED]:
-        found.append(f"The {source['kind']} {source['url']} cannot be read: {source['error']}")
+        cause = cause_alone(source["url"], source["error"])
+        found.append(f"The {source['kind']} {source['url']} cannot be read: {cause}")
     if len(sources) > _MOST_NAMED:
         found.append(f"{count(len(sources) - _MOST_NAMED, 'more source')} cannot be read.")
     return found

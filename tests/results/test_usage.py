@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from store.facts import get_fact
+from store.schema import sources
 from tests.results.story import A, html
 
 NUMBERS = {
@@ -98,3 +99,13 @@ def test_slips_get_their_remedy(cli):
 def test_h_asks_for_help(cli):
     for command in ((), ("run",), ("db", "backup")):
         assert cli(*command, "-h").out == cli(*command, "--help").out
+
+
+def test_a_failing_source_is_named_once(local_story, cli):
+    url = "https://a.test/map.xml"
+    local_story.sees(A, html("a"))
+    cli("add", "--sitemap", url)
+    with local_story.db.write() as connection:
+        connection.execute(sources.update().values(error=f"{url}: HTTP 404"))
+    assert f"sitemap {url}: HTTP 404" in cli("status").out
+    assert f"{url} cannot be read: HTTP 404" in cli("report", "-o", "-").out
