@@ -17,7 +17,7 @@ from scheduler.live.adding import Batch, read_sources, store_batch, with_credent
 from scheduler.live.crawl import crawl
 from scheduler.live.progress import Progress
 from scheduler.live.removing import remove_batch
-from scheduler.live.startup import check_settings
+from scheduler.live.startup import check_settings, warn_of_missed_hosts
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.results import pages
 from scheduler.results.changes import stream_changes
@@ -254,6 +254,7 @@ class Crawler:
         settings = self._settings(db, given, fetching=True)
         if not loading.totals(db, CRAWL_ARM).pages and not has_sources(db):
             raise InputError("the crawl has no pages; add some, as in `recrawl run urls.txt`")
+        warn_of_missed_hosts(db, settings)
         set_fact(db, "settings", configuration.worth_remembering(settings))
         return with_credentials(settings, self._credentials)
 

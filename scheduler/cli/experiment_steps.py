@@ -15,7 +15,7 @@ from scheduler.config import database_target, load_settings
 from scheduler.errors import InputError
 from scheduler.live import experiment as testing
 from scheduler.live.adding import Batch, read_sources, with_credentials
-from scheduler.live.startup import check_settings
+from scheduler.live.startup import check_settings, warn_of_missed_hosts
 from scheduler.measure.design import Design
 from scheduler.measure.verdict import Metric
 from scheduler.results.experiment import experiment_result, find_experiment
@@ -141,6 +141,7 @@ def _run(db: Database, experiment: Experiment, settings: Settings) -> None:
         log.info("Starting test %d.", experiment.id)
     for line in announcement(design):
         log.info("%s", line)
+    warn_of_missed_hosts(db, settings)
 
     async def run() -> None:
         stop = asyncio.Event()

@@ -60,6 +60,11 @@ def count_kept_fresh(db: Database) -> int:
         return sum(connection.scalar(query) or 0 for query in (well, troubled))
 
 
+def host_names(db: Database) -> set[str]:
+    with db.read() as connection:
+        return set(connection.scalars(select(hosts.c.name)))
+
+
 def host_notes(db: Database) -> dict[str, str | None]:
     """The notes of each host that has a tracked page, by its name."""
     # As a join, SQLite would walk all tracked copies for each host.

@@ -109,3 +109,14 @@ def test_a_failing_source_is_named_once(local_story, cli):
         connection.execute(sources.update().values(error=f"{url}: HTTP 404"))
     assert f"sitemap {url}: HTTP 404" in cli("status").out
     assert f"{url} cannot be read: HTTP 404" in cli("report", "-o", "-").out
+
+
+def test_a_table_that_just_misses_its_host_is_pointed_out(local_story, cli, monkeypatch):
+    without_crawling(monkeypatch)
+    said = []
+    monkeypatch.setattr("scheduler.live.startup.log.warning", lambda _, *names: said.append(names))
+    local_story.add(*(f"https://{host}/" for host in ("www.a.test", "b.test:8443", "c.test")))
+    tables = ("a.test", "b.test", "c.test", "www.c.test", "elsewhere.test")
+    Path("recrawl.toml").write_text("".join(f'[hosts."{name}"]\ndelay = 5\n' for name in tables))
+    cli("run")
+    assert said == [("a.test", "www.a.test"), ("b.test", "b.test:8443")]
