@@ -13,6 +13,7 @@ from scheduler.errors import InputError
 from scheduler.live.gateway import Gateway
 from scheduler.live.source_documents import Document, Documents
 from scheduler.live.threads import in_background
+from scheduler.results.values import counted
 from scheduler.units import DAY, HOUR
 from scheduler.web import robots, sitemaps
 from scheduler.web.links import links_of
@@ -100,9 +101,9 @@ class SourceReader:
             log.warning("Source: %s", document.error)
         first_read_ends = self.on_first_read and self.due() > -inf
         if first_read_ends:
-            log.info("Read %s: %s pages added", self.source.url, f"{self._added:,}")
+            log.info("Read %s: %s added", self.source.url, counted(self._added, "page"))
         elif self._added > added_before and not self.on_first_read:
-            log.info("Read %s: %s new pages", url, f"{self._added - added_before:,}")
+            log.info("Read %s: %s", url, counted(self._added - added_before, "new page"))
         if first_read_ends or not self.on_first_read:
             self.source = self.source._replace(read_at=document.read_at)
         # Saving takes time in proportion to the documents, so a large source saves less often.

@@ -59,7 +59,9 @@ def tracked(site):
 
 
 async def until_read(caplog):
-    await until(lambda: any(line.endswith("pages added") for line in caplog.messages))
+    await until(
+        lambda: any(line.endswith(("page added", "pages added")) for line in caplog.messages)
+    )
 
 
 @pytest.fixture(autouse=True)
