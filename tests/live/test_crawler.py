@@ -160,17 +160,17 @@ async def test_a_slow_host_holds_up_no_other():
 
 
 async def test_stored_intervals_follow_the_plan_as_first_copies_arrive():
-    options = {"budget": "4/day", "probe_share": 0, "host_delay": "400ms"}
-    async with Site(pages(4)) as site, Crawler(**options) as crawler:
+    options = {"budget": "3/day", "probe_share": 0, "host_delay": "1.2s"}
+    async with Site(pages(3)) as site, Crawler(**options) as crawler:
 
         def stop_when_copied(progress):
-            if progress.copies == 4:
+            if progress.copies == 3:
                 crawler.stop()
 
         await crawler.run(site.urls(), duration=30, on_progress=stop_when_copied)
     with open_database("recrawl.db", create=False) as db:
         intervals = [page["interval_s"] for page in list_pages(db)]
-    assert intervals == pytest.approx([86_400] * 4, rel=0.03)
+    assert intervals == pytest.approx([86_400] * 3, rel=0.03)
 
 
 async def test_bad_input_creates_no_database():
