@@ -40,7 +40,7 @@ class Trip:
     prepaid: Visit | None = None  # charged, and not yet used
     credit: tuple[Visit, ...] = ()  # the same, for the requests after that
     borrowed: bool = False  # the turn is on another worker's host
-    patient: bool = False  # no visit waits for it, so it leaves the reserve alone
+    patient: bool = False  # no visit waits for it, so it never makes the reserve grow
 
 
 class Gateway:
@@ -249,9 +249,8 @@ class Gateway:
             self._give_back(trip)
             if pause > self._settings.timeout:
                 return f"{self._hosts.memory(host).name} is paused"
-            if self._reserve.in_use and not (
-                trip.free or trip.patient or trip.prepaid or trip.credit
-            ):
+            unpaid = not (trip.free or trip.prepaid or trip.credit)
+            if self._reserve.in_use and unpaid and (not trip.patient or self._reserve.covers(1)):
                 await self._draw(trip, host, 1)
             if trip.credit and trip.prepaid is None:
                 trip.prepaid, trip.credit = trip.credit[0], trip.credit[1:]

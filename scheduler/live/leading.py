@@ -38,6 +38,7 @@ class Leading:
         self._budgeting, self._membership, self._started_at = budgeting, membership, started_at
         self._described: dict[str, Any] = {}
         self._began_empty = not budgeting.totals.pages
+        self.visits_began = False  # until then, a reread would take a short run's only turn
 
     async def prepare(self) -> None:
         """Before the first visit, so that the webhook misses no event of this run."""
@@ -57,7 +58,7 @@ class Leading:
                     self._db,
                     self._gateway,
                     first_reads_done,
-                    lambda: self._budgeting.budget,
+                    lambda: self._budgeting.budget if self.visits_began else 0.0,
                 ),
             ]
             if self._settings.webhook:

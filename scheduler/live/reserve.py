@@ -42,15 +42,15 @@ class Reserve:
 
     async def draw(self, requests: int) -> None:
         """Pay for so many requests, as soon as they have been earned."""
-        if not self._covers(requests):
+        if not self.covers(requests):
             grown = min(self._size + max(requests, _LEAST_GROWTH), _LARGEST)
             self._pacer.tokens -= grown - self._size
             self._size = grown
-            while not self._covers(requests):
+            while not self.covers(requests):
                 await asyncio.sleep(_LOOK_EVERY)
         self._pacer.tokens -= requests
 
-    def _covers(self, requests: int) -> bool:
+    def covers(self, requests: int) -> bool:
         self._pacer.advance(self._clock.now())
         return self._pacer.tokens + self._size >= requests * self._pacer.enough
 

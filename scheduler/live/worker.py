@@ -199,6 +199,7 @@ class Worker:
         self._planning.nudge()
 
     def _planned(self) -> None:
+        self._leading.visits_began = self._started
         self._budgeting.tell_shortfall()
         self._dispatcher.wake()
 

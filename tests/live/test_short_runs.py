@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from scheduler import Crawler
-from scheduler.live import clock
+from scheduler.live import clock, source_reader, sources
 from scheduler.units import HOUR
 from tests.content.desk import article
 from tests.site import Site, html, running, until
@@ -42,7 +42,8 @@ def cron(monkeypatch):
 
     cron = Cron()
     later = SimpleNamespace(time=lambda: time.time() + cron.hours * HOUR, monotonic=time.monotonic)
-    monkeypatch.setattr(clock, "time", later)
+    for module in (clock, sources, source_reader):
+        monkeypatch.setattr(module, "time", later)
     return cron
 
 
@@ -93,3 +94,16 @@ async def test_saved_up_budget_outlasts_a_restart_and_is_spent_once(cron):
                 await until(lambda: len(site.log) >= 8)
             await crawler.run(duration=0.5)
         assert len(site.log) == 8
+
+
+async def test_each_run_rereads_its_sitemap_and_still_makes_its_visit(cron):
+    async with Site({"/": html("The page")}) as site:
+        site.pages["/map.txt"] = site.url()
+        async with Crawler(DB) as crawler:
+            await crawler.add(sitemaps=[site.url("/map.txt")])
+        await cron.start(site, site.url())
+        for _ in range(4):
+            cron.hours += 13  # robots.txt is due at every other run
+            site.log.clear()
+            async with Crawler(DB, **OPTIONS) as crawler, running(crawler):
+                await until(lambda: {"/", "/map.txt"} <= {hit.path for hit in site.log}, timeout=10)
