@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM ask for a clean stop. A second one ends the program at once."""
+"""Ctrl-C, SIGTERM and SIGHUP ask for a clean stop. A second one ends the program at once."""
 
 import asyncio
 import signal
@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _ECHO = 0.25  # `timeout` and some launchers pass one signal on twice, within so many seconds
 
 
@@ -24,9 +23,12 @@ def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
 
-    before = [signal.signal(number, handle) for number in _SIGNALS]
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    before = [signal.signal(number, handle) for number in numbers]
     try:
         yield
     finally:
-        for number, handler in zip(_SIGNALS, before, strict=True):
+        for number, handler in zip(numbers, before, strict=True):
             signal.signal(number, handler)

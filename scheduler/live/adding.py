@@ -43,7 +43,7 @@ _MAX_COUNT = 10**9  # fits the database's integers
 # "urls.txt" would pass for a site, so a mistyped file name would be crawled.
 _FILE_ENDING = re.compile(
     r"(?i)[^/]*\.(txt|text|[ct]sv|tab|dat|data|lst|list|urls?|links|log|out|xml|rss|atom|rdf|opml"
-    r"|html?|jsonl?|ya?ml|toml|gz|bz2|zst|zip|xlsx?|ods|db|sqlite3?|bak|tmp|file)(/|$)"
+    r"|md|rst|html?|jsonl?|ya?ml|toml|gz|bz2|zst|zip|xlsx?|ods|db|sqlite3?|bak|tmp|file)(/|$)"
 )
 _SECOND_CELL = re.compile(r"\t|[,;]\s|[,;](?:[-+]?[\d.]+|[^/?&= ]*+ [^/?&=]*+)?$|[,;]\"?https?://")
 

@@ -75,7 +75,9 @@ def test_an_index_in_a_file_names_sources():
     assert ([(s.url, s.kind) for s in batch.sources], batch.pages) == ([(A, "sitemap")], {})
 
 
-@pytest.mark.parametrize("name", ["urls.txt", "PAGES.CSV", "urls", "lists/a.org", "a.xml.gz"])
+@pytest.mark.parametrize(
+    "name", ["urls.txt", "PAGES.CSV", "urls", "a.md", "lists/a.org", "a.xml.gz"]
+)
 def test_a_missing_file_is_not_taken_for_a_site(name):
     with pytest.raises(InputError, match="no such file"):
         read_sources([name])
