@@ -9,7 +9,7 @@ from math import inf
 
 from scheduler.core.planner import ALL_ARMS, Planner
 from scheduler.live.clock import Clock
-from scheduler.live.examine import Examiner
+from scheduler.live.examine.examiner import Examiner
 from scheduler.live.examine.lifecycle import setback
 from scheduler.live.finding import Case, Finding
 from scheduler.live.gateway import Gateway, HostLostError, Trip, trip_for

@@ -11,7 +11,7 @@ from scheduler.core.snapshot import Floats
 from scheduler.live.budgeting import Budgeting
 from scheduler.live.clock import Clock
 from scheduler.live.dispatcher import Dispatcher
-from scheduler.live.examine import Examiner
+from scheduler.live.examine.examiner import Examiner
 from scheduler.live.gateway import Gateway
 from scheduler.live.host_book import HostBook
 from scheduler.live.leading import Leading

@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from scheduler.core.learning.history import rate_interval
 from scheduler.live.examine import describe
+from scheduler.live.examine.trust import standings
 from scheduler.records import Verdict
 from scheduler.results.pages import PageInfo, describe_page, look_up
 from scheduler.results.reasons import why_due
@@ -92,7 +93,7 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
             for version in versions
         ],
         "ignored": describe.ignored(settings, page.host, surroundings.notes, current),
-        "trust": dict(describe.trust(surroundings.host_notes).items()),
+        "trust": dict(standings(surroundings.host_notes).items()),
     }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scheduler.live.examine.describe import trust
+from scheduler.live.examine.trust import standings
 from scheduler.measure.freshness import disagrees, measured_freshness
 from scheduler.results.types import Status, StatusWarning
 from scheduler.results.values import counted
@@ -81,7 +81,7 @@ def _distrusted_validators(host_notes: Mapping[str, str | None]) -> str | None:
     liars = sorted(
         host
         for host, notes in host_notes.items()
-        if "distrusted" in ((found := trust(notes))["etag"], found["last_modified"])
+        if "distrusted" in ((found := standings(notes))["etag"], found["last_modified"])
     )
     if not liars:
         return None

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from scheduler.config import load_settings
-from scheduler.live.examine.describe import trust
+from scheduler.live.examine.trust import standings
 from scheduler.results.changes import latest_changes
 from scheduler.results.experiment import experiment_ids
 from scheduler.results.types import Status
@@ -78,7 +78,7 @@ def _no_pages(db: Database) -> Answer:
 
 def _describe(row: overview.HostRow, all_requests: int, now: float) -> Host:
     cap = host_cap(row.delay)
-    standing = {VALIDATORS.get(name, name): word for name, word in trust(row.notes).items()}
+    standing = {VALIDATORS.get(name, name): word for name, word in standings(row.notes).items()}
     return Host(
         name=row.name,
         pages=row.pages,

@@ -5,8 +5,8 @@ from email.utils import formatdate
 
 from multidict import CIMultiDict
 
-from scheduler.live.examine import Examiner
-from scheduler.live.examine.describe import trust
+from scheduler.live.examine.examiner import Examiner
+from scheduler.live.examine.trust import standings
 from scheduler.live.finding import Case, HostMemory
 from scheduler.settings import make_settings
 from scheduler.web.reply import Reply, Validators
@@ -42,7 +42,7 @@ class Desk:
         return Case(self.pages[page], arm, self.copies.get((arm, page), Copy()), self.host)
 
     def trust(self, subject):
-        return trust(self.host.notes)[subject]
+        return standings(self.host.notes)[subject]
 
     async def visit(self, page=0, *, after=None, probe=False, arm=0):
         self.time += self.cycle / len(self.pages) if after is None else after

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from scheduler.live.examine import Examiner
+from scheduler.live.examine.examiner import Examiner
 from scheduler.settings import make_settings
 from scheduler.web.reply import Fault, Reply, Validators, failure
 from tests.content.desk import CYCLE, Desk, article

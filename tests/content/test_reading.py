@@ -7,7 +7,8 @@ import pytest
 
 from scheduler.errors import InputError
 from scheduler.settings import make_settings
-from scheduler.web.content import Rules, check_selectors, read
+from scheduler.web.content.markup import check_selectors
+from scheduler.web.content.reading import Rules, read
 
 PROSE = "<p>The parcel leaves our depot on the day after you order it, and is insured in full.</p>"
 

@@ -72,6 +72,32 @@ asyncio.run(main())
     assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == status
 
 
+@pytest.mark.parametrize(("inherited", "stops"), [("SIG_DFL", True), ("SIG_IGN", False)])
+def test_a_hang_up_stops_it_cleanly_unless_it_runs_under_nohup(inherited, stops):
+    code = f"""
+import asyncio, signal
+from scheduler.cli.signals import stopping_on_signals
+
+async def main():
+    stopped = asyncio.Event()
+    with stopping_on_signals(stopped.set):
+        signal.raise_signal(signal.SIGHUP)
+        await asyncio.sleep(0.05)
+    print(stopped.is_set())
+
+signal.signal(signal.SIGHUP, signal.{inherited})
+asyncio.run(main())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(stops)
+
+
+def test_status_loads_neither_numpy_nor_the_html_parser():
+    code = "import sys, scheduler.results.status, scheduler.cli.readable; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "sqlalchemy" in loaded
+    assert not loaded & {"aiohttp", "numpy", "selectolax"}
+
+
 def test_help_cuts_no_summary_short(recrawl):
     commands = recrawl("--help").stdout.partition("Commands:")[2]
     assert "simulate" in commands and "..." not in commands

@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from scheduler.live.examine import Examiner
+from scheduler.live.examine.examiner import Examiner
 from scheduler.units import format_time
 from tests.site import Site, html, until
 from tests.web_cases.crawling import crawling, until_more

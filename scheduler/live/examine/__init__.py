@@ -1,5 +1,1 @@
 """What a reply means: a change, noise, a stand-in for the page, or its end."""
-
-from scheduler.live.examine.examiner import Examiner
-
-__all__ = ["Examiner"]

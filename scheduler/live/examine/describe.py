@@ -1,16 +1,9 @@
 """The examiner's notes and rules, for people to read."""
 
-import json
-from collections.abc import Mapping
-from typing import Any
-
 from scheduler.live.examine.memory import Notes
-from scheduler.live.examine.trust import SUBJECTS, Standing, standing
 from scheduler.settings import Settings
-from scheduler.web.content import Rules, read
+from scheduler.web.content.reading import Rules, read
 from store.rows import Version
-
-HostNotes = str | Mapping[str, Any] | None  # as stored, or parsed
 
 _MOST_EXAMPLES = 12
 _SCOPES = {
@@ -52,9 +45,3 @@ def ignored(
     if notes.versions:
         lines.append(f"which of {len(notes.versions)} known versions the server sends")
     return lines
-
-
-def trust(host_notes: HostNotes) -> dict[str, Standing]:
-    """The standing of a host's `etag`, `last_modified`, `dates` and `lastmod`."""
-    notes = json.loads(host_notes) if isinstance(host_notes, str) else host_notes or {}
-    return {subject: standing(notes, subject) for subject in SUBJECTS}

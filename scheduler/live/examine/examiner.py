@@ -19,7 +19,7 @@ from scheduler.live.examine.memory import NO_DIGEST, Doubt, Marks, Notes
 from scheduler.live.finding import Case, Errands, Finding, HostMemory
 from scheduler.records import Verdict
 from scheduler.settings import Settings
-from scheduler.web.content import Rules
+from scheduler.web.content.reading import Rules
 from scheduler.web.reply import Reply
 from store.rows import State
 

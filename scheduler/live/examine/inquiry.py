@@ -11,8 +11,8 @@ from xxhash import xxh3_128_digest
 
 from scheduler.live.examine.memory import Marks, Notes
 from scheduler.live.finding import Case, Errands
-from scheduler.web.content import Reading, Rules, read
 from scheduler.web.content.learning import skeleton
+from scheduler.web.content.reading import Reading, Rules, read
 from scheduler.web.reply import Reply, http_date
 from store.rows import Version
 

@@ -20,10 +20,10 @@ from scheduler.live.examine.inquiry import (
 )
 from scheduler.live.examine.memory import Notes
 from scheduler.live.examine.trust import server_time, would_be_caught
-from scheduler.web.content import Reading
 from scheduler.web.content.clocks import kept_time, shows_time
 from scheduler.web.content.learning import MAX_MASKS, find_masks, find_shuffle
 from scheduler.web.content.masks import Mask
+from scheduler.web.content.reading import Reading
 
 _RETESTS = (8, 32, 128)  # streaks of changes at which a vetted page is looked at again
 _MAX_VERSIONS = 6

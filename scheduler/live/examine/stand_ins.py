@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from scheduler.live.examine.inquiry import Inquiry, heading_of, read_body, size_of
 from scheduler.live.examine.memory import Doubt
 from scheduler.live.finding import HostMemory
-from scheduler.web.content import Reading, Rules
+from scheduler.web.content.reading import Reading, Rules
 
 MANY = 3
 # Time also passes while the crawl is stopped. Retries back off, so this many take cycles of it.

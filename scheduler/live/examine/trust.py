@@ -1,5 +1,6 @@
 """How far a host's validators and dates are believed. Each is a small score in its notes."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, Literal
 from zlib import crc32
@@ -25,6 +26,12 @@ _SHORTEST_DATED_GAP = 10.0  # HTTP dates count whole seconds
 def standing(notes: Mapping[str, Any], subject: str) -> Standing:
     score = notes.get(subject, 0)
     return "trusted" if score >= _TRUSTED else "distrusted" if score <= _DISTRUSTED else "unproven"
+
+
+def standings(host_notes: str | Mapping[str, Any] | None) -> dict[str, Standing]:
+    """The standing of each of `SUBJECTS`, from a host's notes as stored or parsed."""
+    notes = json.loads(host_notes) if isinstance(host_notes, str) else host_notes or {}
+    return {subject: standing(notes, subject) for subject in SUBJECTS}
 
 
 def to_send(case: Case) -> Validators | None:
