@@ -192,7 +192,7 @@ class Gateway:
         validators: Validators | None,
         private_ok: bool,
         max_size: int | None,
-        truncate: bool,
+        for_robots: bool,
         credentials: bool,
     ) -> Reply:
         name = host_of(url)
@@ -212,7 +212,7 @@ class Gateway:
                 validators=validators,
                 private_ok=private_ok,
                 max_size=max_size,
-                truncate=truncate,
+                truncate=for_robots,
                 credentials=credentials,
             )
         finally:
@@ -224,7 +224,7 @@ class Gateway:
                 self._membership.give_back(self._hosts.ids[host])
             if reply is None or reply.fault is not Fault.REFUSED:
                 # Having no robots.txt is no error.
-                fine = (404, 410) if truncate else ()
+                fine = (404, 410) if for_robots else ()
                 failed = reply is not None and not (0 < reply.status < 400 or reply.status in fine)
                 self._tally.request(counted_as, reply.status if reply else 0, failed)
                 self._hosts.count(host, failed)

@@ -26,10 +26,10 @@ from store.errors import TransientStoreError
 from store.writer import Writer
 
 # Rests between plans, as (seconds, multiples of the last plan's CPU time); the longer one holds.
-_LEAST_REST = (0.0, 4)
+_LEAST_REST = (0.0, 15)
 _REST_AFTER_NEWS = (0.25, 20)
 _LONGEST_REST = (10.0, 200)  # so that the figures shown stay current in a slow crawl
-_SAVE_EVERY = 1.0
+_SAVE_EVERY = 3.0
 _FREE_SAVES = 1000  # estimates, on top of one for each request
 _LAST_SAVES = 20_000
 _QUICK_PLAN = 0.25
