@@ -1,7 +1,9 @@
 """robots.txt, after RFC 9309."""
 
 import re
-from urllib.parse import quote
+from functools import lru_cache
+from itertools import compress
+from urllib.parse import quote, unquote_to_bytes
 
 from protego import Protego
 
@@ -16,6 +18,8 @@ _AGENT = {"useragent", "usegagent"}
 _ALLOW = {"allow"}
 _DISALLOW = {"disallow", "dissallow", "dissalow", "disalow", "desallow", "diasllow", "disallaw"}
 _SITEMAP = {"sitemap", "sitemaps"}
+_MANY_RULES = 200  # parsing more at a visit could stall the event loop
+_NOT_LITERAL = re.compile(rb"[*$]|%.?|index\.html$")  # Protego lets "/a/index.html" allow "/a/"
 
 
 class Rules:
@@ -23,9 +27,12 @@ class Rules:
 
     Protego matches the paths. The groups are picked here, because it takes "re" for a name of
     "recrawl", lets unknown lines split a group, and keeps the rules of every other crawler.
+
+    A parsed rule takes 400 bytes, too much for ten thousand hosts. So a short file is kept as
+    text, and Protego is given only the rules whose literal part occurs in the URL.
     """
 
-    __slots__ = ("_matcher", "crawl_delay", "sitemaps")
+    __slots__ = ("_lines", "_literals", "_matcher", "crawl_delay", "sitemaps")
 
     def __init__(self, body: bytes, user_agent: str) -> None:
         token = product_token(user_agent)
@@ -61,12 +68,31 @@ class Rules:
         self.crawl_delay: float | None = delays.get(ours)
         self.sitemaps: tuple[str, ...] = tuple(sitemaps)
         lines = rules.get(ours, [])
-        self._matcher = None
-        if any(line.startswith("disallow") for line in lines):
-            self._matcher = Protego.parse("\n".join(["user-agent: *", *lines]))
+        if not any(line.startswith("disallow") for line in lines):
+            lines = []
+        self._matcher = _parse(tuple(lines)) if len(lines) > _MANY_RULES else None
+        self._lines = () if self._matcher else tuple(lines)
+        self._literals = tuple(_longest_literal(line.partition(" ")[2]) for line in self._lines)
 
     def allows(self, url: str) -> bool:
-        return self._matcher is None or self._matcher.can_fetch(url, "*")
+        if self._matcher:
+            return self._matcher.can_fetch(url, "*")
+        if not self._lines:
+            return True
+        decoded = unquote_to_bytes(url)
+        lines = tuple(compress(self._lines, [literal in decoded for literal in self._literals]))
+        return not lines or _parse_once(lines).can_fetch(url, "*")
+
+
+def _longest_literal(pattern: str) -> bytes:
+    return max(_NOT_LITERAL.split(unquote_to_bytes(pattern)), key=len)
+
+
+def _parse(lines: tuple[str, ...]) -> Protego:
+    return Protego.parse("\n".join(["user-agent: *", *lines]))
+
+
+_parse_once = lru_cache(maxsize=512)(_parse)
 
 
 def product_token(user_agent: str) -> str:

@@ -1,4 +1,5 @@
 import json
+from random import Random
 
 import pytest
 
@@ -71,3 +72,37 @@ def test_a_junk_crawl_delay_is_none(value):
 def test_a_rule_that_the_size_limit_cuts_is_left_out():
     start = b"User-agent: *\nDisallow: /\n".ljust(MAX_SIZE - len("\nAllow: /a"), b"#")
     assert not Rules(start + b"\nAllow: /a-long-path\n", "recrawl").allows("http://a/admin")
+
+
+def test_a_short_file_answers_as_when_all_its_rules_are_parsed():
+    random = Random(0)
+    parts = [
+        "/",
+        "/",
+        "a",
+        "b",
+        "%61",
+        "%2F",
+        "%2f",
+        "?",
+        "=",
+        "%3D",
+        "ツ",
+        "%E3%83%84",
+        "index.html",
+    ]
+    padding = "".join(f"Disallow: /unused-{n}\n" for n in range(201))
+    verdicts = []
+    for _ in range(300):
+        body = "User-agent: *\n" + "".join(
+            f"{random.choice(['Allow', 'Disallow', 'Disallow'])}: {random.choice('/*')}"
+            f"{''.join(random.choices([*parts, '*', '*', '$', '%2A'], k=random.randrange(4)))}\n"
+            for _ in range(4)
+        )
+        short, whole = (Rules(text.encode(), "recrawl") for text in (body, body + padding))
+        for _ in range(40):
+            path = "".join(random.choices([*parts, "*", "$"], k=random.randrange(5)))
+            url = try_normalise(f"http://a.example/{path}")
+            verdicts.append(short.allows(url))
+            assert verdicts[-1] == whole.allows(url), (body, url)
+    assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
