@@ -58,6 +58,7 @@ class Planner:
         self.host = array("q")
         self.weight = array("d")
         self.tracked = bytearray()
+        self._fixed: tuple[Indexes, Floats] | None = None  # copies of `host` and `weight`
         self.arms = [
             Arm(
                 settings,
@@ -126,7 +127,7 @@ class Planner:
             if checked_at is not None:
                 arm.checked_at[start:] = array("d", [checked_at]) * count
                 arm.active[start:] = b"\1" * count
-        self.replan_at = -inf
+        self.replan_at, self._fixed = -inf, None
         return range(start, start + count)
 
     def want_first(self, page: int) -> None:
@@ -140,7 +141,7 @@ class Planner:
         """Give a page a new weight, or take it up again after `drop`."""
         if not self.tracked[page] or self.weight[page] != weight:
             self.tracked[page], self.weight[page] = True, weight
-            self.replan_at = -inf
+            self.replan_at, self._fixed = -inf, None
 
     def drop(self, page: int) -> None:
         self.tracked[page] = False
@@ -352,6 +353,9 @@ class Planner:
         self.replan_at = inf
         for arm in self.arms:
             arm.pacer.advance(now)
+        # These seldom change, and copying a million rows holds up the event loop.
+        host, weight = self._fixed = self._fixed or (np.array(self.host), np.array(self.weight))
+        host.flags.writeable = weight.flags.writeable = False
         return Replanning(
             now=now,
             cycle=self.cycle,
@@ -361,8 +365,8 @@ class Planner:
             probe_rate=self._probe_rate,
             hosts=self.hosts,
             caps=self.hosts.caps(),
-            host=np.array(self.host),
-            weight=np.array(self.weight),
+            host=host,
+            weight=weight,
             tracked=np.frombuffer(self.tracked, dtype=np.bool_).copy(),
             arms=[arm.facts(learn=learn) for arm in self.arms],
         )

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from scheduler.one_thread import one_blas_thread
 
 _HANDOVER = 0.0002
-_FROZEN_BY_PYTHON, _MANY_OBJECTS = 5000, 100_000
+_FROZEN_BY_PYTHON, _MANY_OBJECTS, _MOST_FREEZES = 5000, 20_000, 20
 # Above the swing of the requests in flight and the writer's queue, whose objects need no collector.
-_THRESHOLDS = (10_000, 2, 2)
+_THRESHOLDS = (5000, 2, 2)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
@@ -48,27 +48,31 @@ def _quick_handovers() -> Iterator[None]:
 
 @contextmanager
 def _short_collections() -> Iterator[None]:
-    """Spare the garbage collector what lives long: the libraries now, and hosts' rules later.
+    """Spare the garbage collector what lives long: the libraries now, and the hosts later.
 
-    A full pass stops the loop for about a second for each ten million objects that it walks.
+    A full pass stops the loop for up to a microsecond for each object that it walks.
     """
     # Python 3.12 freezes a few itself. Many mean that the program or another crawl sees to this.
     if gc.get_freeze_count() > _FROZEN_BY_PYTHON or not (usual := gc.get_threshold())[0]:
         yield
         return
+    # Frozen objects are still freed by their reference counts, but those in cycles are not. A
+    # limit on the freezes keeps that from becoming a leak.
+    freezes_left = _MOST_FREEZES
+
+    def freeze_many_survivors(phase: str, info: dict[str, int]) -> None:
+        nonlocal freezes_left
+        after_full_pass = phase == "stop" and info["generation"] == 2
+        if after_full_pass and freezes_left and len(gc.get_objects()) > _MANY_OBJECTS:
+            freezes_left -= 1
+            gc.freeze()
+
     gc.freeze()
     gc.set_threshold(*_THRESHOLDS)
-    gc.callbacks.append(_freeze_many_survivors)
+    gc.callbacks.append(freeze_many_survivors)
     try:
         yield
     finally:
-        gc.callbacks.remove(_freeze_many_survivors)
+        gc.callbacks.remove(freeze_many_survivors)
         gc.set_threshold(*usual)
         gc.unfreeze()
-
-
-def _freeze_many_survivors(phase: str, info: dict[str, int]) -> None:
-    # Frozen objects are still freed by their reference counts. Only the cycles of the few
-    # requests now in flight would be kept, so this must stay rare.
-    if phase == "stop" and info["generation"] == 2 and len(gc.get_objects()) > _MANY_OBJECTS:
-        gc.freeze()
