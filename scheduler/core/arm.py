@@ -9,6 +9,7 @@ from struct import Struct
 
 import numpy as np
 
+from scheduler.core.copying import Copier
 from scheduler.core.hosts import Hosts
 from scheduler.core.order import Stretches
 from scheduler.core.pacer import Pacer
@@ -188,7 +189,7 @@ class Arm:
         host = np.frombuffer(self._host, np.int64)[rows[:, 0].astype(np.int64)]
         self._evidence = bytearray(rows[~np.isin(host, list(of_hosts))].tobytes())
 
-    def facts(self, *, learn: bool) -> ArmFacts:
+    def facts(self, copier: Copier, *, learn: bool) -> ArmFacts:
         """A copy of what replanning needs. Without `learn`, the evidence waits for a later plan."""
         rows = np.frombuffer(self._evidence if learn else b"").reshape(-1, 5).T.copy()
         if learn:
@@ -197,12 +198,12 @@ class Arm:
         return ArmFacts(
             replanner=self.replanner,
             evidence=Evidence(rows[0].astype(np.int64), rows[1], rows[2], rows[3] > 0, rows[4]),
-            checked_at=np.array(self.checked_at),
-            interval=None if learn else np.array(self.interval),
-            retry_at=np.array(self.retry_at),
+            checked_at=copier.copy(self.checked_at),
+            interval=None if learn else copier.copy(self.interval),
+            retry_at=copier.copy(self.retry_at),
             active=np.frombuffer(self.active, dtype=np.bool_).copy(),
             busy=np.frombuffer(self.busy, dtype=np.bool_).copy(),
-            stretch=np.array(self._stretches.factor) if self._stretches else None,
+            stretch=copier.copy(self._stretches.factor) if self._stretches else None,
             savings=self.pacer.savings,
             savings_limit=self.pacer.savings_limit,
         )

@@ -21,6 +21,7 @@ from random import Random
 import numpy as np
 
 from scheduler.core.arm import Arm
+from scheduler.core.copying import Copier
 from scheduler.core.hosts import Hosts
 from scheduler.core.probes import Probes
 from scheduler.core.queues import Line
@@ -58,7 +59,6 @@ class Planner:
         self.host = array("q")
         self.weight = array("d")
         self.tracked = bytearray()
-        self._fixed: tuple[Indexes, Floats] | None = None  # copies of `host` and `weight`
         self.arms = [
             Arm(
                 settings,
@@ -127,7 +127,7 @@ class Planner:
             if checked_at is not None:
                 arm.checked_at[start:] = array("d", [checked_at]) * count
                 arm.active[start:] = b"\1" * count
-        self.replan_at, self._fixed = -inf, None
+        self.replan_at = -inf
         return range(start, start + count)
 
     def want_first(self, page: int) -> None:
@@ -141,7 +141,7 @@ class Planner:
         """Give a page a new weight, or take it up again after `drop`."""
         if not self.tracked[page] or self.weight[page] != weight:
             self.tracked[page], self.weight[page] = True, weight
-            self.replan_at, self._fixed = -inf, None
+            self.replan_at = -inf
 
     def drop(self, page: int) -> None:
         self.tracked[page] = False
@@ -345,17 +345,21 @@ class Planner:
             [wake, *(line.alarms[0][0] for line in (self._urgent, self._firsts) if line.alarms)]
         )
 
-    def begin_replan(self, now: float, *, learn: bool = True) -> Replanning:
+    def copier(self, *, learn: bool) -> Copier:
+        """One that is ready for `begin_replan`. Any thread may call this."""
+        for_an_arm = 2 + (not learn) + (self._settings.order != "fixed")
+        return Copier(len(self.host), 2 + for_an_arm * len(self.arms))
+
+    def begin_replan(
+        self, now: float, *, learn: bool = True, copier: Copier | None = None
+    ) -> Replanning:
         """The work of replanning, to `run` anywhere and then `install`, one at a time.
 
         Without `learn`, pages keep the intervals that they were loaded with.
         """
-        self.replan_at = inf
+        self.replan_at, copier = inf, copier or Copier()
         for arm in self.arms:
             arm.pacer.advance(now)
-        # These seldom change, and copying a million rows holds up the event loop.
-        host, weight = self._fixed = self._fixed or (np.array(self.host), np.array(self.weight))
-        host.flags.writeable = weight.flags.writeable = False
         return Replanning(
             now=now,
             cycle=self.cycle,
@@ -365,10 +369,10 @@ class Planner:
             probe_rate=self._probe_rate,
             hosts=self.hosts,
             caps=self.hosts.caps(),
-            host=host,
-            weight=weight,
+            host=copier.copy(self.host),
+            weight=copier.copy(self.weight),
             tracked=np.frombuffer(self.tracked, dtype=np.bool_).copy(),
-            arms=[arm.facts(learn=learn) for arm in self.arms],
+            arms=[arm.facts(copier, learn=learn) for arm in self.arms],
         )
 
     def install(self, made: Replanned, now: float) -> None:

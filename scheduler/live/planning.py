@@ -33,6 +33,7 @@ _SAVE_EVERY = 3.0
 _FREE_SAVES = 1000  # estimates, on top of one for each request
 _LAST_SAVES = 20_000
 _QUICK_PLAN = 0.25
+_MANY_PAGES = 50_000
 
 
 class Planning:
@@ -116,9 +117,11 @@ class Planning:
 
     async def _plan(self, *, learn: bool, last: bool = False) -> None:
         async with self._loader.lock:
+            learn, copier = learn and not self._loader.to_relearn, None
+            if len(self._planner.host) > _MANY_PAGES:
+                copier = await self._lane.run(partial(self._planner.copier, learn=learn))
             now = self._clock.now()
-            learn = learn and not self._loader.to_relearn
-            work = self._planner.begin_replan(now, learn=learn)
+            work = self._planner.begin_replan(now, learn=learn, copier=copier)
         self._news, saves = False, 0
         if learn and (last or now >= self._saved_at + _SAVE_EVERY):
             earned = self._tally.requests - self._requests_at_save

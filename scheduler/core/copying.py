@@ -1,0 +1,24 @@
+"""Copies of the planner's columns, made quickly in memory that was got ready beforehand.
+
+The first touch of fresh memory costs many times the copy itself: at a million pages on a virtual
+machine, a tenth of a second for one plan. Another thread can pay that in place of the event loop.
+"""
+
+from array import array
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Copier:
+    def __init__(self, rows: int = 0, columns: int = 0) -> None:
+        """Get memory ready for so many columns of eight-byte values. Any others are just copied."""
+        self._ready = [np.ones(rows) for _ in range(columns)]
+
+    def copy(self, column: "array[Any]") -> NDArray[Any]:
+        if not self._ready or len(self._ready[-1]) != len(column):
+            return np.array(column)
+        result = self._ready.pop().view(column.typecode)
+        result[:] = np.frombuffer(column, column.typecode)
+        return result
