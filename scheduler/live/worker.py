@@ -147,7 +147,7 @@ class Worker:
         quiet_since = self._clock.now()
         if host_ids is None and self._stored.last_run_ended is not None:
             quiet_since = min(quiet_since, self._stored.last_run_ended + _UNRECORDED)
-        if not self._started and self._settings.save_up and self._stored.savings:
+        if not self._started and self._saves_up and self._stored.savings:
             # Or else a run that is killed before its first record could spend them twice.
             await in_background(partial(store_savings, self._db, None))
         await self._loader.take_hosts(host_ids, quiet_since)
@@ -160,9 +160,14 @@ class Worker:
                 self._reserve.resume(self._stored.savings, last, now)
 
     @property
+    def _saves_up(self) -> bool:
+        """For later runs. The stored savings are the crawl's, and never an A/B test's."""
+        return self._settings.save_up > 0 and len(self._arms) == 1
+
+    @property
     def _keeps_savings(self) -> bool:
         even = self._settings.sync_points == "even"
-        saves = self._reserve.in_use or (self._settings.save_up > 0 and len(self._arms) == 1)
+        saves = self._reserve.in_use or self._saves_up
         return self._started and self._membership.alone and even and saves
 
     async def give_up_hosts(self, host_ids: Sequence[int]) -> None:

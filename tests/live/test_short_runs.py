@@ -1,5 +1,6 @@
 """Runs of a moment, an hour apart, as from cron, on a budget of a request an hour."""
 
+import asyncio
 import itertools
 import time
 from types import SimpleNamespace
@@ -8,7 +9,9 @@ import pytest
 
 from scheduler import Crawler
 from scheduler.live import clock, source_reader, sources
+from scheduler.live.reserve import Savings, load_savings, store_savings
 from scheduler.units import HOUR
+from store.database import open_database
 from tests.content.desk import article
 from tests.site import Site, html, running, until
 from tests.web_cases.crawling import DB, answer, events, pages
@@ -94,6 +97,18 @@ async def test_saved_up_budget_outlasts_a_restart_and_is_spent_once(cron):
                 await until(lambda: len(site.log) >= 8)
             await crawler.run(duration=0.5)
         assert len(site.log) == 8
+
+
+async def test_an_ab_test_leaves_the_crawls_savings_alone(recrawl):
+    saved = Savings(time.time(), 5.0, 0.0)
+    async with Site({"/": html("The page")}) as site:
+        with open_database(DB, create=True) as db:
+            store_savings(db, saved)
+            flags = (
+                "--policy uniform,optimal --budget 9/s --host-delay 0 --save-up 1h --duration 2s"
+            )
+            await asyncio.to_thread(recrawl, "ab", site.url(), "--db", DB, *flags.split())
+            assert site.hits("/") and load_savings(db) == saved
 
 
 async def test_each_run_rereads_its_sitemap_and_still_makes_its_visit(cron):
