@@ -357,7 +357,8 @@ class Planner:
 
         Without `learn`, pages keep the intervals that they were loaded with.
         """
-        self.replan_at, copier = inf, copier or Copier()
+        self.replan_at = inf
+        copier = copier or Copier()
         for arm in self.arms:
             arm.pacer.advance(now)
         return Replanning(

@@ -117,7 +117,8 @@ class Planning:
 
     async def _plan(self, *, learn: bool, last: bool = False) -> None:
         async with self._loader.lock:
-            learn, copier = learn and not self._loader.to_relearn, None
+            learn = learn and not self._loader.to_relearn
+            copier = None
             if len(self._planner.host) > _MANY_PAGES:
                 copier = await self._lane.run(partial(self._planner.copier, learn=learn))
             now = self._clock.now()

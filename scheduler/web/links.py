@@ -5,7 +5,7 @@ import re
 from selectolax.lexbor import LexborHTMLParser
 
 from scheduler.errors import InputError
-from scheduler.web.content.decoding import decode, kind_of
+from scheduler.web.content.decoding import as_utf8, kind_of
 from scheduler.web.content.nesting import is_pathological
 from scheduler.web.urls import try_normalise
 
@@ -22,7 +22,7 @@ def links_of(body: bytes, content_type: str | None, url: str) -> list[str]:
     """Normal URLs, each once and in order, less nofollow links, media and downloads."""
     if kind_of(body, content_type) not in ("html", "xhtml"):
         return []
-    source = decode(body, content_type).encode(errors="replace")
+    source = as_utf8(body, content_type)
     if is_pathological(source):
         raise InputError(f"{url} is nested too deeply to read its links")
     tree = LexborHTMLParser(source)

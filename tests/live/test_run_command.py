@@ -53,8 +53,8 @@ async def test_a_terminal_gets_a_live_display():
     assert "1 of 1 pages copied" in shown.rpartition("stopped after")[2]
 
 
-@pytest.mark.parametrize(("pause", "status"), [(0, 0), (0.5, -signal.SIGTERM)])
-def test_a_second_signal_ends_it_at_once_unless_it_is_an_echo(pause, status):
+def under_signal_handling(*lines, before="pass"):
+    """Run the lines in a process of their own, in which a clean stop sets `stopped`."""
     code = f"""
 import asyncio, signal, time
 from scheduler.cli.signals import stopping_on_signals
@@ -62,33 +62,34 @@ from scheduler.cli.signals import stopping_on_signals
 async def main():
     stopped = asyncio.Event()
     with stopping_on_signals(stopped.set):
-        signal.raise_signal(signal.SIGTERM)
-        time.sleep({pause})
-        signal.raise_signal(signal.SIGTERM)
-        await stopped.wait()
+        {"; ".join(lines)}
 
+{before}
 asyncio.run(main())
 """
-    assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == status
+    return subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, timeout=60)
+
+
+@pytest.mark.parametrize(("pause", "status"), [(0, 0), (0.5, -signal.SIGTERM)])
+def test_a_second_signal_ends_it_at_once_unless_it_is_an_echo(pause, status):
+    ended = under_signal_handling(
+        "signal.raise_signal(signal.SIGTERM)",
+        f"time.sleep({pause})",
+        "signal.raise_signal(signal.SIGTERM)",
+        "await stopped.wait()",
+    )
+    assert ended.returncode == status
 
 
 @pytest.mark.parametrize(("inherited", "stops"), [("SIG_DFL", True), ("SIG_IGN", False)])
 def test_a_hang_up_stops_it_cleanly_unless_it_runs_under_nohup(inherited, stops):
-    code = f"""
-import asyncio, signal
-from scheduler.cli.signals import stopping_on_signals
-
-async def main():
-    stopped = asyncio.Event()
-    with stopping_on_signals(stopped.set):
-        signal.raise_signal(signal.SIGHUP)
-        await asyncio.sleep(0.05)
-    print(stopped.is_set())
-
-signal.signal(signal.SIGHUP, signal.{inherited})
-asyncio.run(main())
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(stops)
+    ended = under_signal_handling(
+        "signal.raise_signal(signal.SIGHUP)",
+        "await asyncio.sleep(0.05)",
+        "print(stopped.is_set())",
+        before=f"signal.signal(signal.SIGHUP, signal.{inherited})",
+    )
+    assert (ended.returncode, ended.stdout.decode().strip()) == (0, str(stops))
 
 
 def test_status_loads_neither_numpy_nor_the_html_parser():
