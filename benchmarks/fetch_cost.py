@@ -10,8 +10,8 @@ from statistics import median
 import aiohttp
 
 from benchmarks.nginx import addresses, nginx
+from scheduler.fetch.http import Fetcher
 from scheduler.settings import Settings
-from scheduler.web.fetch import Fetcher
 
 ROUNDS, REQUESTS, IN_FLIGHT, HOSTS = 9, 2000, 20, 10
 

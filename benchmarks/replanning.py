@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from scheduler.core.replanner import Replanner
+from scheduler.core.policy_runner import Replanner
 from scheduler.core.snapshot import Evidence, Floats, Indexes, Snapshot
 from scheduler.units import DAY
 

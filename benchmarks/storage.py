@@ -14,12 +14,12 @@ from contextlib import ExitStack
 
 from sqlalchemy import text
 
-from store import loading
 from store.database import Database, open_database
-from store.evidence import evidence_chunks
 from store.pages import add_pages
 from store.rows import Copy, NewPage, Version, VisitRecord
-from store.writer import Writer
+from store.run import loading
+from store.run.evidence import evidence_chunks
+from store.run.writer import Writer
 
 NOW = time.time()
 HISTORY = 5

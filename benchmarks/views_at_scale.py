@@ -30,12 +30,12 @@ from scheduler.views.dashboard.listings import ROWS
 from scheduler.views.dashboard.server import REFRESH, make_app
 from scheduler.views.dashboard.site import Site
 from scheduler.views.panels import PANELS
-from store.batch import Item
 from store.database import open_database
 from store.facts import set_fact
 from store.pages import add_pages
 from store.rows import Copy, Estimate, HostUpdate, NewPage, Period, Version, VisitRecord
-from store.writer import Writer
+from store.run.batch import Item
+from store.run.writer import Writer
 
 REPORT_TARGET, VIEW_TARGET = 10.0, 1.0
 PERIODS = 1000  # about what retention leaves of a long crawl

@@ -10,8 +10,8 @@ import tempfile
 
 import numpy as np
 
+from tests.live.cluster.fleet import Cycle, one_worker_and_three
 from tests.postgres import Server
-from tests.workers.fleet import Cycle, one_worker_and_three
 
 PAGES, BUDGET, WARMUP = 300, 100, 10
 FRESHNESS_TOLERANCE, BUDGET_TOLERANCE = 0.02, 0.05

@@ -84,7 +84,7 @@ def _read_file(config: str | None) -> tuple[str, dict[str, Any]]:
     if not name and not Path(DEFAULT_FILE).exists():
         return DEFAULT_FILE, {}
     name = name or DEFAULT_FILE
-    from scheduler.web.text_files import read_text
+    from scheduler.inputs.text_files import read_text
 
     text = re.sub(r"\r\n?", "\n", read_text(name))
     try:
@@ -158,7 +158,7 @@ def _check_names(table: Mapping[str, Any], known: list[str], prefix: str) -> Non
 
 def _host_tables(tables: object, prefix: str, fetching: bool) -> dict[str, dict[str, Any]]:
     from scheduler.settings import HostSettings, Settings
-    from scheduler.web.urls import host_of, normalise
+    from scheduler.urls import host_of, normalise
 
     shape = f'{prefix}each host needs a table with its name in quotes, like [hosts."example.org"]'
     if not isinstance(tables, Mapping):

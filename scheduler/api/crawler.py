@@ -12,12 +12,12 @@ from functools import partial
 from typing import Any, Self, TypedDict, Unpack
 
 from scheduler import config as configuration
+from scheduler.actions.add import Batch, read_sources, store_batch, with_credentials
+from scheduler.actions.checks import check_settings, warn_of_missed_hosts
+from scheduler.actions.remove import remove_batch
 from scheduler.errors import InputError, RecrawlError
-from scheduler.live.adding import Batch, read_sources, store_batch, with_credentials
 from scheduler.live.crawl import crawl
 from scheduler.live.progress import Progress
-from scheduler.live.removing import remove_batch
-from scheduler.live.startup import check_settings, warn_of_missed_hosts
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.results import pages
 from scheduler.results.changes import stream_changes
@@ -26,11 +26,11 @@ from scheduler.results.text import compared_text
 from scheduler.results.types import Change, Status
 from scheduler.settings import Settings
 from scheduler.units import parse_duration
-from store import loading
 from store.database import Database, open_database
 from store.errors import StoreError, UnusableDatabaseError
 from store.facts import get_fact, set_fact
 from store.rows import CRAWL_ARM
+from store.run import loading
 from store.running import run_lock
 from store.sources import has_sources
 

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
+from scheduler.actions import ab_test as testing
+from scheduler.actions.add import Batch, read_sources, with_credentials
+from scheduler.actions.checks import check_settings, warn_of_missed_hosts
 from scheduler.cli.experiment_text import announcement, print_result, showing_progress
 from scheduler.cli.logs import start_logging
 from scheduler.cli.output import print_json
@@ -13,9 +16,6 @@ from scheduler.cli.signals import stopping_on_signals
 from scheduler.cli.world_options import parsed_if_given
 from scheduler.config import database_target, load_settings
 from scheduler.errors import InputError
-from scheduler.live import experiment as testing
-from scheduler.live.adding import Batch, read_sources, with_credentials
-from scheduler.live.startup import check_settings, warn_of_missed_hosts
 from scheduler.measure.design import Design
 from scheduler.measure.verdict import Metric
 from scheduler.results.experiment import experiment_result, find_experiment

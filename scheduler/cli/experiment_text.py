@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from scheduler.cli.lab import print_columns, with_interval
+from scheduler.cli.commands.simulate import print_columns, with_interval
 from scheduler.live.progress import Progress
 from scheduler.measure.design import Design
 from scheduler.results.experiment import ExperimentResult

@@ -7,7 +7,17 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from scheduler.cli import crawl, database, demo, experiment, inspect, lab, sources, theory, views
+from scheduler.cli.commands import (
+    ab,
+    database,
+    demo,
+    inspect,
+    run,
+    simulate,
+    sources,
+    theory,
+    views,
+)
 from scheduler.cli.output import printable
 from scheduler.errors import InputError, RecrawlError
 from store.errors import StoreError, UnusableDatabaseError
@@ -32,7 +42,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (demo, sources, crawl, inspect, views, theory, lab, experiment, database):
+for group in (demo, sources, run, inspect, views, theory, simulate, ab, database):
     app.add_typer(group.commands)
 
 

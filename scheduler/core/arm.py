@@ -13,9 +13,9 @@ from scheduler.core.copying import Copier
 from scheduler.core.hosts import Hosts
 from scheduler.core.order import Stretches
 from scheduler.core.pacer import Pacer
+from scheduler.core.plan_job import ArmFacts, ArmPlan
+from scheduler.core.policy_runner import Replanner
 from scheduler.core.queues import DueQueue
-from scheduler.core.replanner import Replanner
-from scheduler.core.replanning import ArmFacts, ArmPlan
 from scheduler.core.snapshot import Evidence, Plan
 from scheduler.records import Observation, Outcome, Verdict, make
 from scheduler.settings import Settings

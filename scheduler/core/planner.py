@@ -23,10 +23,10 @@ import numpy as np
 from scheduler.core.arm import Arm
 from scheduler.core.copying import Copier
 from scheduler.core.hosts import Hosts
+from scheduler.core.plan_job import Replanned, Replanning
+from scheduler.core.policy_runner import Replanner
 from scheduler.core.probes import Probes
 from scheduler.core.queues import Line
-from scheduler.core.replanner import Replanner
-from scheduler.core.replanning import Replanned, Replanning
 from scheduler.core.snapshot import Floats, Indexes
 from scheduler.records import Observation, Outcome, Purpose, Verdict, Visit, make
 from scheduler.settings import PolicyName, Settings

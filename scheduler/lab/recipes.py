@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from scheduler.errors import InputError
-from scheduler.lab.rates_file import read_rates
+from scheduler.inputs.rates_file import read_rates
+from scheduler.inputs.text_files import FileName, display_name
 from scheduler.lab.traces import read_trace
 from scheduler.lab.worlds import SyntheticWorld, World, deal_hosts, gamma_world
 from scheduler.units import format_duration, format_rate
-from scheduler.web.text_files import FileName, display_name
 
 
 class Recipe(NamedTuple):

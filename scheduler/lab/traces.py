@@ -6,10 +6,10 @@ from array import array
 import numpy as np
 
 from scheduler.errors import InputError
+from scheduler.inputs.tables import is_date, open_table, quoted
+from scheduler.inputs.text_files import FileName
 from scheduler.lab.worlds import Events, Trace, number_hosts
-from scheduler.web.tables import is_date, open_table, quoted
-from scheduler.web.text_files import FileName
-from scheduler.web.urls import host_of, try_normalise
+from scheduler.urls import host_of, try_normalise
 
 _UNIX_TIME_FROM = 5e8  # 1985; no trace waits 16 years for its first change
 _UNIX_TIME_UNTIL = 1e11

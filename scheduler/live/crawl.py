@@ -3,17 +3,17 @@
 import asyncio
 from collections.abc import Callable
 
-from scheduler.live.membership import Membership, SoleWorker
+from scheduler.fetch.http import Fetcher
+from scheduler.live.cluster import join
+from scheduler.live.cluster.membership import Membership, SoleWorker
 from scheduler.live.progress import Progress
 from scheduler.live.tuning import tuned_process
 from scheduler.live.worker import Arms, Worker
-from scheduler.live.workers import join
 from scheduler.settings import Settings
-from scheduler.web.fetch import Fetcher
 from store.database import Database
-from store.retention import Retention
 from store.rows import CRAWL_ARM
-from store.writer import Writer
+from store.run.retention import Retention
+from store.run.writer import Writer
 
 
 async def crawl(

@@ -5,14 +5,14 @@ from math import isnan
 
 from scheduler.core.planner import Planner
 from scheduler.live.clock import Clock
-from scheduler.live.host_book import HostBook
 from scheduler.live.progress import Progress
-from scheduler.live.roster import Roster
+from scheduler.live.schedule.hosts import HostBook
+from scheduler.live.schedule.pages import Roster
 from scheduler.live.tally import Tally
 from scheduler.measure.freshness import measured_freshness
 from scheduler.units import DAY
 from store.rows import CRAWL_ARM, Probe
-from store.writer import Writer
+from store.run.writer import Writer
 
 _SHORTEST_PERIOD, _BUSY_PERIOD, _IDLE_PERIOD = 0.2, 1.0, 5.0
 _HOST_COUNTS_EVERY = 5.0  # with many hosts, each count is a row to update

@@ -6,7 +6,7 @@ from math import isnan
 
 import numpy as np
 
-from scheduler.core.replanning import ArmPlan, Replanned
+from scheduler.core.plan_job import ArmPlan, Replanned
 from scheduler.records import ProbeResult, Purpose, Visit
 from store.rows import CALIBRATION_BINS, Period
 

@@ -8,32 +8,32 @@ from typing import NamedTuple, Self
 
 from scheduler.core.planner import ALL_ARMS, Planner
 from scheduler.core.snapshot import Floats
-from scheduler.live.budgeting import Budgeting
+from scheduler.detect.examiner import Examiner
+from scheduler.fetch.http import Fetcher
 from scheduler.live.clock import Clock
-from scheduler.live.dispatcher import Dispatcher
-from scheduler.live.examine.examiner import Examiner
-from scheduler.live.gateway import Gateway
-from scheduler.live.host_book import HostBook
-from scheduler.live.leading import Leading
+from scheduler.live.cluster.membership import Membership, Share
+from scheduler.live.leader_tasks import Leading
 from scheduler.live.ledger import Ledger
-from scheduler.live.loader import Loader
-from scheduler.live.membership import Membership, Share
-from scheduler.live.planning import Planning
 from scheduler.live.progress import Progress
-from scheduler.live.reserve import Reserve, Savings, load_savings, store_savings
-from scheduler.live.robots_cache import RobotsCache
-from scheduler.live.roster import Roster
+from scheduler.live.schedule.budget import Budgeting
+from scheduler.live.schedule.dispatcher import Dispatcher
+from scheduler.live.schedule.hosts import HostBook
+from scheduler.live.schedule.loader import Loader
+from scheduler.live.schedule.pages import Roster
+from scheduler.live.schedule.replan_loop import Planning
+from scheduler.live.schedule.reserve import Reserve, Savings, load_savings, store_savings
 from scheduler.live.tally import Tally
 from scheduler.live.threads import in_background, until_first_ends
-from scheduler.live.visiting import Visiting
+from scheduler.live.visit.gateway import Gateway
+from scheduler.live.visit.robots_cache import RobotsCache
+from scheduler.live.visit.visiting import Visiting
 from scheduler.settings import PolicyName, Settings
 from scheduler.units import DAY
-from scheduler.web.fetch import Fetcher
-from store import loading, past
 from store.database import Database
 from store.errors import TransientStoreError
 from store.rows import CRAWL_ARM
-from store.writer import Writer
+from store.run import loading, past
+from store.run.writer import Writer
 
 Arms = Sequence[tuple[int, PolicyName]]
 

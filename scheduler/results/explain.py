@@ -5,8 +5,8 @@ import time
 from typing import TypedDict
 
 from scheduler.core.learning.history import rate_interval
-from scheduler.live.examine import describe
-from scheduler.live.examine.trust import standings
+from scheduler.detect import describe
+from scheduler.detect.trust import standings
 from scheduler.records import Verdict
 from scheduler.results.pages import PageInfo, describe_page, look_up
 from scheduler.results.reasons import why_due

@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from scheduler.errors import InputError
 from scheduler.results.values import finite, iso_time, per_day
-from scheduler.web.urls import BadUrlError, host_of, normalise, try_normalise, without_password
+from scheduler.urls import BadUrlError, host_of, normalise, try_normalise, without_password
 from store.bodies import read_version
 from store.database import Database
 from store.reads import pages as stored

@@ -8,14 +8,14 @@ import numpy as np
 
 from scheduler.core.planner import MAX_INTERVAL_CYCLES
 from scheduler.errors import InputError
-from scheduler.lab.rates_file import Rates
+from scheduler.inputs.rates_file import Rates
 from scheduler.model.allocation import POLICIES
 from scheduler.model.budget import Problem
 from scheduler.model.closed_forms import Floats, expected, page_age, page_freshness
 from scheduler.results.values import finite, per_day
 from scheduler.settings import Settings
 from scheduler.units import DAY
-from store.estimates import StoredRate
+from store.reads.estimates import StoredRate
 
 
 class PolicyPlan(TypedDict):

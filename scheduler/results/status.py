@@ -11,7 +11,7 @@ from scheduler.results.types import Age, Freshness, Requests, Status, TimeSpan
 from scheduler.results.values import finite, iso_time, per_day
 from scheduler.results.warnings import find_warnings
 from scheduler.units import format_time
-from scheduler.web.urls import without_password
+from scheduler.urls import without_password
 from store.database import Database
 from store.experiments import list_experiments
 from store.facts import get_fact

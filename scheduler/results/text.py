@@ -1,10 +1,10 @@
 """A stored copy as text."""
 
+from scheduler.content.decoding import decode, kind_of
+from scheduler.detect import describe
 from scheduler.errors import InputError
-from scheduler.live.examine import describe
 from scheduler.results.pages import load_version, look_up
 from scheduler.settings import Settings
-from scheduler.web.content.decoding import decode, kind_of
 from store.database import Database
 from store.reads.pages import PageRow, Surroundings
 from store.rows import Version

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scheduler.live.examine.trust import standings
+from scheduler.detect.trust import standings
 from scheduler.measure.freshness import disagrees, measured_freshness
 from scheduler.results.types import Status, StatusWarning
 from scheduler.results.values import counted

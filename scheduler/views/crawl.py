@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from scheduler.config import load_settings
-from scheduler.live.examine.trust import standings
+from scheduler.detect.trust import standings
 from scheduler.results.changes import latest_changes
 from scheduler.results.experiment import experiment_ids
 from scheduler.results.types import Status
@@ -13,9 +13,9 @@ from scheduler.settings import Settings
 from scheduler.views import summary
 from scheduler.views.outlook import host_cap
 from scheduler.views.rendering import Answer
-from store import overview
 from store.database import Database
 from store.facts import get_fact
+from store.reads import overview
 from store.reads.totals import is_empty
 
 VALIDATORS = {

@@ -11,8 +11,8 @@ from scheduler.views.comparison import Comparison, difference_panel, difference_
 from scheduler.views.inputs import Difference
 from scheduler.views.rendering import Answer, Panel, Table, Tile
 from scheduler.views.wording import count, duration, number, percent, percent_range
-from store import overview
 from store.database import Database
+from store.reads import overview
 from store.rows import Period
 
 _SHARE = re.compile(r"\b[01]\.\d{3}\b")

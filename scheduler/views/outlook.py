@@ -9,7 +9,7 @@ from scheduler.core.snapshot import Floats
 from scheduler.model.allocation import POLICIES
 from scheduler.model.budget import freshness_by_budget
 from scheduler.settings import Settings
-from store.overview import Sample
+from store.reads.overview import Sample
 
 # From an eighth of today's budget to eight times it, in steps of √2.
 _FACTORS = 2.0 ** (np.arange(-6, 7) / 2)

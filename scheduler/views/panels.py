@@ -17,8 +17,8 @@ from scheduler.views.outlook import outlook
 from scheduler.views.rendering import Panel
 from scheduler.views.truth import thinned
 from scheduler.views.wording import count, duration, every, listed, number, percent, points
-from store import overview
 from store.database import Database
+from store.reads import overview
 from store.rows import Period
 
 SAMPLE_SIZE = 2000

@@ -5,7 +5,7 @@ from scheduler.results.values import cause_alone
 from scheduler.views import wording
 from scheduler.views.rendering import Answer, Tile
 from scheduler.views.wording import count, duration, number, pace, percent, percent_range
-from store.overview import KEPT_FRESH
+from store.reads.overview import KEPT_FRESH
 from store.rows import State
 
 STATE_MEANINGS = {

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from scheduler.errors import InputError
+from scheduler.inputs.tables import open_table, quoted
 from scheduler.views.inputs import Series
-from scheduler.web.tables import open_table, quoted
 
 
 def read_truth(path: str) -> Series:

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
-from scheduler.web.content.clocks import kept_time, shows_time
-from scheduler.web.content.learning import find_masks
-from scheduler.web.content.masks import apply_masks
-from scheduler.web.content.reading import Rules, read
+from scheduler.content.clocks import kept_time, shows_time
+from scheduler.content.learning import find_masks
+from scheduler.content.masks import apply_masks
+from scheduler.content.reading import Rules, read
 
 DOCS = Path("/usr/share/doc/python3.11/html")
 seeded = settings(derandomize=True, deadline=None, max_examples=400, database=None)

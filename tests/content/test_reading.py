@@ -5,10 +5,10 @@ import unicodedata
 
 import pytest
 
+from scheduler.content.markup import check_selectors
+from scheduler.content.reading import Rules, read
 from scheduler.errors import InputError
 from scheduler.settings import make_settings
-from scheduler.web.content.markup import check_selectors
-from scheduler.web.content.reading import Rules, read
 
 PROSE = "<p>The parcel leaves our depot on the day after you order it, and is insured in full.</p>"
 

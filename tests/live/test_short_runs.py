@@ -8,14 +8,15 @@ from types import SimpleNamespace
 import pytest
 
 from scheduler import Crawler
-from scheduler.live import clock, source_reader, sources
-from scheduler.live.reserve import Savings, load_savings, store_savings
+from scheduler.live import clock
+from scheduler.live.schedule.reserve import Savings, load_savings, store_savings
+from scheduler.live.sources import follower, reader
 from scheduler.units import HOUR
 from store.database import open_database
-from tests.content.desk import article
+from tests.detect.desk import article
+from tests.live.crawling import DB, answer, events, pages
+from tests.live.watching import explained
 from tests.site import Site, html, running, until
-from tests.web_cases.crawling import DB, answer, events, pages
-from tests.web_cases.watching import explained
 
 OPTIONS = {"budget": "1/h", "host_delay": 0, "policy": "uniform", "probe_share": 0, "seed": 1}
 
@@ -45,7 +46,7 @@ def cron(monkeypatch):
 
     cron = Cron()
     later = SimpleNamespace(time=lambda: time.time() + cron.hours * HOUR, monotonic=time.monotonic)
-    for module in (clock, sources, source_reader):
+    for module in (clock, follower, reader):
         monkeypatch.setattr(module, "time", later)
     return cron
 

@@ -3,15 +3,14 @@
 import asyncio
 import time
 
-from scheduler.live import experiment
-from scheduler.live.adding import read_sources
-from scheduler.live.examine import inquiry, lore
+from scheduler.actions import ab_test
+from scheduler.actions.add import read_sources
+from scheduler.detect import comparison, host_noise
 from scheduler.settings import Settings
-from store import loading
 from store.database import open_database
-from tests.content.desk import article
-from tests.site import Site, html, until
-from tests.web_cases.crawling import (
+from store.run import loading
+from tests.detect.desk import article
+from tests.live.crawling import (
     DB,
     articles,
     crawling,
@@ -21,16 +20,17 @@ from tests.web_cases.crawling import (
     until_more,
     until_states,
 )
-from tests.web_cases.watching import until_events, until_visits
+from tests.live.watching import until_events, until_visits
+from tests.site import Site, html, until
 
 
 async def test_a_page_that_cannot_be_judged_fails_alone(monkeypatch, caplog):
-    def read(body, *rest, real=inquiry.read):
+    def read(body, *rest, real=comparison.read):
         if b"odd" in body:
             raise RecursionError
         return real(body, *rest)
 
-    monkeypatch.setattr(inquiry, "read", read)
+    monkeypatch.setattr(comparison, "read", read)
     site = Site(articles(3))
     async with site, crawling(urls := site.urls()) as crawler:
         await until_visits(urls, 1)
@@ -45,9 +45,9 @@ async def test_a_page_that_cannot_be_judged_fails_alone(monkeypatch, caplog):
 
 
 async def test_a_visit_that_waits_for_another_pages_noise_test_holds_no_connection(monkeypatch):
-    real = lore.Shared.in_turn
+    real = host_noise.Shared.in_turn
     monkeypatch.setattr(  # as patient as with a cycle of hours
-        lore.Shared, "in_turn", lambda self, asked, _, *rest: real(self, asked, 3600, *rest)
+        host_noise.Shared, "in_turn", lambda self, asked, _, *rest: real(self, asked, 3600, *rest)
     )
 
     async def edited(request):
@@ -67,13 +67,13 @@ async def test_an_overdue_retry_of_one_arm_may_start_before_the_other_arm_is_loa
     async with Site(articles(4) | {"/bad": 403}) as site:
         settings = Settings(budget=50.0, duration=60.0, host_delay=0, seed=1)
         given = list(read_sources(site.urls()).pages.values())
-        request = experiment.Request(["uniform", "nutch"], "freshness", None, settings, given)
+        request = ab_test.Request(["uniform", "nutch"], "freshness", None, settings, given)
         with open_database(DB, create=True) as db:
-            test = experiment.store_test(db, experiment.design_test(request, given), given)
+            test = ab_test.store_test(db, ab_test.design_test(request, given), given)
             for _ in range(2):
                 stop = asyncio.Event()
                 async with asyncio.TaskGroup() as group:
-                    group.create_task(experiment.run_test(db, test, settings, stop=stop))
+                    group.create_task(ab_test.run_test(db, test, settings, stop=stop))
                     await until_more(site, "/bad", 2)
                     await until_more(site, "/0", 2)
                     stop.set()

@@ -6,9 +6,9 @@ from scheduler.results import changes
 from scheduler.results.changes import iterate_changes, latest_changes, stream_changes
 from scheduler.results.types import Change
 from store.database import open_database
-from store.retention import Retention
+from store.run.retention import Retention
 from tests.postgres import postgres_server
-from tests.results.story import START, A, B, C, Story, html
+from tests.story import START, A, B, C, Story, html
 
 
 def ids(printed):

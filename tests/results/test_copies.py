@@ -10,9 +10,9 @@ import pytest
 
 from store.facts import set_fact
 from store.pages import remove_pages
-from store.retention import Retention
+from store.run.retention import Retention
 from tests.command import COMMAND
-from tests.results.story import A, B, html
+from tests.story import A, B, html
 
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b31m\u202e"
 

@@ -8,7 +8,7 @@ from scheduler.results.explain import explain
 from scheduler.settings import Settings
 from store.facts import set_fact
 from store.running import run_lock
-from tests.results.story import START, A, html
+from tests.story import START, A, html
 
 HOUR = 3600.0
 RUN = {"policy": "optimal", "objective": "freshness", "cycle": HOUR}

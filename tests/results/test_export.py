@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from store.pages import remove_pages
-from store.retention import Retention
-from tests.results.story import A, B, C, html
+from store.run.retention import Retention
 from tests.results.warcs import verified_records
+from tests.story import A, B, C, html
 
 
 def test_the_archive_has_each_version_once_and_revisits_for_the_rest(story, cli):

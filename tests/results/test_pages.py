@@ -5,7 +5,7 @@ import pytest
 
 from scheduler.results.pages import count_pages, list_pages
 from store.pages import remove_pages
-from tests.results.story import START, A, B, C, html
+from tests.story import START, A, B, C, html
 
 CAFE = "https://a.test/caf%C3%A9_100%25"
 

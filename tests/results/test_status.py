@@ -10,7 +10,7 @@ from store.facts import set_fact
 from store.pages import remove_pages
 from store.running import run_lock
 from store.schema import sources
-from tests.results.story import START, A, B, C, html
+from tests.story import START, A, B, C, html
 
 RUN = {
     "policy": "optimal",

@@ -5,9 +5,9 @@ import json
 import xxhash
 from sqlalchemy import select
 
-from store import loading
 from store.pages import add_pages
 from store.rows import Copy, NewPage, Page, Version, VisitRecord
+from store.run import loading
 
 NOW = 1_800_000_000.123456
 

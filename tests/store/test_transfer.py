@@ -13,9 +13,9 @@ from store.errors import StoreError, UnusableDatabaseError
 from store.facts import set_fact
 from store.pages import add_pages, remove_pages
 from store.rows import HostUpdate, NewPage, Period, Probe, RobotsFile
+from store.run.writer import Writer
 from store.running import run_lock
 from store.transfer import back_up, copy_database
-from store.writer import Writer
 from tests.store.builders import NOW, rows, stored_pages, visit
 
 TRANSIENT = {"workers", "leases", "loans", "batches"}

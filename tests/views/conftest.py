@@ -1,7 +1,6 @@
 import pytest
 
 from store.database import open_database
-from tests.postgres import db, postgres_url, target  # noqa: F401
 from tests.views.crawls import fill
 
 

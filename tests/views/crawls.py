@@ -12,12 +12,12 @@ from aiohttp.test_utils import TestServer
 from scheduler.measure.design import Design
 from scheduler.views.dashboard.server import make_app
 from scheduler.views.dashboard.site import Site
-from store import loading
 from store.experiments import create_experiment, finish_experiment
 from store.facts import set_fact
 from store.pages import add_pages
 from store.rows import Copy, Estimate, HostUpdate, NewPage, Page, Period, Probe
-from store.writer import Writer
+from store.run import loading
+from store.run.writer import Writer
 from tests.store.builders import copy_rows, new_pages, visit
 
 MARKUP = "<img src=x onerror=alert(1)>\"'</title></textarea><script>alert(2)</script>"

@@ -14,7 +14,7 @@ from scheduler.views.panels import PANELS
 from store.database import open_database
 from store.pages import add_pages
 from store.rows import NewPage
-from store.writer import Writer
+from store.run.writer import Writer
 from tests.views.crawls import HOSTILE_URL, MARKUP, add_test, dashboard, fill, period
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")

@@ -13,9 +13,9 @@ from scheduler.views.charts.learning import _gamma_per_decade
 from scheduler.views.inputs import Series
 from scheduler.views.outlook import outlook
 from scheduler.views.truth import thinned
-from store import overview
-from store.overview import Sample, SampledPage
 from store.pages import remove_pages
+from store.reads import overview
+from store.reads.overview import Sample, SampledPage
 from tests.views.crawls import HOUR, fill, period
 
 

@@ -19,7 +19,7 @@ from scheduler.views.truth import read_truth
 from store.errors import UnusableDatabaseError
 from store.facts import set_fact
 from store.rows import Estimate
-from store.writer import Writer
+from store.run.writer import Writer
 from tests.store.builders import stored_pages, visit
 from tests.views.crawls import HOUR, MARKUP, add_test
 

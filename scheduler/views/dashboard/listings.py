@@ -15,7 +15,7 @@ from scheduler.views.experiment import experiment_view
 from scheduler.views.panels import PANELS, Evidence
 from scheduler.views.rendering import Answer
 from scheduler.views.wording import count, number
-from store import overview
+from store.reads import overview
 from store.rows import State
 
 T = TypeVar("T")

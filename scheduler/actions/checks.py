@@ -1,0 +1,31 @@
+"""Checks that need more than the settings' own types."""
+
+import logging
+import re
+
+from scheduler.content.markup import check_selectors
+from scheduler.fetch.http import Fetcher
+from scheduler.notify.webhook import check_webhook
+from scheduler.settings import Settings
+from store.database import Database
+from store.reads.totals import host_names
+
+log = logging.getLogger("recrawl")
+
+_WWW_OR_PORT = re.compile(r"^www\.|:\d+$")
+
+
+def check_settings(settings: Settings) -> None:
+    """Call this before the database is touched."""
+    Fetcher(settings)  # checks the hosts' headers and the proxy variables
+    check_selectors(settings)
+    check_webhook(settings)
+
+
+def warn_of_missed_hosts(db: Database, settings: Settings) -> None:
+    """A table that misses its host by a `www.` or a port would silently do nothing."""
+    known = host_names(db) if settings.hosts else set()
+    bare = {_WWW_OR_PORT.sub("", name): name for name in sorted(known - settings.hosts.keys())}
+    for name in sorted(settings.hosts.keys() - known):
+        if near := bare.get(_WWW_OR_PORT.sub("", name)):
+            log.warning('[hosts."%s"] does not apply to %s, which needs its own table', name, near)

@@ -1,0 +1,211 @@
+"""`model` and `plan`: what the theory says, without a single request."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+from scheduler.cli import options
+from scheduler.cli.commands.simulate import print_columns
+from scheduler.cli.options import flag
+from scheduler.cli.output import print_json, printable, say
+from scheduler.cli.world_options import Rates
+from scheduler.errors import InputError
+from scheduler.units import DAY, format_duration, format_rate
+
+if TYPE_CHECKING:
+    from scheduler.results.plan import Pages, Plan
+    from scheduler.settings import Settings
+
+commands = typer.Typer()
+
+_ROWS = 20
+_ALLOCATIONS = {
+    "uniform": "uniform",
+    "proportional": "proportional",
+    "optimal": "optimal",
+    "optimal-point": "optimal",
+}
+
+
+@commands.command()
+def model(
+    ratio: Annotated[float, flag("R", "Changes for each visit: change rate ÷ visit rate.")],
+    order: options.Order = None,
+    spread: Annotated[
+        float, flag("NUMBER", "Standard deviation ÷ mean of gamma rates. Default: 0, equal rates.")
+    ] = 0.0,
+    policy: Annotated[str, flag("NAME", "uniform (the default) or proportional.")] = "uniform",
+    json: options.Json = False,
+) -> None:
+    """Show the freshness and age that the closed forms give."""
+    from scheduler.api.theory import expected_age, expected_freshness
+
+    case = cast(Any, {"order": _name(order or "fixed"), "spread": spread, "policy": _name(policy)})
+    freshness, age = expected_freshness(ratio, **case), expected_age(ratio, **case)
+    if json:
+        print_json({"ratio": ratio, **case, "freshness": freshness, "age_cycles": age})
+        return
+    rates = f"gamma rates of spread {spread:g}, {case['policy']}" if spread else "equal rates"
+    print(f"r = {ratio:g}, {case['order']} order, {rates}")
+    print(f"Freshness  {freshness:.10g}")
+    print(f"Age        {f'{age:.10g} cycles' if math.isfinite(age) else 'infinite'}")
+
+
+@commands.command()
+def plan(
+    rates: Rates = None,
+    budget: options.Budget = None,
+    target_freshness: Annotated[
+        float | None, flag("SHARE", "Find the budget that this freshness needs, like 0.9.")
+    ] = None,
+    policy: Annotated[
+        str | None, flag("NAME", "optimal (the default), uniform or proportional.")
+    ] = None,
+    objective: options.Objective = None,
+    order: options.Order = None,
+    host_delay: Annotated[
+        str | None, flag("DURATION", "Least gap between requests to a named host. Default: 1s.")
+    ] = None,
+    max_interval: Annotated[
+        str | None,
+        flag("DURATION", "Longest wait for any page. Default: 10 cycles; with --rates, none."),
+    ] = None,
+    every_page: Annotated[
+        bool, typer.Option("--all", help=f"List every page and host, not the first {_ROWS}.")
+    ] = False,
+    db: options.Db = None,
+    config: options.Config = None,
+    json: options.Json = False,
+) -> None:
+    """Share a budget among pages, or find what a freshness costs.
+
+    The change rates are those that the crawl has learnt, or those of --rates.
+    """
+    from scheduler.results.plan import make_plan
+
+    if target_freshness is not None and budget is not None:
+        raise InputError("--budget does not go with --target-freshness; leave one of them out")
+    if target_freshness is not None and not 0 < target_freshness < 1:
+        raise InputError(
+            f"--target-freshness is {target_freshness:g}; give a share between 0 and 1, like 0.9"
+        )
+    if policy is not None and _name(policy) not in _ALLOCATIONS:
+        raise InputError(
+            f"there is no plan for {policy!r}; choose optimal, uniform or proportional, "
+            "or use simulate"
+        )
+    given = {
+        "budget": budget,
+        "policy": policy,
+        "objective": objective,
+        "order": order,
+        "host_delay": host_delay,
+        "max_interval": max_interval,
+    }
+    pages, settings = _pages(rates, db, config, given)
+    chosen = _ALLOCATIONS.get(settings.policy, "optimal")
+    result = make_plan(pages, settings, chosen, target_freshness)
+    if count := result["pages_without_estimate"]:
+        say(f"Pages without an estimate yet, given the median rate of the others: {count:,}")
+    if json:
+        print_json(result)
+    else:
+        _print_plan(result, None if every_page else _ROWS, learnt=pages.learnt)
+
+
+def _pages(
+    rates: str | None, db: str | None, config: str | None, given: dict[str, str | None]
+) -> tuple["Pages", "Settings"]:
+    from scheduler.config import database_target, load_settings
+    from scheduler.inputs.rates_file import read_rates
+    from scheduler.results.plan import given_pages, learnt_pages
+    from scheduler.settings import make_settings
+    from store.database import open_database
+    from store.facts import get_fact
+    from store.reads.estimates import stored_rates
+
+    settings = load_settings(given, config, fetching=False)
+    if rates is not None:
+        if db is not None:
+            raise InputError("--db does not go with --rates; leave one of them out")
+        return given_pages(read_rates(rates), settings), settings
+    with open_database(database_target(db, config), create=False) as database:
+        remembered, rows = get_fact(database, "settings", {}), stored_rates(database)
+    settings = load_settings(given, config, remembered, fetching=False)
+    last_run = make_settings({"host_delay": remembered.get("host_delay")})
+    return learnt_pages(rows, settings, last_run), settings
+
+
+def _print_plan(result: "Plan", rows: int | None, *, learnt: bool) -> None:
+    print(_answer(result))
+    if learnt:
+        print("That takes the estimated rates for true, so a real crawl will do a little worse.")
+    print()
+    policies = result["policies"]
+    print_columns(
+        {
+            "Policy": [each["policy"] for each in policies],
+            "Budget": [_rate(each["budget_per_day"], "out of reach") for each in policies],
+            "Spent": [_rate(each["spent_per_day"]) for each in policies],
+            "Freshness": [f"{each['freshness']:.4f}" for each in policies],
+            "Age": [_age(each["age_s"]) for each in policies],
+        }
+    )
+    if hosts := result["limiting_hosts"][:rows]:
+        print()
+        print_columns(
+            {
+                "Host at its limit": [printable(each["host"]) or "(unnamed)" for each in hosts],
+                "Pages": [f"{each['pages']:,}" for each in hosts],
+                "Delay": [format_duration(each["delay_s"]) for each in hosts],
+                "Cap": [_rate(each["cap_per_day"]) for each in hosts],
+                "Adds to staleness": [f"{each['staleness']:.4f}" for each in hosts],
+            }
+        )
+        _print_rest(len(result["limiting_hosts"]) - len(hosts))
+    if result["budget_per_day"] is not None:
+        pages = result["pages"][:rows]
+        print()
+        print_columns(
+            {
+                "Page": [printable(" ".join(each["page"].split())) for each in pages],
+                "Changes": [_rate(each["change_rate_per_day"]) for each in pages],
+                "Visits": [_rate(each["fetch_rate_per_day"]) for each in pages],
+                "Freshness": [f"{each['freshness']:.4f}" for each in pages],
+                "Age": [_age(each["age_s"]) for each in pages],
+            }
+        )
+        _print_rest(len(result["pages"]) - len(pages))
+
+
+def _answer(result: "Plan") -> str:
+    policy, target, budget = result["policy"], result["target_freshness"], result["budget_per_day"]
+    freshness = f"{result['freshness']:.4f}"
+    if target is None:
+        return f"At {_rate(budget)}, {policy} gives a freshness of {freshness}."
+    if budget is None:
+        cause = (
+            "The limits of the hosts below hold"
+            if result["limiting_hosts"]
+            else "Pages that it never visits hold"
+        )
+        return f"No budget gives a freshness of {target} under {policy}. {cause} it to {freshness}."
+    return f"A freshness of {target} needs {_rate(budget)} under {policy}."
+
+
+def _print_rest(count: int) -> None:
+    if count:
+        print(f"and {count:,} more; --all lists them")
+
+
+def _rate(per_day: float | None, otherwise: str = "unlimited") -> str:
+    return otherwise if per_day is None else format_rate(per_day / DAY)
+
+
+def _age(seconds: float | None) -> str:
+    return "unbounded" if seconds is None else format_duration(seconds)
+
+
+def _name(text: str) -> str:
+    return text.strip().lower().replace("_", "-")

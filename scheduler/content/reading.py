@@ -1,0 +1,106 @@
+"""Read a body into the text that is compared."""
+
+import json
+import re
+import unicodedata
+from decimal import Decimal
+from typing import NamedTuple
+
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
+
+from scheduler.content.decoding import Kind, as_utf8, decode, kind_of
+from scheduler.content.markup import html_text
+from scheduler.content.masks import Mask, Order, apply_masks, in_order
+from scheduler.content.volatile import mask_volatile
+from scheduler.settings import Compare, Settings
+
+# Raise it whenever some body would be read differently. Stored copies are then read again.
+FINGERPRINT_VERSION = 1
+
+_BETWEEN_TAGS = re.compile(r">\s*<")
+_XML_DECLARATION = re.compile(r"\A<\?xml[^>]*>\s*")
+
+
+class Rules(NamedTuple):
+    """How the user wants one host's pages compared."""
+
+    compare: Compare = "main"
+    select: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+    @classmethod
+    def for_host(cls, settings: Settings, host: str) -> "Rules":
+        table = settings.for_host(host)
+        return cls(table.compare or settings.compare, table.select, table.exclude, table.ignore)
+
+    def number(self) -> int:
+        """Equal numbers mean comparable fingerprints. It fits a signed 64-bit column."""
+        return xxh3_64_intdigest(json.dumps([FINGERPRINT_VERSION, *self]).encode()) >> 1
+
+
+class Reading(NamedTuple):
+    body: bytes
+    text: str | None  # before learnt noise is masked; None where bytes are compared
+
+    def compared(self, masks: tuple[Mask, ...] = ()) -> str | None:
+        return apply_masks(self.text, masks) if self.text and masks else self.text
+
+    def fingerprint(self, masks: tuple[Mask, ...] = (), order: Order = "kept") -> bytes:
+        text = self.compared(masks)
+        if text is None:
+            return xxh3_64_digest(self.body)
+        return xxh3_64_digest(in_order(text, order).encode())
+
+
+def read(
+    body: bytes, content_type: str | None, rules: Rules, left_out: list[str] | None = None
+) -> Reading:
+    """Never fails, whatever the body. What is set aside is described in `left_out`."""
+    kind = kind_of(body, content_type)
+    if rules.compare == "bytes" or kind == "binary":
+        return Reading(body, None)
+    if kind in ("html", "xhtml"):
+        text = html_text(
+            as_utf8(body, content_type),
+            main_only=rules.compare == "main",
+            select=rules.select,
+            exclude=rules.exclude,
+            xhtml=kind == "xhtml",
+            left_out=left_out,
+        )
+    else:
+        text = _plain_text(decode(body, content_type), kind)
+    text = unicodedata.normalize("NFC", text)
+    if rules.ignore:
+        for pattern in rules.ignore:
+            text = re.sub(pattern, "", text, flags=re.MULTILINE)
+        text = "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
+    return Reading(body, mask_volatile(text, left_out))
+
+
+def _plain_text(text: str, kind: Kind) -> str:
+    if kind == "json" and (value := _by_value(text)) is not None:
+        return value
+    text = text.replace("\r\n", "\n").strip("\n")
+    return _BETWEEN_TAGS.sub(">\n<", _XML_DECLARATION.sub("", text)) if kind == "xml" else text
+
+
+def _by_value(text: str) -> str | None:
+    """One spelling for each JSON value, a member to a line; None if it is not JSON."""
+    try:
+        # A hook in Python lets other threads run in the midst of a long document.
+        value = json.loads(text, parse_float=_number, object_hook=lambda members: members)
+        encoder = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",\n", ": "))
+        spelt = encoder.encode(value) if len(text) < 500_000 else "".join(encoder.iterencode(value))
+    except (ValueError, RecursionError, ArithmeticError):
+        return None
+    return spelt.encode(errors="backslashreplace").decode()  # an escape may be half a character
+
+
+def _number(literal: str) -> int | float | str:
+    """1.0 and 1e0 are 1. A number that a float would round keeps its digits."""
+    number = float(literal)
+    if (len(literal) > 15 or "e" in literal.lower()) and Decimal(repr(number)) != Decimal(literal):
+        return literal
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number

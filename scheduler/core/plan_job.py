@@ -1,0 +1,131 @@
+"""Making the next plan. It works on copies of the planner's columns, so a thread may run it."""
+
+from array import array
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from scheduler.core.hosts import Hosts
+from scheduler.core.policy_runner import Replanner
+from scheduler.core.queues import DueQueue
+from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, Snapshot
+
+_PROBE_SHARE_OF_HOST = 0.25  # the most of one host's cap that probes take, by default
+
+
+@dataclass(frozen=True, slots=True)
+class ArmFacts:
+    replanner: Replanner
+    evidence: Evidence
+    checked_at: Floats
+    interval: Floats | None  # if given, these stand in for the policy
+    retry_at: Floats
+    active: Flags
+    busy: Flags
+    stretch: Floats | None
+    savings: float
+    savings_limit: float
+
+
+@dataclass(frozen=True, slots=True)
+class ArmPlan:
+    plan: Plan | None
+    evidence: Evidence
+    queue: DueQueue
+    interval: "array[float]"
+    weight: float  # of the active pages
+
+
+@dataclass(frozen=True, slots=True)
+class Replanned:
+    time: float
+    arms: list[ArmPlan]
+    probe_rate: float
+    probe_weights: Floats  # cumulative
+    reachable: float  # requests a second that the hosts allow; may be infinite
+    contended: bool  # a token can fall due while the host that deserves it must wait
+
+
+@dataclass(frozen=True, slots=True)
+class Replanning:
+    now: float
+    cycle: float
+    budget: float  # for each arm
+    max_interval: float
+    probe_share: float
+    probe_rate: float  # wanted, for all arms together
+    hosts: Hosts
+    caps: Floats
+    host: Indexes
+    weight: Floats
+    tracked: Flags
+    arms: list[ArmFacts]
+
+    def run(self) -> Replanned:
+        count = len(self.arms)
+        in_use = np.bincount(self.host[self.tracked], minlength=len(self.caps)) > 0
+        reachable = float(self.caps[in_use].sum())
+        probe_weights, probe_rate, probe_load = self._probes(reachable)
+        caps = (self.caps - probe_load) / count
+        budget = max(self.budget - probe_rate / count, 0.0)
+        return Replanned(
+            time=self.now,
+            arms=[self._plan(arm, budget, caps) for arm in self.arms],
+            probe_rate=probe_rate,
+            probe_weights=probe_weights,
+            reachable=reachable,
+            contended=bool(in_use.sum() > 1 and caps[in_use].min() < self.budget),
+        )
+
+    def _probes(self, reachable: float) -> tuple[Floats, float, Floats | float]:
+        """Probes must pick pages by weight alone, so a slow host slows them all, not its own."""
+        if not self.probe_rate:
+            return np.zeros(0), 0.0, 0.0
+        # A page that awaits its first copy may have one by the time that it is drawn.
+        first = self.arms[0]
+        awaited = np.isnan(first.checked_at) & np.isnan(first.retry_at)
+        weight = np.where(self.tracked & (first.active | awaited), self.weight, 0.0)
+        if not weight.any():
+            return np.zeros(0), 0.0, 0.0
+        share = np.bincount(self.host, weight, len(self.caps)) / weight.sum()
+        room = max(_PROBE_SHARE_OF_HOST, self.probe_share) * self.caps[share > 0] / share[share > 0]
+        rate = min(self.probe_rate, self.probe_share * reachable, float(room.min()))
+        return np.cumsum(weight), rate, rate * share
+
+    def _plan(self, arm: ArmFacts, budget: float, caps: Floats) -> ArmPlan:
+        if arm.interval is not None:
+            plan, interval = None, arm.interval
+            due = arm.checked_at + np.minimum(interval, self.max_interval)
+        else:
+            plan = arm.replanner.replan(
+                Snapshot(
+                    now=self.now,
+                    cycle=self.cycle,
+                    budget=budget,
+                    max_interval=self.max_interval,
+                    savings=arm.savings,
+                    savings_limit=arm.savings_limit,
+                    host=self.host,
+                    weight=self.weight,
+                    active=arm.active,
+                    checked_at=arm.checked_at,
+                    host_cap=caps,
+                    evidence=arm.evidence,
+                )
+            )
+            due, interval = plan.due, np.where(arm.active, plan.interval, self.cycle)
+        if arm.stretch is not None:
+            gap = due - arm.checked_at
+            np.multiply(gap, arm.stretch, out=gap, where=gap < inf)
+            due = arm.checked_at + np.minimum(gap, self.max_interval)
+        due = np.where(arm.active, due, inf)
+        due = np.where(arm.retry_at <= self.now, arm.retry_at, due)
+        due[(arm.retry_at > self.now) | arm.busy | ~self.tracked] = inf
+        return ArmPlan(
+            plan=plan,
+            evidence=arm.evidence,
+            queue=DueQueue(self.hosts, self.host, due),
+            interval=array("d", interval.astype(np.float64, copy=False).tobytes()),
+            weight=float(self.weight @ arm.active),
+        )

@@ -1,0 +1,47 @@
+"""The examiner's notes and rules, for people to read."""
+
+from scheduler.content.reading import Rules, read
+from scheduler.detect.copy_state import Notes
+from scheduler.settings import Settings
+from store.rows import Version
+
+_MOST_EXAMPLES = 12
+_SCOPES = {
+    "main": "markup, scripts, menus, footers and banners, and labelled clocks, counters and ids",
+    "text": "markup and scripts, and labelled clocks, counters and ids",
+}
+
+
+def compared_text(
+    version: Version, settings: Settings, host: str, copy_notes: str | None
+) -> str | None:
+    """The text of a stored version that is compared; None where bytes are compared."""
+    reading = read(version.body, version.content_type, Rules.for_host(settings, host))
+    return reading.compared(Notes.parse(copy_notes).masks)
+
+
+def ignored(
+    settings: Settings, host: str, copy_notes: str | None, version: Version | None = None
+) -> list[str]:
+    """What does not count as a change on a page. With its version, examples from it too."""
+    rules, notes = Rules.for_host(settings, host), Notes.parse(copy_notes)
+    found: list[str] = []
+    as_text = rules.compare != "bytes"
+    if version is not None:
+        as_text = read(version.body, version.content_type, rules, found).text is not None
+    lines = []
+    if as_text:
+        lines.append(_SCOPES[rules.compare])
+        if rules.select:
+            lines.append(f"everything outside {', '.join(rules.select)}")
+        lines += [f"elements that match {selector}" for selector in rules.exclude]
+        lines += [f"text that matches {pattern}" for pattern in rules.ignore]
+        lines += list(dict.fromkeys(found))[:_MOST_EXAMPLES]
+    for mask in notes.masks:
+        kind = "a clock" if mask.shape == "clock" else "differs at every request"
+        lines.append(f"learnt, {kind}: {mask}")
+    if notes.order != "kept":
+        lines.append(f"the order of its {notes.order}, which the server shuffles")
+    if notes.versions:
+        lines.append(f"which of {len(notes.versions)} known versions the server sends")
+    return lines

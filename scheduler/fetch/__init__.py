@@ -1,0 +1,1 @@
+"""Transports, which turn a request into a reply, and robots.txt."""

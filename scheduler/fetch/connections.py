@@ -1,0 +1,115 @@
+"""The pool of connections: it guards private addresses and keeps few idle sockets."""
+
+import socket
+from collections import OrderedDict
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.connector import Connection
+
+from scheduler.fetch import addresses
+from scheduler.fetch.resolver import Resolver
+
+MAX_IDLE = 256  # well under the usual limit of 1,024 open files
+_KEEP_ALIVE = 15.0
+_DNS_CACHE = 300
+
+
+@dataclass(slots=True)
+class Exchange:
+    """What one request asks of its connection, and learns from it."""
+
+    private_ok: bool
+    keep_alive: bool
+    edit: Callable[[bytes], bytes] | None  # applied to the request's head as it is sent
+    private: bool = False
+    reused: bool = False
+    refused: bool = False
+
+
+# aiohttp has no argument that would carry this from a request to its socket.
+current: ContextVar[Exchange] = ContextVar("exchange")
+
+
+class PrivateAddressError(OSError):
+    pass
+
+
+class Pool(aiohttp.TCPConnector):
+    def __init__(self, **options: Any) -> None:
+        # No limit: the planner decides what is in flight, and waiting here would eat the deadline.
+        super().__init__(
+            limit=0,
+            resolver=Resolver(),
+            keepalive_timeout=_KEEP_ALIVE,
+            ttl_dns_cache=_DNS_CACHE,
+            socket_factory=_guarded_socket,
+            **options,
+        )
+        self._private: WeakKeyDictionary[ResponseHandler, bool] = WeakKeyDictionary()
+        self._idle: OrderedDict[ResponseHandler, None] = OrderedDict()
+
+    async def connect(self, req: Any, traces: Any, timeout: Any) -> Connection:
+        connection = await super().connect(req, traces, timeout)
+        exchange, protocol = current.get(), connection.protocol
+        assert protocol is not None
+        private = self._private.get(protocol)
+        if private is None:
+            peer = protocol.transport and protocol.transport.get_extra_info("peername")
+            private = self._private[protocol] = not peer or addresses.is_private(peer[0])
+        else:
+            exchange.reused = True
+            self._idle.pop(protocol, None)
+        connection.add_callback(lambda: self._rest(protocol, exchange.reused))
+        if private and not exchange.private_ok:  # opened for a page that the user gave
+            exchange.refused = True
+            connection.release()
+            raise PrivateAddressError
+        exchange.private = private
+        if not exchange.keep_alive:
+            protocol.force_close()
+        if exchange.edit and protocol.transport:
+            protocol.transport = _EditFirstWrite(protocol, exchange.edit)  # type: ignore[assignment]
+        return connection
+
+    def _rest(self, protocol: ResponseHandler, reused: bool) -> None:
+        idle = self._idle
+        while idle and not next(iter(idle)).is_connected():
+            idle.popitem(last=False)
+        if len(idle) >= MAX_IDLE and not reused:
+            # Evicting another would leave its remains in aiohttp's pool, thousands at a time.
+            protocol.force_close()
+        elif not protocol.should_close:
+            idle[protocol] = None
+            if len(idle) > MAX_IDLE:
+                idle.popitem(last=False)[0].abort()
+
+
+def _guarded_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
+    """Sees each resolved address before a packet goes to it."""
+    family, kind, protocol, _, address = address_info
+    exchange = current.get()
+    if not exchange.private_ok and addresses.is_private(address[0]):
+        exchange.refused = True
+        raise PrivateAddressError
+    return socket.socket(family, kind, protocol)
+
+
+class _EditFirstWrite:
+    """Stands in for a transport until the request's head has been written."""
+
+    def __init__(self, protocol: ResponseHandler, edit: Callable[[bytes], bytes]) -> None:
+        assert protocol.transport is not None
+        self._protocol, self._transport, self._edit = protocol, protocol.transport, edit
+
+    def write(self, data: bytes) -> None:
+        self._protocol.transport = self._transport
+        self._transport.write(self._edit(data))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)

@@ -1,0 +1,295 @@
+"""One HTTP exchange: exactly one request, whose faults are values and not exceptions."""
+
+import asyncio
+import os
+import re
+import socket
+import ssl
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+from urllib.parse import quote
+
+import aiohttp
+from aiohttp.http import HttpProcessingError
+from multidict import CIMultiDict
+from yarl import URL
+
+from scheduler.errors import InputError
+from scheduler.fetch import compression
+from scheduler.fetch.connections import Exchange, Pool, current
+from scheduler.fetch.proxies import Proxies, basic_authorization
+from scheduler.fetch.reply import Fault, Reply, Validators, failure, http_date
+from scheduler.settings import HostSettings, Settings
+from scheduler.units import DAY, format_duration
+from scheduler.urls import host_of, try_normalise
+
+REDIRECTS = frozenset({301, 302, 303, 307, 308})
+# The detail of a Fault.CONNECTION that says nothing about the page: the request met a kept
+# connection as the server closed it. Connections to that host are not kept again.
+DROPPED = "the server closed a kept connection"
+
+_MAX_HEADER = 65536
+_MAX_HEADERS = 256
+_MAX_VALIDATOR = 4096  # servers refuse requests with much longer lines
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_NO_VALIDATORS = Validators(None, None)
+
+
+class Fetcher:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._host_headers = {
+            name: headers
+            for name, host in settings.hosts.items()
+            if (headers := _headers_of(name, host))
+        }
+        self._proxies = Proxies() or None
+        self._closers: set[str] = set()  # hosts that have dropped a kept connection
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession(
+            connector=Pool(ssl=_tls_context()),
+            headers={
+                "User-Agent": self._settings.user_agent,
+                "Accept-Encoding": compression.ACCEPTED,
+            },
+            timeout=aiohttp.ClientTimeout(total=self._settings.timeout, ceil_threshold=60),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            middlewares=(_never_resend,),
+            max_line_size=_MAX_HEADER,
+            max_field_size=_MAX_HEADER,
+            max_headers=_MAX_HEADERS,
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def get(
+        self,
+        url: str,
+        *,
+        validators: Validators | None,
+        private_ok: bool,
+        max_size: int | None = None,
+        truncate: bool = False,
+        credentials: bool = True,
+    ) -> Reply:
+        """Request a normal URL. With `truncate`, a body over the cap is cut there, not refused."""
+        host = host_of(url)
+        headers = CIMultiDict(self._host_headers.get(host, ()) if credentials else ())
+        exchange = Exchange(
+            private_ok or self._settings.allow_private,
+            host not in self._closers,
+            _add_validators(headers, validators or _NO_VALIDATORS, url),
+        )
+        if not exchange.keep_alive:
+            headers["Connection"] = "close"
+        token = current.set(exchange)
+        try:
+            target = URL(url, encoded=True)
+            route: dict[str, Any] = {}
+            private = None
+            if self._proxies and (proxy := self._proxies.for_url(target)):
+                private = await self._proxies.leads_to_private(target.raw_host or "")
+                if private and not exchange.private_ok:
+                    return _refused(url)
+                exchange.private_ok = True  # the connection is to the user's own proxy
+                route["proxy"] = proxy.url
+                if target.scheme == "https":
+                    route["proxy_headers"] = proxy.headers
+                else:
+                    headers.update(proxy.headers)
+            async with self._session.get(
+                target, headers=headers, allow_redirects=False, **route
+            ) as response:
+                body = await _body(response, max_size or self._settings.max_size, truncate)
+        except _BadBodyError as error:
+            return failure(url, error.fault, error.detail)
+        except _DisconnectedError:
+            if not exchange.reused:
+                return failure(url, Fault.CONNECTION, "the server closed the connection")
+            self._closers.add(host)
+            return failure(url, Fault.CONNECTION, DROPPED)
+        except TimeoutError:
+            detail = f"no whole answer within {format_duration(self._settings.timeout)}"
+            return failure(url, Fault.TIMEOUT, detail)
+        except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
+            return _refused(url) if exchange.refused else failure(url, *_explain(error))
+        finally:
+            current.reset(token)
+        received = response.headers
+        return Reply(
+            url,
+            response.status,
+            received,
+            body,
+            Validators(_raw(received.get("ETag")), _raw(received.get("Last-Modified"))),
+            private=exchange.private if private is None else private,
+        )
+
+
+def retry_after(headers: Mapping[str, str], now: float) -> float | None:
+    """The seconds that Retry-After asks for, at most a day. None if it is absent or junk."""
+    text = headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
+        return min(float(text), DAY)
+    if (until := http_date(text)) is None:
+        return None
+    # The date is on the server's clock, which may be wrong.
+    return min(max(until - (http_date(headers.get("Date")) or now), 0.0), DAY)
+
+
+def redirect_target(reply: Reply) -> str | None:
+    """Where a redirect leads. None if it is no redirect, or names no http or https URL."""
+    location = reply.headers.get("Location") if reply.status in REDIRECTS else None
+    if not location:
+        return None
+    # Browsers escape the bytes of the header, whatever their encoding.
+    escaped = re.sub(r"[\udc80-\udcff]+", lambda m: quote(m[0], errors="surrogateescape"), location)
+    return try_normalise(escaped, reply.url)
+
+
+class _DisconnectedError(Exception):
+    pass
+
+
+class _BadBodyError(Exception):
+    def __init__(self, fault: Fault, detail: str) -> None:
+        self.fault, self.detail = fault, detail
+
+
+async def _never_resend(
+    request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """On these errors aiohttp would ask again at once, outside politeness and the budget."""
+    try:
+        return await handler(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, ConnectionResetError):
+        raise _DisconnectedError from None
+
+
+async def _body(response: aiohttp.ClientResponse, limit: int, truncate: bool) -> bytes:
+    status = response.status
+    if status == 304:
+        return b""
+    if status < 200:
+        raise _BadBodyError(Fault.BROKEN, f"the answer has the status {status}")
+    if status == 206:
+        raise _BadBodyError(Fault.BROKEN, "the server sent only a part of the body")
+    try:
+        return await _whole_body(response, limit, truncate)
+    except (_BadBodyError, aiohttp.ClientError, HttpProcessingError, OSError):
+        if 200 <= status < 300:
+            raise
+        return b""  # a redirect or a 429 means the same without its body
+
+
+async def _whole_body(response: aiohttp.ClientResponse, limit: int, truncate: bool) -> bytes:
+    encoding = ",".join(response.headers.getall("Content-Encoding", ()))
+    # What does not compress grows a little.
+    raw_limit = limit + limit // 100 + 1000 if encoding else limit
+    if not truncate and (response.content_length or 0) > raw_limit:
+        raise _too_large(limit)
+    content, chunks, size = response.content, [], 0
+    while size <= raw_limit and (chunk := await content.readany()):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > raw_limit and not truncate:
+            raise _too_large(limit)
+    body = b"".join(chunks)
+    if encoding and body:
+        try:
+            if size > 1_000_000:
+                body = await asyncio.to_thread(
+                    compression.decompress, body, encoding, limit, whole=size <= raw_limit
+                )
+            else:
+                body = compression.decompress(body, encoding, limit, whole=size <= raw_limit)
+        except compression.UndecodableError as error:
+            raise _BadBodyError(Fault.BROKEN, str(error)) from None
+    if len(body) > limit and not truncate:
+        raise _too_large(limit)
+    return body[:limit]
+
+
+def _too_large(limit: int) -> _BadBodyError:
+    return _BadBodyError(Fault.TOO_LARGE, f"the body is larger than {limit:,} bytes")
+
+
+def _refused(url: str) -> Reply:
+    return failure(url, Fault.REFUSED, "a public host named a private address; see --allow-private")
+
+
+def _explain(error: Exception) -> tuple[Fault, str]:
+    """Never the error's own text, which can quote headers and so credentials."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        reason = getattr(error.certificate_error, "verify_message", None) or "not trusted"
+        return Fault.CONNECTION, f"bad TLS certificate: {reason}"
+    if isinstance(error, aiohttp.ClientSSLError | ssl.SSLError):
+        return Fault.CONNECTION, "the TLS handshake failed"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return Fault.CONNECTION, f"the proxy answered {error.status}"
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return Fault.CONNECTION, "the proxy cannot be reached"
+    if isinstance(error, aiohttp.ClientConnectorDNSError | socket.gaierror):
+        return Fault.CONNECTION, "the host's name does not resolve"
+    if isinstance(error, aiohttp.ClientPayloadError):
+        return Fault.BROKEN, "the body is cut off"
+    if isinstance(error, OSError) and error.errno and error.errno > 0:
+        return Fault.CONNECTION, os.strerror(error.errno).lower()
+    if isinstance(error, OSError | aiohttp.ClientConnectionError):
+        return Fault.CONNECTION, "the connection failed"
+    if isinstance(error, ValueError):
+        return Fault.BROKEN, "the URL cannot be requested"
+    return Fault.BROKEN, "the answer is not valid HTTP, or its headers are too large"
+
+
+def _add_validators(
+    headers: CIMultiDict[str], validators: Validators, url: str
+) -> Callable[[bytes], bytes] | None:
+    """Returns an edit of the request's head for what aiohttp would drop from it, if anything."""
+    lines = b""
+    for name, value in zip(("If-None-Match", "If-Modified-Since"), validators, strict=True):
+        if value and value.isascii():
+            headers[name] = value.decode()
+        elif value:
+            lines += b"%s: %s\r\n" % (name.encode(), value)
+    empty_query = url[-1] == "?" and url.count("?") == 1
+    if not lines and not empty_query:
+        return None
+    version = b" HTTP/1.1\r\n"
+    return lambda head: head.replace(version, b"?" * empty_query + version + lines, 1)
+
+
+def _raw(value: str | None) -> bytes | None:
+    if not value or len(value) > _MAX_VALIDATOR or _CONTROL.search(value):
+        return None
+    return value.encode("utf-8", "surrogateescape")
+
+
+def _headers_of(name: str, host: HostSettings) -> CIMultiDict[str]:
+    headers = CIMultiDict((key, value.get_secret_value()) for key, value in host.headers.items())
+    for key, value in headers.items():
+        if not _HEADER_NAME.fullmatch(key) or _CONTROL.search(value):
+            raise InputError(
+                f"hosts.{name}.headers: a name or value is not valid in HTTP; "
+                "look for a space or colon in a name, or a line break in a value"
+            )
+    if host.username is not None or host.password is not None:
+        password = host.password.get_secret_value() if host.password else ""
+        headers.setdefault("Authorization", basic_authorization(host.username or "", password))
+    return headers
+
+
+def _tls_context() -> ssl.SSLContext | bool:
+    """aiohttp reads the system's trust on import, which may be before these variables were set."""
+    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        return True
+    context = ssl.create_default_context()
+    context.set_alpn_protocols(["http/1.1"])
+    return context

@@ -1,0 +1,73 @@
+"""Proxies, from http_proxy, https_proxy, all_proxy and no_proxy."""
+
+import asyncio
+import time
+import urllib.request
+from base64 import b64encode
+from typing import NamedTuple
+
+from yarl import URL
+
+from scheduler.errors import InputError
+from scheduler.fetch import addresses
+from scheduler.fetch.resolver import Resolver
+
+_LOOKUP_TIMEOUT = 2.0
+_LOOKUP_LIFE = 300.0
+
+
+class Proxy(NamedTuple):
+    url: URL  # without its password
+    headers: dict[str, str]
+
+
+class Proxies:
+    """The environment is read once. False where it names no proxy."""
+
+    def __init__(self) -> None:
+        self._environment = named = urllib.request.getproxies_environment()
+        self._by_scheme = {
+            scheme: _parse(named[key], key)
+            for scheme in ("http", "https")
+            if (key := scheme if scheme in named else "all") in named
+        }
+        self._lookups: dict[str, tuple[float, bool]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._by_scheme)
+
+    def for_url(self, url: URL) -> Proxy | None:
+        host = f"{url.raw_host}:{url.port}"
+        if urllib.request.proxy_bypass_environment(host, self._environment):  # type: ignore[attr-defined]
+            return None
+        return self._by_scheme.get(url.scheme)
+
+    async def leads_to_private(self, name: str) -> bool:
+        """The proxy resolves the name out of sight, so the local answer is the best there is."""
+        expires, private = self._lookups.get(name, (0.0, False))
+        if time.monotonic() >= expires:
+            try:
+                async with asyncio.timeout(_LOOKUP_TIMEOUT):
+                    found = await Resolver().resolve(name)
+            except (OSError, UnicodeError):
+                found = []
+            private = any(addresses.is_private(answer["host"]) for answer in found)
+            self._lookups[name] = (time.monotonic() + _LOOKUP_LIFE, private)
+        return private
+
+
+def basic_authorization(user: str, password: str) -> str:
+    return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
+
+
+def _parse(text: str, key: str) -> Proxy:
+    try:
+        url = URL(text if "://" in text else f"http://{text}")
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise InputError(f"{key}_proxy is not an HTTP proxy; write it like http://proxy:3128")
+    headers = {}
+    if url.user or url.password:
+        headers["Proxy-Authorization"] = basic_authorization(url.user or "", url.password or "")
+    return Proxy(url.origin(), headers)

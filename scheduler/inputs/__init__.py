@@ -1,0 +1,1 @@
+"""The readers of users' files, and of sitemaps and feeds."""

@@ -1,0 +1,292 @@
+"""The one reader of the tables that users bring: URL lists, rates and traces.
+
+with open_table("trace.csv.gz", ("page", "time"), optional=("host",)) as table:
+    for line, (page, time, host) in table:
+        seconds = table.time(time, line, "time") if time else None
+"""
+
+import csv
+import io
+import math
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import NamedTuple
+
+from scheduler.errors import InputError
+from scheduler.inputs.cells import decimal_mark, parse_date, parse_number
+from scheduler.inputs.text_files import FileName, display_name, open_bytes, read_lines
+from scheduler.urls import without_password
+
+MAX_LINES = 100_000_000
+_HEADER_WITHIN = 100  # lines that are not blank
+_SAMPLE_LINES = 2000
+_SAMPLE_SIZE = 2_000_000
+_LINES_IN_A_CELL = 50
+_SEPARATORS = ("\t", ";", ",", "|")
+_SPACES = " "
+_BLANK = ' \t,;|"\u00a0'
+_COMMENTS = ("#", '"#', "```")
+_SUMS = ("total", "totals", "grandtotal", "sum")
+_OTHER_NAMES = {  # as `_key` writes them, the likeliest first
+    "url": ("urls", "uri", "pageurl", "loc", "link", "links", "address", "page", "website"),
+    "page": ("url", "pageid", "pageurl", "pages"),
+    "time": ("times", "timeseconds", "timeutc", "timestamp", "datetime", "changedat", "date"),
+    "weight": ("weights",),
+    "host": ("hostname",),
+    "change_rate_per_day": ("changesperday", "rateperday", "changerateday"),
+}
+
+
+class _Header(NamedTuple):
+    line: int
+    separator: str | None  # None: one column, so commas are part of the value
+    keys: list[str]
+    positions: list[int | None]  # of the columns asked for
+
+
+@contextmanager
+def open_table(
+    path: FileName, columns: Sequence[str], *, optional: Sequence[str] = ()
+) -> Iterator["Table"]:
+    """A table whose header names `columns`, in a file or (`-`) on standard input."""
+    with open_bytes(path) as stream:
+        yield Table(stream, display_name(path), columns, optional=optional)
+
+
+class Table:
+    """Yields, once, `(line number, cells)`: the cells asked for, in that order, `""` if absent.
+
+    With `is_value`, which knows a value of the first column, the header may be missing; each line
+    is then that one cell. A row with too many cells is refused, or handed to `on_bad_row`.
+    """
+
+    def __init__(
+        self,
+        stream: io.BufferedReader,
+        name: str,
+        columns: Sequence[str],
+        *,
+        optional: Sequence[str] = (),
+        is_value: Callable[[str], bool] | None = None,
+        on_bad_row: Callable[[InputError], None] | None = None,
+        max_lines: int = MAX_LINES,
+    ) -> None:
+        self.name = name
+        self._columns = (*columns, *optional)
+        self._required = len(columns)
+        self._on_bad_row = on_bad_row
+        lines = read_lines(stream, name, max_lines)
+        self._lines = (item for item in lines if item[1].strip(_BLANK))
+        self._ahead: deque[tuple[int, str]] = deque()
+        self._read_sample()
+        header = self._find_header(is_value)
+        if header is None and is_value is None:
+            raise self._no_header()
+        self.has_header = header is not None
+        self._header = header or _Header(0, None, [""], [0] + [None] * (len(self._columns) - 1))
+        while self._ahead and self._ahead[0][0] <= self._header.line:
+            self._ahead.popleft()
+        self._mark = self._find_decimal_mark()
+
+    def has(self, column: str) -> bool:
+        return self._header.positions[self._columns.index(column)] is not None
+
+    def first_lines(self) -> list[str]:
+        """The lines that come next, less comments."""
+        return [text for _, text in self._ahead if not text.lstrip().startswith(_COMMENTS)]
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        _, separator, keys, positions = self._header
+        width, ahead = len(keys), self._ahead
+        picks = [width if position is None else position for position in positions]
+        padding = [""] * (width + 1)
+        first = picks[0]
+        heading_size = len(keys[first]) + 12
+        while item := ahead.popleft() if ahead else next(self._lines, None):
+            line, text = item
+            if text.lstrip().startswith(_COMMENTS):
+                continue
+            if '"' in text and separator not in (None, _SPACES):
+                cells = self._split_quoted(text)
+            else:
+                cells = _split(text, separator)
+            if len(cells) > width and "".join(cells[width:]).strip():
+                self._bad_row(
+                    line,
+                    f"{len(cells)} cells, but the header has {width}; "
+                    f"put quotes around a value that holds {separator!r}",
+                )
+                continue
+            cells += padding
+            start = cells[first]
+            if len(start) < heading_size and start[-1:].isalpha() and self.has_header:
+                key = _key(start)
+                if key == keys[first] and [_key(cell) for cell in cells[:width]] == keys:
+                    continue  # files were joined
+                if key in _SUMS and self._at_end():
+                    self._bad_row(line, f"{quoted(start)} looks like a row of sums; delete it")
+                    continue
+            yield line, [cells[pick].strip() for pick in picks]
+
+    def number(self, text: str, line: int, column: str) -> float:
+        """A cell as a finite number that is not negative."""
+        try:
+            number = float(text) if self._mark == "." or text.isdigit() else math.nan
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            if not text:
+                raise self.error(line, f"{column} is empty; give a number")
+            try:
+                number = parse_number(text, self._mark)
+            except ValueError as error:
+                raise self.error(line, f"{column} {quoted(text)} {error}") from None
+        if number < 0:
+            raise self.error(line, f"{column} {quoted(text)} is negative; give 0 or more")
+        return number
+
+    def time(self, text: str, line: int, column: str) -> float:
+        """A cell as seconds: a number that is not negative, or a date (UTC unless it says)."""
+        if not is_date(text):
+            return self.number(text, line, column)
+        try:
+            return parse_date(text)
+        except ValueError as error:
+            raise self.error(line, f"{column} {quoted(text)} {error}") from None
+
+    def error(self, line: int, message: str) -> InputError:
+        return InputError(f"{self.name}, line {line}: {message}")
+
+    def _read_sample(self) -> None:
+        size = 0
+        for item in islice(self._lines, _SAMPLE_LINES):
+            self._ahead.append(item)
+            if (size := size + len(item[1])) > _SAMPLE_SIZE:
+                break
+
+    def _find_header(self, is_value: Callable[[str], bool] | None) -> _Header | None:
+        commented = None
+        values = 0
+        for line, text in islice(self._ahead, _HEADER_WITHIN):
+            header = self._as_header(line, text.strip(" ").lstrip("#"))
+            if header and text.lstrip().startswith("#"):  # as numpy writes it, or just a comment
+                if not values and self._all_known(header):
+                    commented = header
+            elif header:
+                # One line that looks like a value may be a title, if a full header follows.
+                return header if not values or header.separator else commented
+            elif is_value and is_value(text) and (values := values + 1) > 1:
+                break
+        return commented
+
+    def _as_header(self, line: int, text: str) -> _Header | None:
+        for separator in (*(s for s in _SEPARATORS if s in text), None, _SPACES):
+            keys = [_key(cell) for cell in _split(text, separator)]
+            if separator is None and any(s in text for s in _SEPARATORS):
+                continue
+            header = _Header(line, separator, keys, [_position(c, keys) for c in self._columns])
+            if None in header.positions[: self._required]:
+                continue
+            if separator == _SPACES and not self._all_known(header):
+                continue
+            for column, position in zip(self._columns, header.positions, strict=True):
+                if position is not None and keys.count(keys[position]) > 1:
+                    raise self.error(line, f"two columns are named {column}; rename one")
+            return header
+        return None
+
+    @staticmethod
+    def _all_known(header: _Header) -> bool:
+        return len(set(header.positions) - {None}) == len(header.keys)
+
+    def _no_header(self) -> InputError:
+        required = self._columns[: self._required]
+        wanted = ",".join(required)
+        if not self._ahead:
+            return InputError(f"{self.name} is empty; it needs the header {wanted} and some rows")
+        for line, text in islice(self._ahead, _HEADER_WITHIN):
+            keys = [_key(cell) for cell in re.split("[\t;,|]", text)]
+            missing = [column for column in required if _position(column, keys) is None]
+            if 0 < len(missing) < len(required):
+                return self.error(line, f"no column is named {missing[0]}; it needs {wanted}")
+        return self.error(self._ahead[0][0], f"no header; start with the line {wanted}")
+
+    def _find_decimal_mark(self) -> str | None:
+        _, separator, _, positions = self._header
+        rows = [_split(text, separator) for text in self.first_lines()]
+        cells = [row[i] for row in rows for i in positions[1:] if i is not None and i < len(row)]
+        if mark := decimal_mark(cells):
+            return mark
+        # Semicolons separate the columns where commas are decimal marks, so there 1.234 is unsure.
+        unsure = separator == ";" or any("," in cell and not is_date(cell) for cell in cells)
+        return None if unsure else "."
+
+    def _split_quoted(self, text: str) -> list[str]:
+        """A quoted cell may span lines, but a stray quote must not swallow the rows below it."""
+        separator = self._header.separator
+        assert separator is not None
+        if text.count('"') % 2:
+            self._ahead.extend(islice(self._lines, max(0, _LINES_IN_A_CELL - len(self._ahead))))
+            joined = text
+            for count, (_, more) in enumerate(islice(self._ahead, _LINES_IN_A_CELL), 1):
+                joined += "\n" + more
+                if joined.count('"') % 2 == 0:
+                    try:
+                        (cells,) = csv.reader([joined], delimiter=separator, strict=True)
+                    except csv.Error:
+                        break
+                    for _ in range(count):
+                        self._ahead.popleft()
+                    return cells
+        return _split(text, separator)
+
+    def _at_end(self) -> bool:
+        self._ahead.extend(islice(self._lines, 1))
+        return not self._ahead
+
+    def _bad_row(self, line: int, message: str) -> None:
+        error = self.error(line, message)
+        if self._on_bad_row is None:
+            raise error
+        self._on_bad_row(error)
+
+
+def is_date(text: str) -> bool:
+    """Whether `Table.time` takes this cell for a date, and not for seconds."""
+    return not text.isdigit() and _DATE_LIKE.search(text) is not None
+
+
+_DATE_LIKE = re.compile(r"\d[-/:T]\d|\d\.\d\d?\.\d{4}|\d{4}\.\d\d?\.\d|[A-Za-z]{3}.{0,12}\d{4}")
+
+
+def quoted(text: str) -> str:
+    """A cell for a message: short, and without a password."""
+    text = without_password(text)
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def _split(text: str, separator: str | None) -> list[str]:
+    if separator is None:
+        text = text.strip()
+        in_quotes = len(text) > 1 and text[0] == text[-1] == '"'
+        return [text[1:-1].replace('""', '"') if in_quotes else text]
+    if separator == _SPACES:
+        return text.split()
+    if '"' in text and text.count('"') % 2 == 0:
+        try:
+            return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            pass
+    return text.split(separator)
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", heading.casefold())
+
+
+def _position(column: str, keys: list[str]) -> int | None:
+    names = (_key(column), *_OTHER_NAMES.get(column, ()))
+    return next((keys.index(name) for name in names if name in keys), None)

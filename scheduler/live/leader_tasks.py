@@ -1,0 +1,92 @@
+"""The duties of one worker for the whole crawl: sources, the webhook, and what `status` shows."""
+
+import asyncio
+import contextlib
+from functools import partial
+from typing import Any
+
+from scheduler.errors import InputError
+from scheduler.live.cluster.membership import Membership
+from scheduler.live.schedule.budget import Budgeting
+from scheduler.live.sources.follower import follow_sources
+from scheduler.live.threads import in_background, until_first_ends
+from scheduler.live.visit.gateway import Gateway
+from scheduler.notify.webhook import deliver_changes, start_cursor
+from scheduler.settings import Settings
+from store.database import Database
+from store.errors import TransientStoreError
+from store.facts import set_fact
+from store.rows import CRAWL_ARM
+from store.run import loading
+from store.sources import source_errors
+
+_TICK = 0.2
+_DESCRIBE_EVERY = 1.0
+
+
+class Leading:
+    def __init__(
+        self,
+        db: Database,
+        settings: Settings,
+        gateway: Gateway,
+        budgeting: Budgeting,
+        membership: Membership,
+        started_at: float,
+    ) -> None:
+        self._db, self._settings, self._gateway = db, settings, gateway
+        self._budgeting, self._membership, self._started_at = budgeting, membership, started_at
+        self._described: dict[str, Any] = {}
+        self._began_empty = not budgeting.totals.pages
+        self.visits_began = False  # until then, a reread would take a short run's only turn
+
+    async def prepare(self) -> None:
+        """Before the first visit, so that the webhook misses no event of this run."""
+        if self._settings.webhook:
+            await start_cursor(self._db)
+        if self._membership.leader:
+            await self._describe()
+
+    async def run(self) -> None:
+        while True:
+            await self._until(leader=True)
+            first_reads_done = asyncio.Event()
+            duties = [
+                self._until(leader=False),
+                self._keep_describing(first_reads_done),
+                follow_sources(
+                    self._db,
+                    self._gateway,
+                    first_reads_done,
+                    lambda: self._budgeting.budget if self.visits_began else 0.0,
+                ),
+            ]
+            if self._settings.webhook:
+                duties.append(deliver_changes(self._db, self._settings))
+            await until_first_ends(duties)
+
+    async def _until(self, *, leader: bool) -> None:
+        while self._membership.leader != leader:
+            await asyncio.sleep(_TICK)
+
+    async def _keep_describing(self, first_reads_done: asyncio.Event) -> None:
+        while True:
+            await asyncio.sleep(_TICK if self._began_empty else _DESCRIBE_EVERY)
+            with contextlib.suppress(TransientStoreError):
+                await self._describe()
+                if self._began_empty and first_reads_done.is_set():
+                    await in_background(self._require_pages)
+                    self._began_empty = False
+
+    async def _describe(self) -> None:
+        run = self._budgeting.describe() | {"started_at": self._started_at}
+        if run != self._described:
+            await in_background(partial(set_fact, self._db, "run", run))
+            self._described = run
+
+    def _require_pages(self) -> None:
+        if not loading.totals(self._db, CRAWL_ARM).pages:
+            causes = [f" ({error})" for error in source_errors(self._db)]
+            raise InputError(
+                f"the crawl's sources list no pages{''.join(causes[:1])}; check them, or add URLs"
+            )

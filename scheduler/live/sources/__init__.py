@@ -1,0 +1,1 @@
+"""Following a crawl's sitemaps, feeds and sites while it runs."""

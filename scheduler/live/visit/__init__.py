@@ -1,0 +1,1 @@
+"""One visit: take a permit, fetch, judge, record."""

@@ -1,1 +1,0 @@
-"""One HTTP exchange, robots.txt, fingerprints and the readers of users' files."""

@@ -1,0 +1,1 @@
+"""How workers share a crawl through PostgreSQL."""

@@ -1,0 +1,203 @@
+"""One transaction's worth of a run's results, and the statements that store it."""
+
+import math
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, func
+
+from store import counters
+from store.bodies import Compressor
+from store.bulk import Bulk, bulk_insert, bulk_update, columns_of
+from store.pages import add_within
+from store.rows import (
+    CRAWL_ARM,
+    Copy,
+    Estimate,
+    HostUpdate,
+    Move,
+    Period,
+    Probe,
+    RobotsFile,
+    VisitRecord,
+)
+from store.run import retention
+from store.run.retention import Retention
+from store.schema import bodies, copies, events, hosts, probes, robots, versions, visits
+
+Item = VisitRecord | Move | Estimate | Probe | Period | HostUpdate | RobotsFile
+
+# Setting `state` rewrites its index entry even when it stays the same, so it is set apart.
+_UPDATE_COPIES = bulk_update(copies, *Copy._fields[1:], "next_visit")
+_UPDATE_STATES = Bulk(
+    columns_of(copies, "arm", "page_id", "state"),
+    lambda batch, _: (
+        copies.update()
+        .where(copies.c.arm == batch.c.arm, copies.c.page_id == batch.c.page_id)
+        .where(copies.c.state != batch.c.state)
+        .values(state=batch.c.state)
+    ),
+)
+_UPDATE_ESTIMATES = bulk_update(copies, "rate", "interval")
+_UPDATE_NEXT_VISITS = bulk_update(copies, "next_visit")
+_UPDATE_HOSTS = Bulk(
+    columns_of(hosts, "id", *HostUpdate._fields[1:]),
+    lambda batch, _: (
+        hosts.update()
+        .where(hosts.c.id == batch.c.id)
+        .values(
+            requests=hosts.c.requests + batch.c.requests,
+            errors=hosts.c.errors + batch.c.errors,
+            delay=func.coalesce(batch.c.delay, hosts.c.delay),
+            paused_until=func.nullif(func.coalesce(batch.c.paused_until, hosts.c.paused_until), 0),
+            notes=func.coalesce(batch.c.notes, hosts.c.notes),
+        )
+    ),
+)
+_INSERT_VISITS = bulk_insert(visits)
+_INSERT_BODIES = bulk_insert(bodies, "hash", "size", "data", on_conflict="skip")
+_INSERT_VERSIONS = bulk_insert(versions)
+_INSERT_EVENTS = bulk_insert(events)
+_INSERT_PROBES = bulk_insert(probes, on_conflict="skip")
+_REPLACE_ROBOTS = bulk_insert(robots, on_conflict="replace")
+
+
+class Batch:
+    """The items, sorted by kind. Where several concern one row, the outcome is as if in turn."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self.records: list[VisitRecord] = []
+        self.moves: list[Move] = []
+        self.probes: list[Probe] = []
+        self.periods: list[Period] = []
+        self._latest: dict[tuple[int, int], VisitRecord] = {}
+        self._estimates: dict[tuple[int, int], Estimate] = {}
+        self._next_visits: dict[tuple[int, int], float | None] = {}
+        self._hosts: dict[int, HostUpdate] = {}
+        self._robots: dict[str, RobotsFile] = {}
+        for item in items:
+            self._add(item)
+
+    def _add(self, item: Item) -> None:
+        if isinstance(item, VisitRecord):
+            self.records.append(item)
+            self._latest[item.arm, item.page_id] = item
+            self._next_visits.pop((item.arm, item.page_id), None)
+        elif isinstance(item, Estimate):
+            self._estimates[item.arm, item.page_id] = item
+            self._next_visits[item.arm, item.page_id] = item.next_visit
+        elif isinstance(item, HostUpdate):
+            earlier = self._hosts.get(item.host_id)
+            self._hosts[item.host_id] = _in_turn(earlier, item) if earlier else item
+        elif isinstance(item, Move):
+            self.moves.append(item)
+            self._add(item.record)
+        elif isinstance(item, Probe):
+            self.probes.append(item)
+        elif isinstance(item, Period):
+            self.periods.append(item)
+        else:
+            self._robots[item.origin] = item
+
+    def store(self, connection: Connection, packed: dict[bytes, bytes], keep: Retention) -> None:
+        """`packed` has each new body, compressed. Locks are taken in the order that `add` uses."""
+        if self.moves:
+            new = [move.page for move in self.moves]
+            add_within(connection, new, self.moves[0].record.time, retrack=False, reweigh=False)
+        self._store_copies(connection)
+        self._store_visits(connection, keep.keep_visits)
+        self._store_versions(connection, packed, keep.keep_versions)
+        _UPDATE_HOSTS.run(connection, [self._hosts[key] for key in sorted(self._hosts)])
+        _REPLACE_ROBOTS.run(connection, list(self._robots.values()))
+        _INSERT_PROBES.run(connection, self.probes)
+        retention.insert_periods(connection, self.periods)
+        # Last, since every other writer of events waits from here until the commit.
+        self._store_events(connection, keep.keep_events)
+
+    def _store_copies(self, connection: Connection) -> None:
+        latest = self._latest.items()
+        _UPDATE_COPIES.run(
+            connection, [(*key, *r.copy[1:], _finite(r.next_visit)) for key, r in latest]
+        )
+        _UPDATE_STATES.run(connection, [(*key, r.copy.state) for key, r in latest])
+        _UPDATE_ESTIMATES.run(connection, [estimate[:4] for estimate in self._estimates.values()])
+        _UPDATE_NEXT_VISITS.run(
+            connection, [(*key, _finite(time)) for key, time in self._next_visits.items()]
+        )
+
+    def _store_visits(self, connection: Connection, keep: int) -> None:
+        rows = [
+            (
+                r.arm,
+                r.page_id,
+                r.copy.visits,
+                r.time,
+                r.verdict,
+                r.gap,
+                r.change_age,
+                r.status,
+                r.probe,
+                r.copy.seen_hash and r.copy.seen_hash[:8],
+            )
+            for r in self.records
+        ]
+        _INSERT_VISITS.run(connection, rows)
+        retention.prune_visits(connection, [row[:3] for row in rows], keep)
+
+    def _store_versions(
+        self, connection: Connection, packed: dict[bytes, bytes], keep: int
+    ) -> None:
+        new = [(record, record.version) for record in self.records if record.version]
+        sizes = {version.body_hash: len(version.body) for _, version in new}
+        _INSERT_BODIES.run(connection, [(key, sizes[key], packed[key]) for key in sorted(sizes)])
+        rows = [
+            (r.arm, r.page_id, r.copy.version, r.time, v.body_hash, v.content_type, v.headers)
+            for r, v in new
+        ]
+        _INSERT_VERSIONS.run(connection, rows)
+        retention.prune_versions(connection, [row[:3] for row in rows], keep)
+
+    def _store_events(self, connection: Connection, keep: int | None) -> None:
+        new = [record for record in self.records if record.event and record.arm == CRAWL_ARM]
+        if not new:
+            return
+        last_id = counters.advance(connection, "event", len(new))
+        rows = [
+            (
+                event_id,
+                record.time,
+                record.page_id,
+                record.event,
+                record.copy.version or None,
+                record.copy.detail if record.event == "moved" else None,
+            )
+            for event_id, record in enumerate(new, last_id - len(new) + 1)
+        ]
+        _INSERT_EVENTS.run(connection, rows)
+        retention.prune_events(connection, last_id, len(new), keep)
+
+
+def record_of(item: Item) -> VisitRecord | None:
+    if isinstance(item, VisitRecord):
+        return item
+    return item.record if isinstance(item, Move) else None
+
+
+def pack_bodies(items: Iterable[Item], compressor: Compressor) -> dict[bytes, bytes]:
+    new = (record.version for item in items if (record := record_of(item)) and record.version)
+    by_hash = {version.body_hash: version.body for version in new}
+    return {key: compressor.compress(body) for key, body in by_hash.items()}
+
+
+def _in_turn(first: HostUpdate, second: HostUpdate) -> HostUpdate:
+    return HostUpdate(
+        first.host_id,
+        first.requests + second.requests,
+        first.errors + second.errors,
+        first.delay if second.delay is None else second.delay,
+        first.paused_until if second.paused_until is None else second.paused_until,
+        first.notes if second.notes is None else second.notes,
+    )
+
+
+def _finite(time: float | None) -> float | None:
+    return time if time is not None and time < math.inf else None

@@ -1,0 +1,108 @@
+"""Drive the examiner in virtual time: the test plays the server, the store and the crawl loop."""
+
+from contextlib import nullcontext
+from email.utils import formatdate
+
+from multidict import CIMultiDict
+
+from scheduler.detect.examiner import Examiner
+from scheduler.detect.finding import Case, HostMemory
+from scheduler.detect.trust import standings
+from scheduler.fetch.reply import Reply, Validators
+from scheduler.settings import make_settings
+from store.rows import Copy, Page
+
+CYCLE = 3600.0
+START = 1_800_000_017.0
+PROSE = "The parcel leaves our depot on the day after you order it, and is insured in full. " * 4
+
+
+def article(extra="", title="Delivery"):
+    return f"<title>{title}</title><main><p>{PROSE}</p><div>{extra}</div></main>"
+
+
+def http_date(time):
+    return formatdate(time, usegmt=True)
+
+
+class Desk:
+    """`serve[page]` is HTML, a status, (HTML, headers), or a function that gives one of those."""
+
+    def __init__(self, pages=1, cycle=CYCLE, gap=1.0, **settings):
+        self.examiner = Examiner(make_settings(settings))
+        self.host = HostMemory("a.example", pages=pages)
+        self.pages = [Page(n, f"http://a.example/p{n}", 1, 1.0, True, None) for n in range(pages)]
+        self.serve = {n: article(title=f"Page {'abcdefghijklmnopqrst'[n]}") for n in range(pages)}
+        self.copies, self.versions = {}, {}
+        self.events, self.sent = [], []
+        self.time, self.cycle, self.gap = START, cycle, gap
+        self.reads = self.extra_fetches = 0
+
+    def case(self, page=0, arm=0):
+        return Case(self.pages[page], arm, self.copies.get((arm, page), Copy()), self.host)
+
+    def trust(self, subject):
+        return standings(self.host.notes)[subject]
+
+    async def visit(self, page=0, *, after=None, probe=False, arm=0):
+        self.time += self.cycle / len(self.pages) if after is None else after
+        self._page, self._fetches = page, 0
+        finding = await self.examiner.visit(self.case(page, arm), self, probe=probe)
+        assert finding.copy.visits == self.case(page, arm).copy.visits + 1
+        self.copies[arm, page] = finding.copy
+        if finding.version:
+            self.versions[arm, page, finding.copy.version] = finding.version
+        if finding.event:
+            self.events.append((page, finding.event))
+        return finding
+
+    async def verdicts(self, count, page=0, **options):
+        return [(await self.visit(page, **options)).verdict for _ in range(count)]
+
+    async def see(self, *answers, page=0, **options):
+        """A visit for each answer in turn."""
+        verdicts = []
+        for self.serve[page] in answers:
+            verdicts += await self.verdicts(1, page, **options)
+        return verdicts
+
+    async def round(self):
+        return [(await self.visit(page)).verdict for page in range(len(self.pages))]
+
+    async def score(self, arms, page=0):
+        self._page, self._fetches = page, 0
+        return await self.examiner.score([self.case(page, arm) for arm in arms], self)
+
+    def now(self):
+        return self.time
+
+    async def prepay(self, fetches):
+        pass
+
+    def waiting(self):
+        return nullcontext()
+
+    async def stored(self, arm, number):
+        self.reads += 1
+        return self.versions.get((arm, self._page, number))
+
+    async def fetch(self, validators):
+        if self._fetches:
+            self.time += self.gap
+            self.extra_fetches += 1
+        self._fetches += 1
+        self.sent.append(validators)
+        url, answer = self.pages[self._page].url, self.serve[self._page]
+        answer = answer() if callable(answer) else answer
+        if isinstance(answer, Reply):
+            return answer
+        if isinstance(answer, int):
+            return Reply(url, answer, {}, b"", Validators(None, None))
+        body, given = (answer, {}) if isinstance(answer, str) else answer
+        headers = CIMultiDict({"Content-Type": "text/html", "Date": http_date(self.time)} | given)
+        own = Validators(*(headers.get(n, "").encode() or None for n in ("ETag", "Last-Modified")))
+        if validators and (
+            validators.etag == own.etag if validators.etag else validators[1] == own[1]
+        ):
+            return Reply(url, 304, headers, b"", own)
+        return Reply(url, 200, headers, body.encode(), own)

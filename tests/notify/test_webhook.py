@@ -1,0 +1,147 @@
+import asyncio
+import base64
+import json
+import logging
+import socket
+from contextlib import asynccontextmanager, suppress
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from scheduler.errors import InputError
+from scheduler.notify import webhook
+from scheduler.notify.webhook import check_webhook, deliver_changes, start_cursor
+from scheduler.results.status import read_status
+from scheduler.settings import Settings
+from store.facts import get_fact
+from store.run.retention import Retention
+from store.running import run_lock
+from tests.notify.receiver import SECRET, Receiver
+from tests.site import until
+from tests.story import A, html
+
+
+@pytest.fixture(autouse=True)
+def _quick(monkeypatch):
+    monkeypatch.setattr(webhook, "FIRST_BACKOFF", 0.02)
+    monkeypatch.setattr(webhook, "POLL_INTERVAL", 0.01)
+
+
+@pytest.fixture
+async def receiver():
+    async with Receiver() as receiver:
+        yield receiver
+
+
+@asynccontextmanager
+async def delivering(db, url, secret=SECRET, **settings):
+    await start_cursor(db)
+    chosen = Settings(webhook=url, webhook_secret=secret, **settings)
+    task = asyncio.create_task(deliver_changes(db, chosen))
+    try:
+        yield
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+def change(story, times):
+    for _ in range(times):
+        story.sees(A, html(story.now))
+
+
+async def test_new_changes_arrive_in_order_and_signed(story, receiver, cli):
+    change(story, 1)
+    async with delivering(story.db, receiver.url):
+        change(story, 3)
+        await until(lambda: len(receiver.accepted) == 3)
+
+    messages = [Webhook(SECRET).verify(post.body, post.headers) for post in receiver.accepted]
+    assert [message["data"] for message in messages] == cli("changes", "--after", 1).rows
+    assert {message["type"] for message in messages} == {"page.changed"}
+    first = receiver.accepted[0]
+    with pytest.raises(WebhookVerificationError):
+        Webhook(SECRET).verify(first.body.replace(b"one", b"two"), first.headers)
+
+
+async def test_a_refused_change_is_sent_again_ever_more_slowly_and_holds_back_the_next(
+    local_story, receiver
+):
+    receiver.answers = [500, 404, "drop", 302]
+    async with delivering(local_story.db, receiver.url):
+        change(local_story, 2)
+        await until(lambda: len(receiver.accepted) == 2)
+
+    assert [post.id for post in receiver.posts] == [1] * 5 + [2]
+    assert len({post.headers["webhook-id"] for post in receiver.posts}) == 2
+    waits = [after.time - before.time for before, after in pairwise(receiver.posts[:5])]
+    assert all(wait >= 0.015 * 2**attempt for attempt, wait in enumerate(waits))
+
+
+async def test_a_silent_receiver_times_out_and_retry_after_is_obeyed(local_story, receiver):
+    receiver.answers = ["hang", 429]
+    async with delivering(local_story.db, receiver.url, timeout=0.5):
+        change(local_story, 1)
+        await until(lambda: receiver.accepted)
+    assert receiver.accepted[0].time - receiver.posts[1].time >= 1
+
+
+async def test_a_restart_goes_on_from_the_stored_cursor(story, receiver):
+    receiver.answers = [204, 204, "hang"]
+    async with delivering(story.db, receiver.url):
+        change(story, 4)
+        await until(lambda: len(receiver.posts) == 3)
+    change(story, 1)
+    async with delivering(story.db, receiver.url):
+        await until(lambda: len(receiver.accepted) == 5)
+    assert [post.id for post in receiver.posts] == [1, 2, 3, 3, 4, 5]
+
+
+async def test_the_receiver_is_told_what_retention_dropped(local_story, receiver):
+    await start_cursor(local_story.db)
+    local_story.keep = Retention(keep_events=1)
+    change(local_story, 3)
+    async with delivering(local_story.db, receiver.url):
+        await until(lambda: len(receiver.accepted) == 2)
+    gap = json.loads(receiver.accepted[0].body)
+    assert (gap["type"], gap["data"]) == ("feed.gap", {"first_id": 1, "last_id": 2})
+    assert receiver.accepted[1].id == 3
+
+
+async def test_a_dead_receiver_shows_in_status_and_gives_nothing_away(local_story, caplog):
+    caplog.set_level(logging.DEBUG, "recrawl")
+    db = local_story.db
+    with socket.socket() as closed, run_lock(db):
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/tok3n"
+        async with delivering(db, url):
+            change(local_story, 2)
+            await until(lambda: get_fact(db, "webhook")["error"])
+            (warning,) = read_status(db)["warnings"]
+
+    assert "cannot connect" in caplog.text and "2 changes waiting" in warning["message"]
+    stored = b"".join(path.read_bytes() for path in Path().iterdir()).decode("latin-1")
+    for secret in ("hunter2", "tok3n", "127.0.0.1", SECRET[6:]):
+        assert secret not in caplog.text + stored
+
+
+async def test_a_password_in_the_url_and_a_plain_secret_are_used(local_story, receiver):
+    async with delivering(local_story.db, receiver.url.replace("//", "//me:p%40ss@"), "plain!"):
+        change(local_story, 1)
+        await until(lambda: receiver.accepted)
+    post = receiver.accepted[0]
+    assert post.headers["Authorization"] == "Basic " + base64.b64encode(b"me:p@ss").decode()
+    assert Webhook(b"plain!").verify(post.body, post.headers)["type"] == "page.added"
+
+
+@pytest.mark.parametrize(
+    ("url", "secret"),
+    [("tok3n", None), ("ftp://a.test/tok3n", None), ("https://a.test/", "whsec_tok3n!")],
+)
+def test_what_can_never_work_is_refused_without_repeating_it(url, secret):
+    with pytest.raises(InputError, match="the webhook") as refused:
+        check_webhook(Settings(webhook=url, webhook_secret=secret))
+    assert "tok3n" not in str(refused.value)

@@ -1,1 +1,0 @@
-from tests.postgres import db, postgres_url, target  # noqa: F401

@@ -1,1 +1,0 @@
-from tests.postgres import postgres_url  # noqa: F401
