@@ -10,7 +10,8 @@ from statistics import median
 import aiohttp
 
 from benchmarks.nginx import addresses, nginx
-from scheduler.fetch.http import Fetcher
+from scheduler.fetch.http import HttpTransport
+from scheduler.fetch.transport import Request
 from scheduler.settings import Settings
 
 ROUNDS, REQUESTS, IN_FLIGHT, HOSTS = 9, 2000, 20, 10
@@ -30,8 +31,8 @@ async def cost(request: Callable[[str], Awaitable[int]], urls: list[str], status
 
 async def compare(hosts: list[str]) -> None:
     urls = [f"http://{hosts[n % len(hosts)]}/still/{n}" for n in range(REQUESTS)]
-    async with aiohttp.ClientSession() as session, Fetcher(Settings()) as fetcher:
-        validators = (await fetcher.get(urls[0], validators=None, private_ok=True)).validators
+    async with aiohttp.ClientSession() as session, HttpTransport(Settings()) as transport:
+        validators = (await transport.send(Request(urls[0], private_ok=True))).validators
 
         async def bare(url: str) -> int:
             async with session.get(url) as response:
@@ -39,10 +40,10 @@ async def compare(hosts: list[str]) -> None:
             return response.status
 
         async def whole(url: str) -> int:
-            return (await fetcher.get(url, validators=None, private_ok=True)).status
+            return (await transport.send(Request(url, private_ok=True))).status
 
         async def conditional(url: str) -> int:
-            return (await fetcher.get(url, validators=validators, private_ok=True)).status
+            return (await transport.send(Request(url, validators, private_ok=True))).status
 
         cases = {"bare": (bare, 200), "200": (whole, 200), "304": (conditional, 304)}
         rounds = [

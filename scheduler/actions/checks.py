@@ -4,7 +4,7 @@ import logging
 import re
 
 from scheduler.content.markup import check_selectors
-from scheduler.fetch.http import Fetcher
+from scheduler.fetch.http import HttpTransport
 from scheduler.notify.webhook import check_webhook
 from scheduler.settings import Settings
 from store.database import Database
@@ -17,7 +17,7 @@ _WWW_OR_PORT = re.compile(r"^www\.|:\d+$")
 
 def check_settings(settings: Settings) -> None:
     """Call this before the database is touched."""
-    Fetcher(settings)  # checks the hosts' headers and the proxy variables
+    HttpTransport(settings)  # checks the hosts' headers and the proxy variables
     check_selectors(settings)
     check_webhook(settings)
 

@@ -5,9 +5,8 @@ import os
 import re
 import socket
 import ssl
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Self
-from urllib.parse import quote
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
@@ -18,15 +17,11 @@ from scheduler.errors import InputError
 from scheduler.fetch import compression
 from scheduler.fetch.connections import Exchange, Pool, current
 from scheduler.fetch.proxies import Proxies, basic_authorization
-from scheduler.fetch.reply import Fault, Reply, Validators, failure, http_date
+from scheduler.fetch.reply import DROPPED, Fault, Reply, Validators, failure
+from scheduler.fetch.transport import Request
 from scheduler.settings import HostSettings, Settings
-from scheduler.units import DAY, format_duration
-from scheduler.urls import host_of, try_normalise
-
-REDIRECTS = frozenset({301, 302, 303, 307, 308})
-# The detail of a Fault.CONNECTION that says nothing about the page: the request met a kept
-# connection as the server closed it. Connections to that host are not kept again.
-DROPPED = "the server closed a kept connection"
+from scheduler.units import format_duration
+from scheduler.urls import host_of
 
 _MAX_HEADER = 65536
 _MAX_HEADERS = 256
@@ -36,7 +31,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _NO_VALIDATORS = Validators(None, None)
 
 
-class Fetcher:
+class HttpTransport:
+    """The transport that makes plain HTTP requests, with aiohttp."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._host_headers = {
@@ -67,17 +64,8 @@ class Fetcher:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def get(
-        self,
-        url: str,
-        *,
-        validators: Validators | None,
-        private_ok: bool,
-        max_size: int | None = None,
-        truncate: bool = False,
-        credentials: bool = True,
-    ) -> Reply:
-        """Request a normal URL. With `truncate`, a body over the cap is cut there, not refused."""
+    async def send(self, request: Request) -> Reply:
+        url, validators, private_ok, max_size, truncate, credentials = request
         host = host_of(url)
         headers = CIMultiDict(self._host_headers.get(host, ()) if credentials else ())
         exchange = Exchange(
@@ -129,27 +117,6 @@ class Fetcher:
             Validators(_raw(received.get("ETag")), _raw(received.get("Last-Modified"))),
             private=exchange.private if private is None else private,
         )
-
-
-def retry_after(headers: Mapping[str, str], now: float) -> float | None:
-    """The seconds that Retry-After asks for, at most a day. None if it is absent or junk."""
-    text = headers.get("Retry-After", "").strip()
-    if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
-        return min(float(text), DAY)
-    if (until := http_date(text)) is None:
-        return None
-    # The date is on the server's clock, which may be wrong.
-    return min(max(until - (http_date(headers.get("Date")) or now), 0.0), DAY)
-
-
-def redirect_target(reply: Reply) -> str | None:
-    """Where a redirect leads. None if it is no redirect, or names no http or https URL."""
-    location = reply.headers.get("Location") if reply.status in REDIRECTS else None
-    if not location:
-        return None
-    # Browsers escape the bytes of the header, whatever their encoding.
-    escaped = re.sub(r"[\udc80-\udcff]+", lambda m: quote(m[0], errors="surrogateescape"), location)
-    return try_normalise(escaped, reply.url)
 
 
 class _DisconnectedError(Exception):

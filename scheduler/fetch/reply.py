@@ -1,11 +1,21 @@
 """The result of asking a server for a URL."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import quote
+
+from scheduler.units import DAY
+from scheduler.urls import try_normalise
+
+REDIRECTS = frozenset({301, 302, 303, 307, 308})
+# The detail of a Fault.CONNECTION that says nothing about the page: the request met a kept
+# connection as the server closed it. Connections to that host are not kept again.
+DROPPED = "the server closed a kept connection"
 
 
 class Validators(NamedTuple):
@@ -29,6 +39,8 @@ class Fault(StrEnum):
 
 
 class Reply(NamedTuple):
+    """A server's answer to one request, or the fault that stood in its way."""
+
     url: str  # the URL that answered
     status: int  # 0 with a fault
     headers: Mapping[str, str]  # case-insensitive
@@ -42,6 +54,27 @@ class Reply(NamedTuple):
 
 def failure(url: str, fault: Fault, detail: str) -> Reply:
     return Reply(url, 0, {}, b"", Validators(None, None), fault, detail)
+
+
+def retry_after(headers: Mapping[str, str], now: float) -> float | None:
+    """The seconds that Retry-After asks for, at most a day. None if it is absent or junk."""
+    text = headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
+        return min(float(text), DAY)
+    if (until := http_date(text)) is None:
+        return None
+    # The date is on the server's clock, which may be wrong.
+    return min(max(until - (http_date(headers.get("Date")) or now), 0.0), DAY)
+
+
+def redirect_target(reply: Reply) -> str | None:
+    """Where a redirect leads. None if it is no redirect, or names no http or https URL."""
+    location = reply.headers.get("Location") if reply.status in REDIRECTS else None
+    if not location:
+        return None
+    # Browsers escape the bytes of the header, whatever their encoding.
+    escaped = re.sub(r"[\udc80-\udcff]+", lambda m: quote(m[0], errors="surrogateescape"), location)
+    return try_normalise(escaped, reply.url)
 
 
 def http_date(value: str | bytes | None) -> float | None:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from scheduler.fetch.http import Fetcher
+from scheduler.fetch.http import HttpTransport
 from scheduler.live.cluster import join
 from scheduler.live.cluster.membership import Membership, SoleWorker
 from scheduler.live.progress import Progress
@@ -30,7 +30,7 @@ async def crawl(
     caller holds the database's run lock.
     """
     arms = arms or [(CRAWL_ARM, settings.policy)]
-    fetcher = Fetcher(settings)
+    transport = HttpTransport(settings)
     with tuned_process():
         keep = Retention(settings.keep_visits, settings.keep_versions, settings.keep_events)
         writer = Writer(db, keep)
@@ -40,8 +40,8 @@ async def crawl(
                 membership = await asyncio.to_thread(
                     join, db, settings, writer, [arm_id for arm_id, _ in arms]
                 )
-            async with fetcher:
-                worker = await Worker.prepare(db, settings, arms, fetcher, writer, membership)
+            async with transport:
+                worker = await Worker.prepare(db, settings, arms, transport, writer, membership)
                 await worker.run(stop or asyncio.Event(), on_progress)
         finally:
             await asyncio.to_thread(_close, writer, membership)

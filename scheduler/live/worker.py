@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from scheduler.core.planner import ALL_ARMS, Planner
 from scheduler.core.snapshot import Floats
 from scheduler.detect.examiner import Examiner
-from scheduler.fetch.http import Fetcher
+from scheduler.fetch.transport import Transport
 from scheduler.live.clock import Clock
 from scheduler.live.cluster.membership import Membership, Share
 from scheduler.live.leader_tasks import Leading
@@ -62,19 +62,19 @@ class Worker:
         db: Database,
         settings: Settings,
         arms: Arms,
-        fetcher: Fetcher,
+        transport: Transport,
         writer: Writer,
         membership: Membership,
     ) -> Self:
         stored = await in_background(partial(_read_stored, db, arms[0][0]))
-        return cls(db, settings, arms, fetcher, writer, membership, stored)
+        return cls(db, settings, arms, transport, writer, membership, stored)
 
     def __init__(
         self,
         db: Database,
         settings: Settings,
         arms: Arms,
-        fetcher: Fetcher,
+        transport: Transport,
         writer: Writer,
         membership: Membership,
         stored: _Stored,
@@ -97,7 +97,16 @@ class Worker:
         roster, examiner = Roster(len(arms)), Examiner(settings)
         reserve = self._reserve = Reserve(planner, clock)
         gateway = Gateway(
-            settings, fetcher, planner, dispatcher, hosts, rules, membership, tally, clock, reserve
+            settings,
+            transport,
+            planner,
+            dispatcher,
+            hosts,
+            rules,
+            membership,
+            tally,
+            clock,
+            reserve,
         )
         self._budgeting = Budgeting(settings, stored.totals, planner, dispatcher)
         self._budgeting.alone = membership.alone

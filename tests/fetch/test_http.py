@@ -12,8 +12,9 @@ import pytest
 from scheduler.errors import InputError
 from scheduler.fetch import connections
 from scheduler.fetch.compression import zstd
-from scheduler.fetch.http import DROPPED, Fetcher, redirect_target, retry_after
-from scheduler.fetch.reply import Fault
+from scheduler.fetch.http import HttpTransport
+from scheduler.fetch.reply import DROPPED, Fault, redirect_target, retry_after
+from scheduler.fetch.transport import Request
 from scheduler.settings import make_settings
 from tests.raw_server import Proxy, RawServer, drip, response, then_close
 from tests.site import until
@@ -34,16 +35,16 @@ def packed(body, encoding):
     return response(body, b"Content-Encoding: " + encoding.encode())
 
 
-def get(fetcher, url, **options):
-    return fetcher.get(url, **{"validators": None, "private_ok": True} | options)
+def get(transport, url, **options):
+    return transport.send(Request(url, **{"private_ok": True} | options))
 
 
 async def fetch(answer, settings=None, **options):
     async with (
         RawServer({"/": answer}) as server,
-        Fetcher(make_settings(settings or {})) as fetcher,
+        HttpTransport(make_settings(settings or {})) as transport,
     ):
-        reply = await get(fetcher, server.url(), **options)
+        reply = await get(transport, server.url(), **options)
     assert len(server.heads) == 1
     return reply
 
@@ -115,13 +116,13 @@ async def test_names_that_never_resolve_hold_up_no_other(monkeypatch):
         over.wait()
         raise socket.gaierror
 
-    async with RawServer() as server, Fetcher(make_settings({})) as fetcher:
+    async with RawServer() as server, HttpTransport(make_settings({})) as transport:
         monkeypatch.setattr(socket, "getaddrinfo", look_up)
-        stuck = asyncio.gather(*(get(fetcher, f"http://{n}.invalid/") for n in range(40)))
+        stuck = asyncio.gather(*(get(transport, f"http://{n}.invalid/") for n in range(40)))
         try:
             await until(lambda: len(asked) == 40)
             assert (
-                await get(fetcher, server.url().replace("127.0.0.1", "localhost"))
+                await get(transport, server.url().replace("127.0.0.1", "localhost"))
             ).status == 404
         finally:
             over.set()
@@ -132,8 +133,8 @@ async def test_names_that_never_resolve_hold_up_no_other(monkeypatch):
 async def test_a_refused_connection():
     async with RawServer() as server:
         pass
-    async with Fetcher(make_settings({})) as fetcher:
-        reply = await get(fetcher, server.url())
+    async with HttpTransport(make_settings({})) as transport:
+        reply = await get(transport, server.url())
     assert (reply.fault, reply.detail) == (Fault.CONNECTION, "connection refused")
 
 
@@ -142,10 +143,10 @@ async def test_a_refused_connection():
 async def test_validators_and_urls_go_out_byte_for_byte_and_cookies_never(etag, path):
     headers = (b"ETag: " + etag, b"Last-Modified: yesterday", b"Set-Cookie: a=b")
     server = RawServer({path: response(b"", *headers)})
-    async with server, Fetcher(make_settings({})) as fetcher:
-        reply = await get(fetcher, server.url(path))
-        await get(fetcher, server.url(path), validators=reply.validators)
-        await get(fetcher, server.url(path))
+    async with server, HttpTransport(make_settings({})) as transport:
+        reply = await get(transport, server.url(path))
+        await get(transport, server.url(path), validators=reply.validators)
+        await get(transport, server.url(path))
     first, second, third = server.hits(path)
     added = set(second.split(b"\r\n")) - set(first.split(b"\r\n"))
     assert added == {b"If-None-Match: " + etag, b"If-Modified-Since: yesterday"}
@@ -155,28 +156,28 @@ async def test_validators_and_urls_go_out_byte_for_byte_and_cookies_never(etag, 
 
 async def test_a_dropped_connection_is_reported_once_and_not_resent():
     server = RawServer({"/": response(), "/drop": then_close(b"")})
-    async with server, Fetcher(make_settings({})) as fetcher:
-        details = [(await get(fetcher, server.url(p))).detail for p in ["/", "/drop"] * 2]
+    async with server, HttpTransport(make_settings({})) as transport:
+        details = [(await get(transport, server.url(p))).detail for p in ["/", "/drop"] * 2]
     assert details == ["", DROPPED, "", "the server closed the connection"]
     assert len(server.heads) == 4
 
 
 async def test_idle_connections_are_bounded(monkeypatch):
     monkeypatch.setattr(connections, "MAX_IDLE", 3)
-    async with AsyncExitStack() as stack, Fetcher(make_settings({})) as fetcher:
+    async with AsyncExitStack() as stack, HttpTransport(make_settings({})) as transport:
         servers = [await stack.enter_async_context(RawServer()) for _ in range(8)]
         for server in servers * 2:
-            assert (await get(fetcher, server.url())).status == 404
+            assert (await get(transport, server.url())).status == 404
         await until(lambda: [len(server.open) for server in servers] == [1] * 3 + [0] * 5)
 
 
 async def test_private_addresses_are_refused_before_connecting_and_when_pooled():
-    async with RawServer() as server, Fetcher(make_settings({})) as fetcher:
+    async with RawServer() as server, HttpTransport(make_settings({})) as transport:
         for url in (server.url(), server.url().replace("127.0.0.1", "localhost")):
-            assert (await get(fetcher, url, private_ok=False)).fault is Fault.REFUSED
+            assert (await get(transport, url, private_ok=False)).fault is Fault.REFUSED
         assert server.connections == 0
-        assert (await get(fetcher, server.url())).private
-        assert (await get(fetcher, server.url(), private_ok=False)).fault is Fault.REFUSED
+        assert (await get(transport, server.url())).private
+        assert (await get(transport, server.url(), private_ok=False)).fault is Fault.REFUSED
     assert len(server.heads) == 1
     assert (await fetch(response(), {"allow_private": True}, private_ok=False)).status == 200
 
@@ -190,22 +191,22 @@ async def test_a_public_address(monkeypatch):
 async def test_a_proxy_is_no_way_round_the_guard(monkeypatch):
     async with RawServer() as server, Proxy() as proxy:
         monkeypatch.setenv("http_proxy", proxy.host)
-        async with Fetcher(make_settings({})) as fetcher:
-            assert (await get(fetcher, server.url(), private_ok=False)).fault is Fault.REFUSED
-            assert (await get(fetcher, server.url())).private
+        async with HttpTransport(make_settings({})) as transport:
+            assert (await get(transport, server.url(), private_ok=False)).fault is Fault.REFUSED
+            assert (await get(transport, server.url())).private
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        async with Fetcher(make_settings({})) as fetcher:
-            await get(fetcher, server.url())
+        async with HttpTransport(make_settings({})) as transport:
+            await get(transport, server.url())
     assert (len(proxy.heads), len(server.heads)) == (1, 2)
 
 
 async def test_headers_go_to_their_own_host_only():
     async with RawServer() as ours, RawServer() as other:
         table = {"username": "ann", "password": "pw", "headers": {"X-Key": "k", "user-agent": "b"}}
-        async with Fetcher(make_settings({"hosts": {ours.host: table}})) as fetcher:
-            await get(fetcher, ours.url())
-            await get(fetcher, ours.url(), credentials=False)
-            await get(fetcher, other.url())
+        async with HttpTransport(make_settings({"hosts": {ours.host: table}})) as transport:
+            await get(transport, ours.url())
+            await get(transport, ours.url(), credentials=False)
+            await get(transport, other.url())
     lines = set(ours.heads[0].lower().split(b"\r\n"))
     assert {b"authorization: basic yw5uonb3", b"x-key: k", b"user-agent: b"} <= lines
     for head in (ours.heads[1], other.heads[0]):
@@ -216,10 +217,10 @@ async def test_headers_go_to_their_own_host_only():
 
 def test_bad_settings_are_refused_without_their_secrets(monkeypatch):
     with pytest.raises(InputError, match="headers") as header:
-        Fetcher(make_settings({"hosts": {"a": {"headers": {"Key": "secret\nB: c"}}}}))
+        HttpTransport(make_settings({"hosts": {"a": {"headers": {"Key": "secret\nB: c"}}}}))
     monkeypatch.setenv("https_proxy", "socks5://a:secret@127.0.0.1:1")
     with pytest.raises(InputError, match="https_proxy") as proxy:
-        Fetcher(make_settings({}))
+        HttpTransport(make_settings({}))
     assert "secret" not in f"{header.value} {proxy.value}"
 
 

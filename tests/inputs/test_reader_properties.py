@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scheduler.actions.add import read_sources
 from scheduler.content.links import links_of
 from scheduler.errors import InputError
-from scheduler.fetch.http import retry_after
+from scheduler.fetch.reply import retry_after
 from scheduler.fetch.robots import Rules
 from scheduler.inputs.sitemaps import parse_listing
 from scheduler.inputs.tables import Table

@@ -6,8 +6,17 @@ from typing import Literal
 
 from scheduler.core.planner import ALL_ARMS, Planner
 from scheduler.fetch import robots
-from scheduler.fetch.http import DROPPED, REDIRECTS, Fetcher, redirect_target, retry_after
-from scheduler.fetch.reply import Fault, Reply, Validators, failure
+from scheduler.fetch.reply import (
+    DROPPED,
+    REDIRECTS,
+    Fault,
+    Reply,
+    Validators,
+    failure,
+    redirect_target,
+    retry_after,
+)
+from scheduler.fetch.transport import Request, Transport
 from scheduler.live.clock import Clock
 from scheduler.live.cluster.membership import Membership
 from scheduler.live.schedule.dispatcher import Dispatcher
@@ -47,7 +56,7 @@ class Gateway:
     def __init__(
         self,
         settings: Settings,
-        fetcher: Fetcher,
+        transport: Transport,
         planner: Planner,
         dispatcher: Dispatcher,
         hosts: HostBook,
@@ -57,7 +66,7 @@ class Gateway:
         clock: Clock,
         reserve: Reserve,
     ) -> None:
-        self._settings, self._fetcher, self._planner = settings, fetcher, planner
+        self._settings, self._transport, self._planner = settings, transport, planner
         self._dispatcher, self._hosts, self._rules = dispatcher, hosts, rules
         self._membership, self._tally, self._clock = membership, tally, clock
         self._reserve = reserve
@@ -207,13 +216,8 @@ class Gateway:
         started = self._clock.now()
         reply = None
         try:
-            reply = await self._fetcher.get(
-                url,
-                validators=validators,
-                private_ok=private_ok,
-                max_size=max_size,
-                truncate=for_robots,
-                credentials=credentials,
+            reply = await self._transport.send(
+                Request(url, validators, private_ok, max_size, for_robots, credentials)
             )
         finally:
             now = self._clock.now()

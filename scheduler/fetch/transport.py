@@ -1,0 +1,26 @@
+"""The seam between the crawl and whatever fetches for it: a request in, a reply out."""
+
+from typing import NamedTuple, Protocol
+
+from scheduler.fetch.reply import Reply, Validators
+
+
+class Request(NamedTuple):
+    """What to fetch, and within which limits."""
+
+    url: str  # normalised
+    validators: Validators | None = None  # these make the request conditional
+    private_ok: bool = False  # it may go to a private, loopback or link-local address
+    max_size: int | None = None  # of the body; None for the crawl's own limit
+    truncate: bool = False  # a body over the limit is cut there, not refused
+    credentials: bool = True  # send the headers and password configured for the host
+
+
+class Transport(Protocol):
+    """Turns one request into one reply."""
+
+    async def send(self, request: Request) -> Reply:
+        """Ask once, without retrying or following a redirect: the caller paces every request.
+
+        Whatever the network or the server does wrong is a reply with a `fault`, never an exception.
+        """
