@@ -64,6 +64,7 @@ async def bare(urls: list[str], meter: Meter) -> None:
 
 async def recrawl(urls: list[str], meter: Meter, compare: str = "main") -> None:
     from scheduler import Crawler, Progress
+    from scheduler.cli.tuning import tuned_process
 
     marks: list[Progress] = []
 
@@ -83,7 +84,8 @@ async def recrawl(urls: list[str], meter: Meter, compare: str = "main") -> None:
         "concurrency": IN_FLIGHT,
     }
     async with Crawler("crawl.db", **options) as crawler:
-        await crawler.run(urls, duration="15m", on_progress=watch)
+        with tuned_process():  # as `recrawl run` does
+            await crawler.run(urls, duration="15m", on_progress=watch)
         recent = await crawler.status(since=marks[-1].elapsed_s - marks[0].elapsed_s)
     requests = recent["requests"]
     meter.result["changed"] = recent["changes"] / requests["total"]

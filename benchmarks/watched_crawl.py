@@ -8,6 +8,7 @@ import time
 import psutil
 
 from scheduler import Crawler, Progress
+from scheduler.cli.tuning import tuned_process
 
 _HEARTBEAT = 0.005
 
@@ -47,4 +48,5 @@ async def main(options: dict[str, object]) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(json.loads(sys.argv[1])))
+    with tuned_process():  # as `recrawl run` does
+        asyncio.run(main(json.loads(sys.argv[1])))

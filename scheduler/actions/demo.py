@@ -6,6 +6,7 @@ import multiprocessing
 import signal
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -21,6 +22,8 @@ _HOSTS = 5
 _PROBE_SHARE = 0.1  # twice the default, for an interval worth reading within a minute
 _SERIES_BLOCKS = 100
 _STARTUP, _PATIENCE = 3.0, 120.0  # seconds
+
+Tuning = Callable[[], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +70,13 @@ class Score:
     series: list[float]  # true freshness since the time before
 
 
-def run_demo(design: Design, folder: Path, progress: Callable[[float], None]) -> list[Score]:
-    """Each crawl has a process, so that none holds up another. Databases are left in `folder`."""
+def run_demo(
+    design: Design, folder: Path, progress: Callable[[float], None], tuning: Tuning
+) -> list[Score]:
+    """Each crawl has a process, so that none holds up another. Databases are left in `folder`.
+
+    Each process crawls within `tuning()`.
+    """
     config = folder / "recrawl.toml"  # stands in for any in the user's folder
     config.write_text("host_delay = 0\n")
     start, expected = time.monotonic(), design.duration + _STARTUP
@@ -76,7 +84,7 @@ def run_demo(design: Design, folder: Path, progress: Callable[[float], None]) ->
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     with multiprocessing.get_context("spawn").Pool(len(POLICIES)) as pool:
         signal.signal(signal.SIGINT, handler)
-        jobs = [(design, policy, config) for policy in POLICIES]
+        jobs = [(design, policy, config, tuning) for policy in POLICIES]
         scores = pool.starmap_async(_crawl_here, jobs, chunksize=1)
         while not scores.ready():
             if (elapsed := time.monotonic() - start) > expected + _PATIENCE:
@@ -86,8 +94,9 @@ def run_demo(design: Design, folder: Path, progress: Callable[[float], None]) ->
         return scores.get()
 
 
-def _crawl_here(design: Design, policy: str, config: Path) -> Score:
-    return asyncio.run(_crawl(design, policy, config))
+def _crawl_here(design: Design, policy: str, config: Path, tuning: Tuning) -> Score:
+    with tuning():
+        return asyncio.run(_crawl(design, policy, config))
 
 
 async def _crawl(design: Design, policy: str, config: Path) -> Score:

@@ -13,6 +13,7 @@ from scheduler.cli.experiment_text import announcement, print_result, showing_pr
 from scheduler.cli.logs import start_logging
 from scheduler.cli.output import print_json
 from scheduler.cli.signals import stopping_on_signals
+from scheduler.cli.tuning import tuned_process
 from scheduler.cli.world_options import parsed_if_given
 from scheduler.config import database_target, load_settings
 from scheduler.errors import InputError
@@ -151,7 +152,8 @@ def _run(db: Database, experiment: Experiment, settings: Settings) -> None:
         ):
             await testing.run_test(db, experiment, settings, stop=stop, on_progress=show)
 
-    asyncio.run(run())
+    with tuned_process():
+        asyncio.run(run())
 
 
 def _report(db: Database, experiment: Experiment, *, as_json: bool) -> None:

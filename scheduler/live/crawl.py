@@ -7,8 +7,8 @@ from scheduler.fetch.http import HttpTransport
 from scheduler.live.cluster import join
 from scheduler.live.cluster.membership import Membership, SoleWorker
 from scheduler.live.progress import Progress
-from scheduler.live.tuning import tuned_process
 from scheduler.live.worker import Arms, Worker
+from scheduler.one_thread import one_blas_thread
 from scheduler.settings import Settings
 from store.database import Database
 from store.rows import CRAWL_ARM
@@ -31,7 +31,7 @@ async def crawl(
     """
     arms = arms or [(CRAWL_ARM, settings.policy)]
     transport = HttpTransport(settings)
-    with tuned_process():
+    with one_blas_thread():
         keep = Retention(settings.keep_visits, settings.keep_versions, settings.keep_events)
         writer = Writer(db, keep)
         membership: Membership = SoleWorker()

@@ -42,6 +42,7 @@ def demo(
     check_outputs([report], inputs=[])
 
     from scheduler.actions.demo import Design, run_demo
+    from scheduler.cli.tuning import tuned_process
 
     _ignore_the_users_settings()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed
@@ -53,7 +54,7 @@ def demo(
     )
     with tempfile.TemporaryDirectory(prefix="recrawl-demo-") as folder:
         with progress_bar("Crawling") as progress:
-            scores = run_demo(design, Path(folder), progress)
+            scores = run_demo(design, Path(folder), progress, tuned_process)
         if json:
             _print_json(design, scores)
         else:

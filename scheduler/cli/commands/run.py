@@ -73,6 +73,7 @@ def run(
 
     from scheduler import Crawler
     from scheduler.cli.logs import start_logging
+    from scheduler.cli.tuning import tuned_process
     from scheduler.config import database_target, load_settings
 
     settings = load_settings(given, config)
@@ -82,7 +83,7 @@ def run(
     start_logging(settings.log_format)
     if hint := source_hint(sources or ()):
         logging.getLogger("recrawl").warning("%s", hint)
-    with ExitStack() as stack:
+    with tuned_process(), ExitStack() as stack:
         if settings.serve:
             target = database_target(db, config)
             url = stack.enter_context(serving(target, settings.serve, allow_host, config))

@@ -1,4 +1,7 @@
-"""Settings of the whole process that keep a crawl's event loop prompt and its memory small."""
+"""Settings of the whole process that keep a crawl's event loop prompt and its memory small.
+
+Only the commands apply them: a program that uses the Python API owns its process.
+"""
 
 import ctypes
 import gc
@@ -6,8 +9,6 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from scheduler.one_thread import one_blas_thread
 
 _HANDOVER = 0.0002
 _FROZEN_BY_PYTHON, _MANY_OBJECTS, _MOST_FREEZES = 5000, 20_000, 20
@@ -19,7 +20,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 @contextmanager
 def tuned_process() -> Iterator[None]:
     _tune_allocator()
-    with _quick_handovers(), _short_collections(), one_blas_thread():
+    with _quick_handovers(), _short_collections():
         yield
 
 
