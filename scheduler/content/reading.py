@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
@@ -21,7 +22,7 @@ _BETWEEN_TAGS = re.compile(r">\s*<")
 _XML_DECLARATION = re.compile(r"\A<\?xml[^>]*>\s*")
 
 
-class Rules(NamedTuple):
+class CompareRules(NamedTuple):
     """How the user wants one host's pages compared."""
 
     compare: Compare = "main"
@@ -30,23 +31,26 @@ class Rules(NamedTuple):
     ignore: tuple[str, ...] = ()
 
     @classmethod
-    def for_host(cls, settings: Settings, host: str) -> "Rules":
+    def for_host(cls, settings: Settings, host: str) -> "CompareRules":
         table = settings.for_host(host)
         return cls(table.compare or settings.compare, table.select, table.exclude, table.ignore)
 
+    @lru_cache(maxsize=1024)  # noqa: B019 (rules are small values)
     def number(self) -> int:
         """Equal numbers mean comparable fingerprints. It fits a signed 64-bit column."""
         return xxh3_64_intdigest(json.dumps([FINGERPRINT_VERSION, *self]).encode()) >> 1
 
 
 class Reading(NamedTuple):
+    """A body together with the text of it that is compared."""
+
     body: bytes
     text: str | None  # before learnt noise is masked; None where bytes are compared
 
     def compared(self, masks: tuple[Mask, ...] = ()) -> str | None:
         return apply_masks(self.text, masks) if self.text and masks else self.text
 
-    def fingerprint(self, masks: tuple[Mask, ...] = (), order: Order = "kept") -> bytes:
+    def digest(self, masks: tuple[Mask, ...] = (), order: Order = "kept") -> bytes:
         text = self.compared(masks)
         if text is None:
             return xxh3_64_digest(self.body)
@@ -54,7 +58,7 @@ class Reading(NamedTuple):
 
 
 def read(
-    body: bytes, content_type: str | None, rules: Rules, left_out: list[str] | None = None
+    body: bytes, content_type: str | None, rules: CompareRules, left_out: list[str] | None = None
 ) -> Reading:
     """Never fails, whatever the body. What is set aside is described in `left_out`."""
     kind = kind_of(body, content_type)

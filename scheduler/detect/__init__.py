@@ -1,1 +1,4 @@
-"""What a reply means: a change, noise, a stand-in for the page, or its end."""
+"""What a reply means: a change, noise, an error page in disguise, or the page's end.
+
+Start at `judge.py`. Nothing here does I/O: the caller supplies it, as `interface.JudgeIO`.
+"""

@@ -1,54 +1,101 @@
-"""One good reply under examination, beside the copy that it is compared with."""
+"""One reply that brought a page, beside the copy that it is compared with."""
 
-import asyncio
-import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TypeVar
 from zlib import crc32
 
 from xxhash import xxh3_128_digest
 
 from scheduler.content.learning import skeleton
-from scheduler.content.reading import Reading, Rules, read
-from scheduler.detect.copy_state import Marks, Notes
-from scheduler.detect.finding import Case, Errands
-from scheduler.fetch.reply import Reply, http_date
+from scheduler.content.reading import CompareRules, Reading, read
+from scheduler.detect.copy_state import NO_DIGEST, CopyNotes, Fingerprint
+from scheduler.detect.interface import HeldCopy, JudgeIO
+from scheduler.fetch.reply import Reply
 from store.rows import Version
 
 T = TypeVar("T")
 
 GOOD_STATUSES = (200, 203)
 _INLINE_SIZE = 48_000  # more is worked on in a thread
-# The body is stored decoded and whole, so the headers that frame it no longer hold.
-_UNSTORED = {"set-cookie", "set-cookie2", "content-encoding", "transfer-encoding", "content-length"}
 
 
-async def work(size: int, function: Callable[[], T]) -> T:
-    """Call `function` on something of `size` bytes without stalling the event loop."""
-    return function() if size <= _INLINE_SIZE else await asyncio.to_thread(function)
+class Comparison:
+    """A reply and a copy, which it keeps read under the same rules and the same learnt noise.
 
+    Equal bytes need no reading. For anything more, set `reading` and then call `adopt`.
+    """
 
-async def read_body(body: bytes, content_type: str | None, rules: Rules) -> Reading:
-    return await work(len(body), lambda: read(body, content_type, rules))
+    reading: Reading  # of the reply
+    digest: bytes  # of the reply, under `notes`
 
+    def __init__(
+        self, held: HeldCopy, reply: Reply, io: JudgeIO, rules: CompareRules, now: float
+    ) -> None:
+        self.held, self.reply, self.io, self.rules, self.now = held, reply, io, rules, now
+        self.notes = notes = CopyNotes.parse(held.copy.notes)
+        self.fingerprint = Fingerprint.unpack(held.copy.fingerprint)  # the copy's, under `notes`
+        self.body_hash = xxh3_128_digest(reply.body)
+        self.same_bytes = self.body_hash == held.copy.seen_hash
+        self.same_rules = held.copy.rules == rules.number()
+        self._made_with = (notes.masks, notes.order) if self.same_rules else None
+        self._stored: tuple[Version, Reading] | None = None
+        self._may_be_stored = bool(held.copy.version)
 
-async def read_reply(reply: Reply, rules: Rules) -> Reading:
-    return await read_body(reply.body, reply.headers.get("Content-Type"), rules)
+    async def adopt(self, notes: CopyNotes) -> None:
+        """Go by these notes. A fingerprint made in another way is made again from stored bytes."""
+        made_with, self._made_with = self._made_with, (notes.masks, notes.order)
+        self.notes = notes if made_with else notes._replace(versions=())
+        self.digest = await self.digest_of(self.reading, notes)
+        if made_with != self._made_with and (stored := await self.stored()):
+            old = stored[1]
+            self.fingerprint = self.fingerprint._replace(
+                digest=await self.digest_of(old, notes),
+                previous_digest=NO_DIGEST,
+                size=size_of(old),
+                heading=heading_of(old),
+            )
 
+    @property
+    def differs(self) -> bool:
+        """Whether the reply is neither the copy nor a version known to take turns with it."""
+        digest = self.digest
+        return digest != self.fingerprint.digest and digest.hex() not in self.notes.versions
 
-async def digest_of(reading: Reading, notes: Notes) -> bytes:
-    if not notes.masks and notes.order == "kept":
-        return reading.fingerprint()
-    return await work(len(reading.body), lambda: reading.fingerprint(notes.masks, notes.order))
+    async def only_noise_under(self, notes: CopyNotes) -> bool:
+        """Whether the noise in these notes is all that sets the reply apart from the copy."""
+        if (stored := await self.stored()) is None:
+            return False
+        old, new = await self.digest_of(stored[1], notes), await self.digest_of(self.reading, notes)
+        return old == new or {old.hex(), new.hex()} <= set(notes.versions)
 
+    @property
+    def streak(self) -> int:
+        """How many good visits in a row, just before this one, found a change."""
+        copy = self.held.copy
+        return self.fingerprint.streak if copy.changed_at == copy.checked_at else 0
 
-def version_of(reply: Reply) -> Version:
-    headers = [pair for pair in reply.headers.items() if pair[0].lower() not in _UNSTORED]
-    content_type = reply.headers.get("Content-Type")
-    if content_type is not None and not (content_type.isascii() and content_type.isprintable()):
-        content_type = "".join(char for char in content_type if " " <= char <= "~")
-    return Version(xxh3_128_digest(reply.body), reply.body, content_type, json.dumps(headers))
+    async def stored(self) -> tuple[Version, Reading] | None:
+        """The copy's current version and its reading, asked for at most once."""
+        if self._may_be_stored:
+            self._may_be_stored = False
+            if version := await self.io.stored(self.held.arm, self.held.copy.version):
+                body, content_type = version.body, version.content_type
+                reading = await self.work(len(body), lambda: read(body, content_type, self.rules))
+                self._stored = version, reading
+        return self._stored
+
+    async def read(self, reply: Reply) -> Reading:
+        body, content_type = reply.body, reply.headers.get("Content-Type")
+        return await self.work(len(body), lambda: read(body, content_type, self.rules))
+
+    async def digest_of(self, reading: Reading, notes: CopyNotes) -> bytes:
+        if not notes.masks and notes.order == "kept":
+            return reading.digest()
+        return await self.work(len(reading.body), lambda: reading.digest(notes.masks, notes.order))
+
+    async def work(self, size: int, function: Callable[[], T]) -> T:
+        """Call `function` on something of `size` bytes without holding up other visits."""
+        return function() if size <= _INLINE_SIZE else await self.io.in_thread(function)
 
 
 def size_of(reading: Reading) -> int:
@@ -57,37 +104,3 @@ def size_of(reading: Reading) -> int:
 
 def heading_of(reading: Reading) -> int:
     return crc32(skeleton((reading.text or "")[:100].partition("\n")[0]).encode()) & 0xFFFF
-
-
-@dataclass(slots=True)
-class Inquiry:
-    case: Case
-    errands: Errands
-    rules: Rules
-    reply: Reply
-    reading: Reading
-    now: float
-    marks: Marks
-    _stored: list[tuple[Version, Reading] | None] = field(default_factory=list)
-
-    async def stored(self) -> tuple[Version, Reading] | None:
-        """The copy's current version, read from the database at most once."""
-        if not self._stored:
-            version = await self.errands.stored(self.case.arm, self.case.copy.version)
-            self._stored.append(
-                version
-                and (version, await read_body(version.body, version.content_type, self.rules))
-            )
-        return self._stored[0]
-
-    @property
-    def streak(self) -> int:
-        """How many good visits in a row, just before this one, found a change."""
-        copy = self.case.copy
-        return self.marks.streak if copy.changed_at == copy.checked_at else 0
-
-
-def sent_at(version: Version) -> float | None:
-    """When the server sent a stored version, by its own clock."""
-    dates = (value for name, value in json.loads(version.headers) if name.lower() == "date")
-    return http_date(next(dates, None))

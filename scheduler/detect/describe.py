@@ -1,7 +1,7 @@
-"""The examiner's notes and rules, for people to read."""
+"""What is compared and what is ignored on a page, for people to read."""
 
-from scheduler.content.reading import Rules, read
-from scheduler.detect.copy_state import Notes
+from scheduler.content.reading import CompareRules, read
+from scheduler.detect.copy_state import CopyNotes
 from scheduler.settings import Settings
 from store.rows import Version
 
@@ -16,15 +16,15 @@ def compared_text(
     version: Version, settings: Settings, host: str, copy_notes: str | None
 ) -> str | None:
     """The text of a stored version that is compared; None where bytes are compared."""
-    reading = read(version.body, version.content_type, Rules.for_host(settings, host))
-    return reading.compared(Notes.parse(copy_notes).masks)
+    reading = read(version.body, version.content_type, CompareRules.for_host(settings, host))
+    return reading.compared(CopyNotes.parse(copy_notes).masks)
 
 
 def ignored(
     settings: Settings, host: str, copy_notes: str | None, version: Version | None = None
 ) -> list[str]:
     """What does not count as a change on a page. With its version, examples from it too."""
-    rules, notes = Rules.for_host(settings, host), Notes.parse(copy_notes)
+    rules, notes = CompareRules.for_host(settings, host), CopyNotes.parse(copy_notes)
     found: list[str] = []
     as_text = rules.compare != "bytes"
     if version is not None:

@@ -1,8 +1,8 @@
-"""Findings for the visits that bring no page. Each keeps the last good copy as it is."""
+"""Judgements for the visits that bring no page. Each keeps the last good copy as it is."""
 
-from scheduler.detect.copy_state import Doubt, Notes
-from scheduler.detect.finding import Case, Finding
-from scheduler.detect.soft_errors import MANY, PATIENT_TRIES
+from scheduler.detect.copy_state import MISSING, CopyNotes, Unconfirmed
+from scheduler.detect.host_notes import MANY
+from scheduler.detect.interface import HeldCopy, Judgement
 from scheduler.fetch.reply import Fault, Reply
 from scheduler.records import Verdict
 from store.rows import State
@@ -15,39 +15,56 @@ _STATES = {
     Verdict.DISALLOWED: State.DISALLOWED,
 }
 ENDED = (State.GONE.value, State.MOVED.value)
+# Time also passes while the crawl is stopped. Retries back off, so this many take cycles of it.
+PATIENT_TRIES = 4
 _WAIT_FOR_OTHERS = 3.0  # cycles
 
 
-def no_page(case: Case, reply: Reply, now: float, cycle: float, last_good: float) -> Finding:
-    """Judge a fault or an error status. `last_good` is when the host last served some page."""
+def no_page(held: HeldCopy, reply: Reply, now: float, cycle: float) -> Judgement:
+    """Judge a fault or an error status."""
     if reply.fault:
         verdict = Verdict.DISALLOWED if reply.fault is Fault.DISALLOWED else Verdict.FAILED
-        return setback(case, reply, now, verdict, reply.detail or reply.fault.value)
+        return setback(held, reply, now, verdict, reply.detail or reply.fault.value)
     if reply.status == 410:
-        return setback(case, reply, now, Verdict.GONE, "HTTP 410")
+        return setback(held, reply, now, Verdict.GONE, "HTTP 410")
     if reply.status == 404:
-        return _not_found(case, reply, now, cycle, last_good)
-    return setback(case, reply, now, Verdict.FAILED, f"HTTP {reply.status}")
+        return _not_found(held, reply, now, cycle)
+    return setback(held, reply, now, Verdict.FAILED, f"HTTP {reply.status}")
+
+
+def redirected(
+    held: HeldCopy, reply: Reply, move: Unconfirmed, earlier: Unconfirmed | None
+) -> Judgement | None:
+    """Judge a permanent redirect. None if there is no copy yet, so that the reply makes one."""
+    copy, now = held.copy, move.since
+    known = copy.state == State.MOVED.value and copy.detail == move.about
+    if known or (earlier and (earlier.kind, earlier.about) == (move.kind, move.about)):
+        return setback(held, reply, now, Verdict.MOVED, move.about)
+    if copy.version:  # what lives at the new URL is not a change to this page
+        detail = f"redirects to {move.about}, which has to be confirmed"
+        return setback(held, reply, now, Verdict.SUSPECT, detail, move)
+    return None
 
 
 def setback(
-    case: Case,
+    held: HeldCopy,
     reply: Reply,
     now: float,
     verdict: Verdict,
     detail: str,
-    doubt: Doubt | None = None,
+    unconfirmed: Unconfirmed | None = None,
     retry_in: float | None = None,
-) -> Finding:
-    copy, event, notes = case.copy, None, case.copy.notes
+) -> Judgement:
+    """Count a visit that brought no page, with an event if the page's end is news."""
+    copy, event, notes = held.copy, None, held.copy.notes
     if copy.state in ENDED and verdict not in (Verdict.GONE, Verdict.MOVED):
         # Only the page itself ends this state, or an outage would publish its end twice.
         verdict, detail, retry_in = Verdict(copy.state), copy.detail or "", None
     elif verdict in (Verdict.GONE, Verdict.MOVED):
         news = copy.state != verdict.value or (verdict is Verdict.MOVED and copy.detail != detail)
         event = verdict.value if news else None
-    if doubt or event:
-        notes = Notes.parse(notes)._replace(doubt=doubt).dump()
+    if unconfirmed or event:
+        notes = CopyNotes.parse(notes)._replace(unconfirmed=unconfirmed).dump()
     copy = copy._replace(
         state=_STATES[verdict].value,
         detail=detail,
@@ -56,35 +73,37 @@ def setback(
         notes=notes,
     )
     status = reply.status or None
-    return Finding(
+    return Judgement(
         verdict, copy, now, status, event=event, retry_in=retry_in, private=reply.private
     )
 
 
-def _not_found(case: Case, reply: Reply, now: float, cycle: float, last_good: float) -> Finding:
+def _not_found(held: HeldCopy, reply: Reply, now: float, cycle: float) -> Judgement:
     """A page is gone when its 404 repeats while the host serves other pages."""
-    copy, host = case.copy, case.host
+    copy, host = held.copy, held.host
     if copy.state == State.GONE.value:
-        return setback(case, reply, now, Verdict.GONE, "HTTP 404")
-    missing: list[int] = host.notes.get("missing", [])  # since the host last served a page
-    if copy.version and case.page.id not in missing and len(missing) < MANY:
-        missing = host.notes["missing"] = [*missing, case.page.id]
+        return setback(held, reply, now, Verdict.GONE, "HTTP 404")
+    missing = host.missing
+    if copy.version and held.page.id not in missing and len(missing) < MANY:
+        missing.append(held.page.id)
         host.dirty = True
-    everywhere = len(missing) >= max(2, min(MANY, host.pages))
+    everywhere = len(missing) >= host.many_pages
 
-    doubt = Notes.parse(copy.notes).doubt
-    if doubt is None or doubt.kind != "missing":
-        doubt = Doubt("missing", "", now)
+    unconfirmed = CopyNotes.parse(copy.notes).unconfirmed
+    if unconfirmed is None or unconfirmed.kind != MISSING:
+        unconfirmed = Unconfirmed(MISSING, "", now)
         if not everywhere:
-            return setback(case, reply, now, Verdict.FAILED, "HTTP 404", doubt)
+            return setback(held, reply, now, Verdict.FAILED, "HTTP 404", unconfirmed)
     elif not everywhere:
-        waited = now - doubt.since >= _WAIT_FOR_OTHERS * cycle and copy.failures >= PATIENT_TRIES
+        waited = (
+            now - unconfirmed.since >= _WAIT_FOR_OTHERS * cycle and copy.failures >= PATIENT_TRIES
+        )
         alone = host.pages <= 1 or waited
-        if not copy.version or alone or last_good > doubt.since:
-            if case.page.id in missing:
-                missing.remove(case.page.id)
-            return setback(case, reply, now, Verdict.GONE, "HTTP 404")
-    elif last_good > doubt.since:
-        return setback(case, reply, now, Verdict.GONE, "HTTP 404")
+        if not copy.version or alone or host.last_served > unconfirmed.since:
+            if held.page.id in missing:
+                missing.remove(held.page.id)
+            return setback(held, reply, now, Verdict.GONE, "HTTP 404")
+    elif host.last_served > unconfirmed.since:
+        return setback(held, reply, now, Verdict.GONE, "HTTP 404")
     detail = "HTTP 404, and no other page of the host has been served since"
-    return setback(case, reply, now, Verdict.SUSPECT, detail, doubt)
+    return setback(held, reply, now, Verdict.SUSPECT, detail, unconfirmed)

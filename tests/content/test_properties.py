@@ -11,7 +11,7 @@ from selectolax.lexbor import LexborHTMLParser
 from scheduler.content.clocks import kept_time, shows_time
 from scheduler.content.learning import find_masks
 from scheduler.content.masks import apply_masks
-from scheduler.content.reading import Rules, read
+from scheduler.content.reading import CompareRules, read
 
 DOCS = Path("/usr/share/doc/python3.11/html")
 seeded = settings(derandomize=True, deadline=None, max_examples=400, database=None)
@@ -42,11 +42,11 @@ content_types = st.one_of(
 )
 rules = st.sampled_from(
     [
-        Rules(),
-        Rules("text"),
-        Rules(select=("*",), exclude=("p", "pre")),
-        Rules(exclude=("*",)),
-        Rules(select=("pre", "script"), ignore=(r"\d*",)),
+        CompareRules(),
+        CompareRules("text"),
+        CompareRules(select=("*",), exclude=("p", "pre")),
+        CompareRules(exclude=("*",)),
+        CompareRules(select=("pre", "script"), ignore=(r"\d*",)),
     ]
 )
 
@@ -56,7 +56,7 @@ rules = st.sampled_from(
 def test_any_body_has_one_fingerprint(body, content_type, rules):
     described = []
     first, second = read(body, content_type, rules), read(body, content_type, rules, described)
-    assert first.fingerprint() == second.fingerprint()
+    assert first.digest() == second.digest()
 
 
 lines = st.lists(
@@ -91,12 +91,12 @@ def test_an_edit_anywhere_in_the_content_of_a_real_page_is_seen():
             and node.text().strip()
             and node.parent.tag not in ("script", "style")
         ]
-        last = read(tree.html.encode(), "text/html", Rules()).fingerprint()
+        last = read(tree.html.encode(), "text/html", CompareRules()).digest()
         for node in chance.sample(nodes, min(len(nodes), 10)):
             old = node.text()
             place = chance.choice([i for i, char in enumerate(old) if not char.isspace()])
             node.replace_with(old[:place] + ("8" if old[place] == "7" else "7") + old[place + 1 :])
-            new = read(tree.html.encode(), "text/html", Rules()).fingerprint()
+            new = read(tree.html.encode(), "text/html", CompareRules()).digest()
             assert new != last, (file, old)
             last, edits = new, edits + 1
     assert edits > 300

@@ -6,7 +6,7 @@ import unicodedata
 import pytest
 
 from scheduler.content.markup import check_selectors
-from scheduler.content.reading import Rules, read
+from scheduler.content.reading import CompareRules, read
 from scheduler.errors import InputError
 from scheduler.settings import make_settings
 
@@ -15,7 +15,7 @@ PROSE = "<p>The parcel leaves our depot on the day after you order it, and is in
 
 def text(body, content_type="text/html", **rules):
     body = body.encode() if isinstance(body, str) else body
-    return read(body, content_type, Rules(**rules)).text
+    return read(body, content_type, CompareRules(**rules)).text
 
 
 def in_main(markup):
@@ -232,9 +232,9 @@ def test_json_is_compared_by_value():
     [(b"%PDF-1.7 a", "text/html"), (b"a", "image/png"), (b"a\0b", None), (b"a", "font/woff2")],
 )
 def test_binaries_are_compared_by_bytes(body, content_type):
-    old, new = (read(each, content_type, Rules()) for each in (body, body + b" "))
+    old, new = (read(each, content_type, CompareRules()) for each in (body, body + b" "))
     assert old.text is None
-    assert old.fingerprint() != new.fingerprint()
+    assert old.digest() != new.digest()
 
 
 def test_other_kinds_of_text():

@@ -1,12 +1,13 @@
-"""Drive the examiner in virtual time: the test plays the server, the store and the crawl loop."""
+"""Drive the judge in virtual time: the test plays the server, the store and the crawl loop."""
 
 from contextlib import nullcontext
 from email.utils import formatdate
 
 from multidict import CIMultiDict
 
-from scheduler.detect.examiner import Examiner
-from scheduler.detect.finding import Case, HostMemory
+from scheduler.detect.host_notes import HostNotes
+from scheduler.detect.interface import HeldCopy
+from scheduler.detect.judge import Judge
 from scheduler.detect.trust import standings
 from scheduler.fetch.reply import Reply, Validators
 from scheduler.settings import make_settings
@@ -29,32 +30,35 @@ class Desk:
     """`serve[page]` is HTML, a status, (HTML, headers), or a function that gives one of those."""
 
     def __init__(self, pages=1, cycle=CYCLE, gap=1.0, **settings):
-        self.examiner = Examiner(make_settings(settings))
-        self.host = HostMemory("a.example", pages=pages)
+        self.judge = Judge(make_settings(settings))
+        self.host = HostNotes("a.example", pages=pages)
         self.pages = [Page(n, f"http://a.example/p{n}", 1, 1.0, True, None) for n in range(pages)]
         self.serve = {n: article(title=f"Page {'abcdefghijklmnopqrst'[n]}") for n in range(pages)}
         self.copies, self.versions = {}, {}
         self.events, self.sent = [], []
         self.time, self.cycle, self.gap = START, cycle, gap
         self.reads = self.extra_fetches = 0
+        self.can_refetch = True
 
-    def case(self, page=0, arm=0):
-        return Case(self.pages[page], arm, self.copies.get((arm, page), Copy()), self.host)
+    def held(self, page=0, arm=0):
+        return HeldCopy(self.pages[page], arm, self.copies.get((arm, page), Copy()), self.host)
 
     def trust(self, subject):
-        return standings(self.host.notes)[subject]
+        return standings(self.host.dump())[subject]
 
     async def visit(self, page=0, *, after=None, probe=False, arm=0):
         self.time += self.cycle / len(self.pages) if after is None else after
-        self._page, self._fetches = page, 0
-        finding = await self.examiner.visit(self.case(page, arm), self, probe=probe)
-        assert finding.copy.visits == self.case(page, arm).copy.visits + 1
-        self.copies[arm, page] = finding.copy
-        if finding.version:
-            self.versions[arm, page, finding.copy.version] = finding.version
-        if finding.event:
-            self.events.append((page, finding.event))
-        return finding
+        self._page = page
+        held = self.held(page, arm)
+        sent = self.judge.validators_to_send(held, probe=probe)
+        judgement = await self.judge.judge(held, self.fetch(sent), self, sent=sent, probe=probe)
+        assert judgement.copy.visits == held.copy.visits + 1
+        self.copies[arm, page] = judgement.copy
+        if judgement.version:
+            self.versions[arm, page, judgement.copy.version] = judgement.version
+        if judgement.event:
+            self.events.append((page, judgement.event))
+        return judgement
 
     async def verdicts(self, count, page=0, **options):
         return [(await self.visit(page, **options)).verdict for _ in range(count)]
@@ -70,8 +74,9 @@ class Desk:
         return [(await self.visit(page)).verdict for page in range(len(self.pages))]
 
     async def score(self, arms, page=0):
-        self._page, self._fetches = page, 0
-        return await self.examiner.score([self.case(page, arm) for arm in arms], self)
+        self._page = page
+        copies = [self.held(page, arm) for arm in arms]
+        return await self.judge.stale_copies(copies, self.fetch(None), self)
 
     def now(self):
         return self.time
@@ -79,18 +84,24 @@ class Desk:
     async def prepay(self, fetches):
         pass
 
-    def waiting(self):
+    async def in_thread(self, work):
+        return work()
+
+    def in_turn(self, question):
         return nullcontext()
 
     async def stored(self, arm, number):
         self.reads += 1
         return self.versions.get((arm, self._page, number))
 
-    async def fetch(self, validators):
-        if self._fetches:
-            self.time += self.gap
-            self.extra_fetches += 1
-        self._fetches += 1
+    async def refetch(self):
+        if not self.can_refetch:
+            return None
+        self.time += self.gap
+        self.extra_fetches += 1
+        return self.fetch(None)
+
+    def fetch(self, validators):
         self.sent.append(validators)
         url, answer = self.pages[self._page].url, self.serve[self._page]
         answer = answer() if callable(answer) else answer

@@ -1,16 +1,13 @@
 """Noise that has to be learnt, and content that must never pass for it."""
 
-import asyncio
 import itertools
 import json
 import random
 import time
-from functools import partial
 
 import pytest
 
 from scheduler.detect.describe import compared_text, ignored
-from scheduler.detect.host_noise import Shared
 from scheduler.settings import Settings
 from tests.detect.desk import Desk, article
 
@@ -39,7 +36,7 @@ async def test_noise_is_learnt_before_any_event_and_a_digit_beside_it_still_coun
     price = "19.98"
     assert await desk.verdicts(3) == ["changed", "unchanged", "unchanged"]
     assert desk.extra_fetches == spent
-    notes = desk.case().copy.notes
+    notes = desk.held().copy.notes
     assert "$19.98" in compared_text(desk.versions[0, 0, 2], Settings(), "a.example", notes)
     assert any(line.startswith("learnt") for line in ignored(Settings(), "a.example", notes))
 
@@ -61,7 +58,7 @@ async def test_content_that_differs_at_every_request_is_never_masked(page):
     desk, count = Desk(), itertools.count(100)
     desk.serve[0] = lambda: page(next(count))
     assert await desk.verdicts(40) == ["first"] + ["changed"] * 39
-    assert desk.case().copy.notes is None
+    assert desk.held().copy.notes is None
     assert desk.extra_fetches <= 24
     assert desk.reads <= 6
 
@@ -111,7 +108,7 @@ async def test_a_mask_is_dropped_when_its_value_stops_moving():
     await desk.verdicts(3)
     verdicts = await desk.see(*[article("Seats left 999")] * 5)
     assert verdicts.count("changed") == 1
-    assert desk.case().copy.notes is None
+    assert desk.held().copy.notes is None
     assert await desk.see(article("Seats left 998")) == ["changed"]
 
 
@@ -145,17 +142,17 @@ async def test_versions_that_take_turns_at_random():
     desk, chance = Desk(), random.Random(2)
     desk.serve[0] = lambda: chance.choice([A, B])
     assert (await desk.verdicts(100)).count("changed") <= 2
-    assert desk.case().copy.state == "unstable"
+    assert desk.held().copy.state == "unstable"
     assert await desk.see(C) == ["changed"]
 
 
 async def test_versions_that_take_turns_from_visit_to_visit_and_then_settle():
     desk = Desk()
     assert await desk.see(A, B, A, B, A, B) == ["first", "changed", "changed"] + ["unchanged"] * 3
-    assert desk.case().copy.state == "unstable"
+    assert desk.held().copy.state == "unstable"
     assert (await desk.verdicts(6)).count("changed") == 1
-    assert desk.case().copy.state == "ok"
-    assert desk.versions[0, 0, desk.case().copy.version].body.decode() == B
+    assert desk.held().copy.state == "ok"
+    assert desk.versions[0, 0, desk.held().copy.version].body.decode() == B
 
 
 async def test_reverts_with_time_between_them_are_all_changes():
@@ -168,7 +165,7 @@ async def test_a_shuffle_is_no_change_but_a_new_item_is(item):
     desk, chance, items = Desk(), random.Random(3), [*range(6)]
     desk.serve[0] = lambda: article("".join(map(item.format, chance.sample(items, len(items)))))
     assert set(await desk.verdicts(20)) == {"first", "unchanged"}
-    assert desk.case().copy.state == "unstable"
+    assert desk.held().copy.state == "unstable"
     items[0] = 9
     assert await desk.verdicts(3) == ["changed", "unchanged", "unchanged"]
 
@@ -185,7 +182,7 @@ async def test_one_reordering_is_a_change():
     first, second = article("<li>Ann<li>Bo<li>Cy"), article("<li>Bo<li>Ann<li>Cy")
     desk = Desk()
     assert await desk.see(first, second, second) == ["first", "changed", "unchanged"]
-    assert desk.case().copy.notes is None
+    assert desk.held().copy.notes is None
 
 
 async def test_a_probe_of_several_arms_sees_through_noise_that_only_one_has_met():
@@ -212,9 +209,8 @@ async def test_a_host_whose_pages_all_change_at_every_request_is_soon_left_untes
     assert desk.extra_fetches <= 16
 
 
-async def test_a_page_does_not_wait_for_ever_behind_another_pages_test():
-    in_turn = partial(Shared().in_turn, ("q",), errands=Desk())
-    async with asyncio.timeout(10), in_turn(1), in_turn(0.01):
-        pass
-    async with asyncio.timeout(10), in_turn(100):  # and the turn is free again
-        pass
+async def test_replies_from_a_crawler_that_cannot_fetch_again_are_judged_as_they_are():
+    desk = Desk()
+    desk.can_refetch = False
+    assert await desk.see(A, B, B, C) == ["first", "changed", "unchanged", "changed"]
+    assert len(desk.sent) == 4

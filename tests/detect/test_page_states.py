@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from scheduler.detect.examiner import Examiner
+from scheduler.detect.judge import Judge
 from scheduler.fetch.reply import Fault, Reply, Validators, failure
 from scheduler.settings import make_settings
 from tests.detect.desk import CYCLE, Desk, article
@@ -26,14 +26,14 @@ async def test_an_outage_does_not_publish_a_pages_end_twice_and_its_return_is_pu
     assert await desk.see(410, 500, TIMEOUT, 404, 410) == ["gone"] * 5
     assert await desk.see(page, page) == ["first", "unchanged"]
     assert desk.events == [(0, "gone"), (0, "added")]
-    assert desk.case().copy.version == 1
+    assert desk.held().copy.version == 1
 
 
 async def test_a_single_404_is_forgotten():
     desk = await crawled(1)
     page = desk.serve[0]
     assert await desk.see(404, page, 404, page) == ["failed", "unchanged"] * 2
-    assert (desk.events, desk.case().copy.notes) == ([], None)
+    assert (desk.events, desk.held().copy.notes) == ([], None)
 
 
 async def test_the_first_404_of_a_whole_host_waits_for_the_other_pages():
@@ -76,8 +76,8 @@ async def test_a_stand_in_is_held_from_the_first_page_that_shows_it(stand_in, co
     assert await desk.verdicts(4, after=CYCLE / 16) == ["suspect"] * 4
     for _ in range(12):
         assert await desk.round() == ["suspect"] * 6
-    assert desk.case().copy.checked_at == copies[0, 0].checked_at
-    assert len(json.dumps(desk.host.notes)) < 500
+    assert desk.held().copy.checked_at == copies[0, 0].checked_at
+    assert len(desk.host.dump()) < 500
 
     desk.serve = good
     assert await desk.round() == ["unchanged"] * 6
@@ -95,7 +95,7 @@ async def test_one_page_that_really_becomes_a_short_text_is_a_change_in_the_end(
     for _ in range(cycles + 1):
         await desk.round()
     assert desk.events == [(0, "changed")]
-    assert not desk.host.notes["stand_ins"]
+    assert not desk.host.soft_errors
 
 
 @pytest.mark.parametrize("answer", [404, "<p>Ei löydy"])
@@ -141,7 +141,7 @@ async def test_a_301_has_to_repeat():
     assert await desk.see(there, page, there) == ["suspect", "unchanged", "suspect"]
     assert await desk.see(there, there, beyond, beyond) == ["moved"] * 4
     assert desk.events == [(0, "moved")] * 2
-    assert desk.case().copy.detail == "http://c/"
+    assert desk.held().copy.detail == "http://c/"
 
 
 async def test_many_pages_redirected_to_one_long_page_are_suspect():
@@ -156,7 +156,7 @@ async def test_new_rules_catch_up_with_unstored_bytes_without_an_event():
     desk = Desk()
     old, new = (article() + f"<footer>{year}</footer>" for year in (2025, 2026))
     assert await desk.see(old, new) == ["first", "unchanged"]
-    desk.examiner = Examiner(make_settings({"compare": "text"}))
+    desk.judge = Judge(make_settings({"compare": "text"}))
     assert await desk.see(new, new, old) == ["unchanged", "unchanged", "changed"]
     assert desk.versions[0, 0, 2].body.decode() == new
 
@@ -184,7 +184,7 @@ async def test_any_run_of_answers_keeps_the_books_straight(seed):
         mix = chance.sample(kinds, chance.choice([1, 1, 2]))
         desk.serve = dict.fromkeys(range(3), lambda mix=mix: chance.choice(mix)())
         for page in chance.choices(range(3), k=6):
-            old = desk.case(page).copy
+            old = desk.held(page).copy
             await desk.score([0, 1], page)
             found = await desk.visit(page)
             good = found.verdict in ("first", "changed", "unchanged")
@@ -193,4 +193,4 @@ async def test_any_run_of_answers_keeps_the_books_straight(seed):
             assert found.copy.changes == old.changes + (found.event == "changed")
             assert good or found.copy.fingerprint == old.fingerprint
             assert len(found.copy.notes or "") < 1000
-    assert len(json.dumps(desk.host.notes)) < 4000
+    assert len(desk.host.dump()) < 4000

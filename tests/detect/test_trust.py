@@ -91,7 +91,7 @@ async def test_a_date_that_is_always_now_or_frozen_gives_no_age(date, every):
 
 
 def claim(desk, lastmod):
-    believed = desk.examiner.announces_change(desk.case(), lastmod, desk.time + 1)
+    believed = desk.judge.announces_change(desk.held(), lastmod, desk.time + 1)
     desk.pages[0] = desk.pages[0]._replace(lastmod=lastmod)
     return believed
 

@@ -5,7 +5,8 @@ import time
 
 from scheduler.actions import ab_test
 from scheduler.actions.add import read_sources
-from scheduler.detect import comparison, host_noise
+from scheduler.detect import comparison
+from scheduler.live.visit.turns import QuestionTurns
 from scheduler.settings import Settings
 from store.database import open_database
 from store.run import loading
@@ -45,9 +46,9 @@ async def test_a_page_that_cannot_be_judged_fails_alone(monkeypatch, caplog):
 
 
 async def test_a_visit_that_waits_for_another_pages_noise_test_holds_no_connection(monkeypatch):
-    real = host_noise.Shared.in_turn
+    real = QuestionTurns.in_turn
     monkeypatch.setattr(  # as patient as with a cycle of hours
-        host_noise.Shared, "in_turn", lambda self, asked, _, *rest: real(self, asked, 3600, *rest)
+        QuestionTurns, "in_turn", lambda self, asked, _, *rest: real(self, asked, 3600, *rest)
     )
 
     async def edited(request):

@@ -1,13 +1,12 @@
 """The hosts of a run: their names and ids, and what has yet to be written down about them."""
 
-import json
 import logging
 from collections import Counter
 from collections.abc import Iterator
 
 from scheduler.core.hosts import LONGEST_PAUSE
 from scheduler.core.planner import Planner
-from scheduler.detect.finding import HostMemory
+from scheduler.detect.host_notes import HostNotes
 from scheduler.live.clock import Clock
 from scheduler.live.threads import in_background
 from scheduler.settings import Settings
@@ -34,13 +33,13 @@ class HostBook:
         self.by_name: dict[str, int] = {}
         self.by_id: dict[int, int] = {}
         self.ids: list[int] = []
-        self._memories: list[HostMemory] = []
+        self._memories: list[HostNotes] = []
         self._crawl_delays: dict[int, dict[str, float]] = {}  # by host and origin
         self._requests: Counter[int] = Counter()
         self._errors: Counter[int] = Counter()
         self._pauses_told: dict[int, float] = {}
 
-    def memory(self, host: int) -> HostMemory:
+    def memory(self, host: int) -> HostNotes:
         return self._memories[host]
 
     def enter(self, row: Host) -> int:
@@ -51,8 +50,8 @@ class HostBook:
             host = self._planner.add_host(own.delay, own.concurrency)
             self.by_id[row.id] = self.by_name[row.name] = host
             self.ids.append(row.id)
-            self._memories.append(HostMemory(row.name))
-        self._memories[host].notes = json.loads(row.notes) if row.notes else {}
+            self._memories.append(HostNotes(row.name))
+        self._memories[host].load(row.notes)
         if row.paused_until:
             hosts.pause(host, min(row.paused_until, self._clock.now() + LONGEST_PAUSE))
         return host
@@ -103,7 +102,7 @@ class HostBook:
     def unsaved_notes(self, host: int) -> HostUpdate:
         memory = self._memories[host]
         memory.dirty = False
-        return HostUpdate(self.ids[host], notes=json.dumps(memory.notes, separators=(",", ":")))
+        return HostUpdate(self.ids[host], notes=memory.dump())
 
     def unsaved_counts(self) -> Iterator[HostUpdate]:
         requests, errors = self._requests, self._errors

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from scheduler.core.planner import Planner
-from scheduler.detect.finding import Case
+from scheduler.detect.interface import HeldCopy
 from scheduler.live.clock import Clock
 from scheduler.live.schedule.hosts import HostBook
 from scheduler.live.schedule.pages import ABSENT, Roster
@@ -38,7 +38,7 @@ class Loader:
         roster: Roster,
         hosts: HostBook,
         clock: Clock,
-        announces_change: Callable[[Case, float, float], bool],
+        announces_change: Callable[[HeldCopy, float, float], bool],
     ) -> None:
         self._db, self._arm_ids, self._planner = db, arm_ids, planner
         self._roster, self._hosts, self._clock = roster, hosts, clock
@@ -163,6 +163,6 @@ class Loader:
         known = self._roster.page(page)
         if edited.lastmod is not None and edited.lastmod != known.lastmod:
             memory = self._hosts.memory(self._planner.host[page])
-            case = Case(known, self._arm_ids[0], self._roster.copy(0, page), memory)
+            case = HeldCopy(known, self._arm_ids[0], self._roster.copy(0, page), memory)
             if self._announces_change(case, edited.lastmod, now):
                 self._planner.hasten(page, now)

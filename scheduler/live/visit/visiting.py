@@ -1,16 +1,16 @@
 """One visit, from the planner's leave to the rows that record it."""
 
+import asyncio
 import logging
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from math import inf
 
 from scheduler.core.planner import ALL_ARMS, Planner
-from scheduler.detect.examiner import Examiner
-from scheduler.detect.finding import Case, Finding
-from scheduler.detect.page_states import setback
+from scheduler.detect.interface import HeldCopy, Judgement, T
+from scheduler.detect.judge import Judge
 from scheduler.fetch.reply import Fault, Reply, Validators, failure
 from scheduler.live.clock import Clock
 from scheduler.live.schedule.hosts import HostBook
@@ -19,6 +19,7 @@ from scheduler.live.tally import Tally
 from scheduler.live.threads import in_background
 from scheduler.live.visit.gateway import Gateway, HostLostError, Trip, trip_for
 from scheduler.live.visit.robots_cache import RobotsCache
+from scheduler.live.visit.turns import QuestionTurns
 from scheduler.records import Outcome, Purpose, Verdict, Visit
 from scheduler.units import MINUTE
 from scheduler.urls import host_of
@@ -34,13 +35,19 @@ _TROUBLES_TOLD_A_MINUTE = 20
 
 
 class _Errands:
-    __slots__ = ("_gateway", "_page", "_trip", "_writer", "now")
+    __slots__ = ("_gateway", "_page", "_trip", "_turns", "_writer", "now")
 
     def __init__(
-        self, gateway: Gateway, writer: Writer, clock: Clock, trip: Trip, page: Page
+        self,
+        gateway: Gateway,
+        writer: Writer,
+        clock: Clock,
+        trip: Trip,
+        page: Page,
+        turns: QuestionTurns,
     ) -> None:
         self._gateway, self._writer, self._trip, self._page = gateway, writer, trip, page
-        self.now = clock.now
+        self.now, self._turns = clock.now, turns
 
     async def fetch(self, validators: Validators | None) -> Reply:
         page, trip = self._page, self._trip
@@ -51,8 +58,15 @@ class _Errands:
     async def prepay(self, fetches: int) -> None:
         await self._gateway.prepay(self._trip, fetches)
 
-    def waiting(self) -> AbstractContextManager[None]:
-        return self._gateway.waiting(self._trip)
+    async def refetch(self) -> Reply:
+        return await self.fetch(None)
+
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.to_thread(work)
+
+    def in_turn(self, question: tuple[str, ...]) -> AbstractAsyncContextManager[None]:
+        waiting = partial(self._gateway.waiting, self._trip)
+        return self._turns.in_turn(question, self.cycle / 4, waiting)
 
     async def stored(self, arm: int, number: int) -> Version | None:
         return await in_background(partial(self._writer.read_version, arm, self._page.id, number))
@@ -71,7 +85,7 @@ class Visiting:
         hosts: HostBook,
         gateway: Gateway,
         rules: RobotsCache,
-        examiner: Examiner,
+        examiner: Judge,
         writer: Writer,
         tally: Tally,
         clock: Clock,
@@ -80,6 +94,7 @@ class Visiting:
         self._arm_ids, self._planner, self._roster, self._hosts = arm_ids, planner, roster, hosts
         self._gateway, self._rules, self._examiner = gateway, rules, examiner
         self._writer, self._tally, self._clock = writer, tally, clock
+        self._turns = QuestionTurns()
         self._on_new_state = on_new_state
         self._told_since, self._told = -inf, 0
         self._errors_told: set[type[Exception]] = set()
@@ -101,13 +116,13 @@ class Visiting:
         roster, memory = self._roster, self._hosts.memory(visit.host)
         page = roster.page(visit.page)
         arms = range(len(self._arm_ids)) if visit.arm == ALL_ARMS else (visit.arm,)
-        cases = [Case(page, self._arm_ids[a], roster.copy(a, visit.page), memory) for a in arms]
-        errands = _Errands(self._gateway, self._writer, self._clock, trip, page)
+        cases = [HeldCopy(page, self._arm_ids[a], roster.copy(a, visit.page), memory) for a in arms]
+        errands = _Errands(self._gateway, self._writer, self._clock, trip, page, self._turns)
         probe = visit.purpose is Purpose.PROBE
         items: list[Item] = []
         if probe and visit.arm == ALL_ARMS:
             try:
-                stale = await self._examiner.score(cases, errands)
+                stale = await self._examiner.stale_copies(cases, await errands.fetch(None), errands)
             except Exception as error:
                 self._survive(error, page)
                 stale = None
@@ -115,12 +130,17 @@ class Visiting:
             self._planner.record(visit, Outcome(verdict, self._clock.now(), stale=stale))
         else:
             try:
-                finding = await self._examiner.visit(cases[0], errands, probe=probe)
+                sent = self._examiner.validators_to_send(cases[0], probe=probe)
+                asked_at = self._clock.now()
+                reply = await errands.fetch(sent)
+                finding = await self._examiner.judge(
+                    cases[0], reply, errands, sent=sent, asked_at=asked_at, probe=probe
+                )
             except Exception as error:
                 self._survive(error, page)
                 detail = f"a fault in recrawl itself ({type(error).__name__})"
                 reply = failure(page.url, Fault.BROKEN, detail)
-                finding = setback(cases[0], reply, self._clock.now(), Verdict.FAILED, detail)
+                finding = await self._examiner.judge(cases[0], reply, errands)
             items += self._record(visit, arms, cases[0], finding)
         if memory.dirty:
             items.append(self._hosts.unsaved_notes(visit.host))
@@ -137,7 +157,7 @@ class Visiting:
             log.error("%s met a fault in recrawl: %s", page.url, where, exc_info=error)
 
     def _record(
-        self, visit: Visit, arms: Sequence[int], case: Case, finding: Finding
+        self, visit: Visit, arms: Sequence[int], case: HeldCopy, finding: Judgement
     ) -> list[VisitRecord | Move]:
         verdict, copy, page = finding.verdict, finding.copy, case.page
         retry_in = finding.retry_in

@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from scheduler.detect.examiner import Examiner
+from scheduler.detect.judge import Judge
 from scheduler.units import format_time
 from tests.live.crawling import crawling, until_more
 from tests.live.watching import explained, until_events
@@ -124,13 +124,13 @@ async def test_a_lastmod_that_is_always_now_loses_trust_and_one_that_never_moves
 
 async def test_an_honest_lastmod_earns_trust_and_then_brings_a_visit_forward(monkeypatch):
     announced = []
-    real = Examiner.announces_change
+    real = Judge.announces_change
 
     def watched(self, case, lastmod, now):
         announced.append((case.page.url, real(self, case, lastmod, now)))
         return announced[-1][1]
 
-    monkeypatch.setattr(Examiner, "announces_change", watched)
+    monkeypatch.setattr(Judge, "announces_change", watched)
     edited = dict.fromkeys((f"/{number}" for number in range(4)), time.time() - 60)
     async with Site(dict.fromkeys(edited, html("Price: $10"))) as site:
         site.pages["/sitemap.xml"] = sitemap(site, {p: lambda p=p: edited[p] for p in edited})

@@ -1,0 +1,126 @@
+"""What the judge has learnt about one host, and how that is stored.
+
+The notes count the pages on which a pattern proved to be noise, and those on which it proved to be
+content, which spares other pages the test. A mask is never applied to a whole host: each page
+takes it up for itself.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from zlib import crc32
+
+from scheduler.content.masks import Mask
+
+# The two validators; Last-Modified as the time of a change; a source's lastmod.
+TRUST_SUBJECTS = ("etag", "last_modified", "dates", "lastmod")
+MANY = 3  # so many pages with one fault show a fault of the host
+MASKS_REMEMBERED = 32
+_VOTES = 2  # pages that must agree before the host's other pages go untested
+_FIRST_TESTS = 2  # after so many, only differences that look like noise are tested
+_SOFT_ERRORS_REMEMBERED = 8
+
+
+@dataclass(slots=True)
+class HostNotes:
+    """What a host's replies have shown about its validators, its noise and its error pages."""
+
+    name: str
+    pages: int = 0  # how many are tracked; kept by the caller
+    dirty: bool = False  # `dump()` has news; the caller stores it and clears this
+    last_served: float = 0.0  # when the latest good visit began
+    # The rest is stored.
+    trust: dict[str, int] = field(default_factory=dict)  # a score for each of TRUST_SUBJECTS
+    noise_tests: int = 0
+    noise_votes: dict[Mask, int] = field(default_factory=dict)
+    content_votes: dict[str, int] = field(default_factory=dict)  # by `place_of` a mask
+    soft_errors: dict[str, list[str]] = field(default_factory=dict)  # the pages with each text
+    rewrites: int = 0  # wholly different texts that proved to be edits
+    missing: list[int] = field(default_factory=list)  # pages with a 404 since `last_served`
+
+    def load(self, stored: str | None) -> None:
+        """Take up what `dump` gave, in this run or another."""
+        given = json.loads(stored) if stored else {}
+        self.trust = {subject: given[subject] for subject in TRUST_SUBJECTS if subject in given}
+        self.noise_tests = given.get("tests", 0)
+        self.noise_votes = {Mask(*mask): votes for votes, *mask in given.get("noise", ())}
+        self.content_votes = given.get("content", {})
+        self.soft_errors = given.get("stand_ins", {})
+        self.rewrites = given.get("rewrites", 0)
+        self.missing = given.get("missing", [])
+
+    def dump(self) -> str:
+        """The JSON for the host's `notes` column."""
+        given = {
+            **self.trust,
+            "tests": self.noise_tests,
+            "noise": [[votes, *mask] for mask, votes in self.noise_votes.items()],
+            "content": self.content_votes,
+            "stand_ins": self.soft_errors,
+            "rewrites": self.rewrites,
+            "missing": self.missing,
+        }
+        return json.dumps({k: value for k, value in given.items() if value}, separators=(",", ":"))
+
+    @property
+    def many_pages(self) -> int:
+        """How many of this host's pages must share a fault for it to be the host's."""
+        return max(2, min(MANY, self.pages))
+
+    def set_trust(self, subject: str, score: int) -> None:
+        if self.trust.get(subject, 0) != score:
+            self.trust[subject], self.dirty = score, True
+
+    @property
+    def little_tested(self) -> bool:
+        return self.noise_tests < _FIRST_TESTS
+
+    def count_test(self) -> None:
+        self.noise_tests, self.dirty = min(self.noise_tests + 1, _FIRST_TESTS), True
+
+    def noise(self, *, sure: bool = True) -> list[Mask]:
+        """The host's noise, less what has proved to be content about as often."""
+        return [
+            mask
+            for mask, votes in self.noise_votes.items()
+            if votes - self.content_votes.get(place_of(mask), 0) >= (_VOTES if sure else 1)
+        ]
+
+    def vote_noise(self, mask: Mask) -> None:
+        votes = self.noise_votes
+        if mask not in votes and len(votes) >= MASKS_REMEMBERED:
+            del votes[min(votes, key=votes.__getitem__)]
+        votes[mask], self.dirty = votes.get(mask, 0) + 1, True
+
+    def is_content(self, places: Sequence[str]) -> bool:
+        return all(self.content_votes.get(place, 0) >= _VOTES for place in places)
+
+    def vote_content(self, places: Sequence[str]) -> None:
+        votes = self.content_votes
+        for place in places:
+            if place not in votes and len(votes) >= MASKS_REMEMBERED:
+                del votes[min(votes, key=votes.__getitem__)]
+            votes[place], self.dirty = min(votes.get(place, 0) + 1, _VOTES), True
+
+    def is_common_error(self, key: str) -> bool:
+        return len(self.soft_errors.get(key, ())) >= self.many_pages
+
+    def note_soft_error(self, key: str, page: str) -> None:
+        known = self.soft_errors
+        if key not in known and len(known) >= _SOFT_ERRORS_REMEMBERED:
+            del known[min(known, key=lambda other: len(known[other]))]
+        pages = known.setdefault(key, [])
+        if page not in pages and len(pages) < MANY:
+            pages.append(page)
+            self.dirty = True
+
+    def forget_soft_error(self, key: str) -> None:
+        """A page no longer shows this text. One that many showed stays known."""
+        if key in self.soft_errors and not self.is_common_error(key):
+            del self.soft_errors[key]
+            self.dirty = True
+
+
+def place_of(mask: Mask) -> str:
+    """Names a place in a template, whatever the shape of its value."""
+    return f"{crc32(f'{mask.before}|{mask.after}'.encode()):08x}"

@@ -1,0 +1,242 @@
+"""Judge a reply against a copy. The caller fetches, so the reply may come from anywhere."""
+
+import json
+from collections import deque
+from collections.abc import Sequence
+
+from scheduler.content.masks import Mask
+from scheduler.content.reading import CompareRules
+from scheduler.detect import noise, page_states, soft_errors, trust
+from scheduler.detect.comparison import GOOD_STATUSES, Comparison, heading_of, size_of
+from scheduler.detect.copy_state import MOVED, SOFT_ERROR, CopyNotes, Fingerprint, Unconfirmed
+from scheduler.detect.host_notes import MASKS_REMEMBERED
+from scheduler.detect.interface import HeldCopy, JudgeIO, Judgement
+from scheduler.detect.page_states import ENDED
+from scheduler.fetch.reply import Reply, Validators
+from scheduler.records import Verdict
+from scheduler.settings import Settings
+from store.rows import Copy, State, Version
+
+_OK = State.OK.value
+_EVENTS = {Verdict.FIRST: "added", Verdict.CHANGED: "changed"}
+# The body is stored decoded and whole, so the headers that frame it no longer hold.
+_UNSTORED = {"set-cookie", "set-cookie2", "content-encoding", "transfer-encoding", "content-length"}
+
+
+class Judge:
+    """Decides, for all the pages of a run, what each reply means for the copy that is held."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._rules = {name: CompareRules.for_host(settings, name) for name in settings.hosts}
+        self._default_rules = CompareRules(settings.compare)
+        self._recent_masks: deque[Mask] = deque(maxlen=MASKS_REMEMBERED)  # learnt on any host
+        self._announced: set[tuple[int, int]] = set()  # arms and pages
+
+    def validators_to_send(self, held: HeldCopy, *, probe: bool = False) -> Validators | None:
+        """What makes this visit conditional; None where the whole page is needed."""
+        copy, notes = held.copy, CopyNotes.parse(held.copy.notes)
+        if probe or copy.state in ENDED or notes.unconfirmed or notes.unstable:
+            return None
+        return trust.to_send(held) if copy.rules == self._rules_for(held).number() else None
+
+    async def judge(
+        self,
+        held: HeldCopy,
+        reply: Reply,
+        io: JudgeIO,
+        *,
+        sent: Validators | None = None,
+        asked_at: float | None = None,
+        probe: bool = False,
+    ) -> Judgement:
+        """Judge a reply that has just arrived, to a request made at `asked_at` with `sent`."""
+        copy, host, now = held.copy, held.host, io.now()
+        if reply.status == 304 and sent and reply.url == held.page.url:
+            judgement = _not_modified(held, now)
+        elif reply.fault or reply.status not in GOOD_STATUSES:
+            return page_states.no_page(held, reply, now, io.cycle)
+        else:
+            judgement = await self._compare(Comparison(held, reply, io, self._rules_for(held), now))
+        if judgement.copy.checked_at == now:
+            host.last_served = max(host.last_served, now if asked_at is None else asked_at)
+            if host.missing:
+                host.missing, host.dirty = [], True
+        if self._announced and (held.arm, held.page.id) in self._announced:
+            self._announced.remove((held.arm, held.page.id))
+            if judgement.verdict is Verdict.CHANGED and not probe and copy.checked_at is not None:
+                # The change chose the time of this visit, so its being recent says nothing. What
+                # the source tells is that the whole gap held this one change.
+                return judgement._replace(change_age=now - copy.checked_at)
+        return judgement
+
+    async def stale_copies(
+        self, copies: Sequence[HeldCopy], reply: Reply, io: JudgeIO
+    ) -> tuple[bool, ...] | None:
+        """Whether each arm's copy of one page is stale; None if the reply cannot tell.
+
+        The steps are those of `judge`, but no copy changes and nothing more is fetched. In place
+        of a test for noise, each arm goes by what the host and the other arms have learnt.
+        """
+        if reply.fault or reply.status not in GOOD_STATUSES:
+            return None
+        rules, now = self._rules_for(copies[0]), io.now()
+        comparisons = [Comparison(held, reply, io, rules, now) for held in copies]
+        all_notes = [comparison.notes for comparison in comparisons]
+        reading, stale = None, [False] * len(copies)
+        for arm, comparison in enumerate(comparisons):
+            if comparison.same_bytes:
+                continue
+            comparison.reading = reading = reading or await comparison.read(reply)
+            await comparison.adopt(comparison.notes)
+            if comparison.differs and not await noise.is_known(comparison, all_notes):
+                if await soft_errors.suspect(comparison):
+                    return None
+                stale[arm] = True
+                if comparison.fingerprint.steady:
+                    trust.judge_validators(comparison.held, reply)
+        return tuple(stale)
+
+    def announces_change(self, held: HeldCopy, lastmod: float, now: float) -> bool:
+        """A source's lastmod for the page has moved: should its visit be brought forward?"""
+        if not trust.believes_lastmod(held, lastmod, now):
+            return False
+        self._announced.add((held.arm, held.page.id))
+        return True
+
+    def _rules_for(self, held: HeldCopy) -> CompareRules:
+        return self._rules.get(held.host.name, self._default_rules)
+
+    async def _compare(self, comparison: Comparison) -> Judgement:
+        """Judge a reply that has a good status: a move, the copy, a soft error, noise or news."""
+        held, reply, notes = comparison.held, comparison.reply, comparison.notes
+        unconfirmed, move = notes.unconfirmed, None
+        if reply.moved_to and reply.moved_to != held.page.url:
+            move = Unconfirmed(MOVED, reply.moved_to, comparison.now)
+            if judgement := page_states.redirected(held, reply, move, unconfirmed):
+                return judgement
+        if unconfirmed or move:
+            notes = comparison.notes = notes._replace(unconfirmed=move)
+
+        noisy = bool(notes.masks) or notes.unstable
+        if comparison.same_bytes and comparison.same_rules and not (noisy or unconfirmed):
+            return _unchanged(comparison)
+        comparison.reading = await comparison.read(reply)
+        if noisy and comparison.same_rules:
+            notes = await noise.forget_stopped(comparison)
+        await comparison.adopt(notes)
+
+        if not comparison.differs:
+            if unconfirmed and unconfirmed.kind == SOFT_ERROR:
+                held.host.forget_soft_error(unconfirmed.about)
+            return _unchanged(comparison)
+        if comparison.same_bytes and not comparison.same_rules:
+            # Not the page but the rules have changed, and now count what once went unstored.
+            return _unchanged(comparison, _new_version(comparison))
+        suspected = await soft_errors.suspect(comparison)
+        if suspected and (judgement := soft_errors.hold(comparison, suspected, unconfirmed)):
+            return judgement
+        if not held.copy.version or held.copy.state in ENDED:
+            return _first(comparison)
+
+        learnt, steady = await noise.learn(comparison, self._recent_masks)
+        if learnt != comparison.notes:
+            await comparison.adopt(learnt)
+            if await comparison.only_noise_under(learnt):
+                return _unchanged(comparison)
+        return _changed(comparison, steady)
+
+
+def _not_modified(held: HeldCopy, now: float) -> Judgement:
+    copy = held.copy
+    fingerprint = trust.judge_lastmod(held, Fingerprint.unpack(copy.fingerprint), changed=False)
+    copy = copy._replace(
+        state=_OK,
+        detail=None,
+        fingerprint=fingerprint._replace(after_304=True).pack(),
+        visits=copy.visits + 1,
+        failures=0,
+        checked_at=now,
+    )
+    return Judgement(Verdict.UNCHANGED, copy, now, 304)
+
+
+def _first(comparison: Comparison) -> Judgement:
+    """A first copy, or a new one of a page that had gone."""
+    version, lastmod = _new_version(comparison), trust.lastmod_hash(comparison.held.page.lastmod)
+    fingerprint = comparison.fingerprint._replace(lastmod=lastmod, changed_since_lastmod=False)
+    return _good_visit(comparison, Verdict.FIRST, fingerprint, version)
+
+
+def _unchanged(comparison: Comparison, version: Version | None = None) -> Judgement:
+    held, fingerprint = comparison.held, comparison.fingerprint
+    if held.copy.state in ENDED:  # those who were told of its end must hear of it again
+        return _good_visit(comparison, Verdict.FIRST, fingerprint, version)
+    trust.judge_dates(held, comparison.reply, comparison.now, changed=False)
+    fingerprint = trust.judge_lastmod(held, fingerprint, changed=False)._replace(steady=True)
+    if comparison.notes.reordered:
+        comparison.notes = comparison.notes._replace(reordered=False)
+    return _good_visit(comparison, Verdict.UNCHANGED, fingerprint, version)
+
+
+def _changed(comparison: Comparison, steady: bool) -> Judgement:
+    held, reply, old = comparison.held, comparison.reply, comparison.fingerprint
+    version = _new_version(comparison)
+    fingerprint = comparison.fingerprint._replace(
+        previous_digest=old.digest,
+        changed_on=(held.copy.visits + 1) % 2**16,
+        streak=min(comparison.streak + 1, 255),
+        steady=steady,
+        reverted=comparison.digest == old.previous_digest,
+    )
+    # A change that was once taken for noise, or may yet be noise, proves no lie.
+    certain = steady and not comparison.same_bytes
+    # After false 304s, the change may be from any time since the last full reply.
+    undated = certain and trust.judge_validators(held, reply) and old.after_304
+    age = trust.judge_dates(held, reply, comparison.now, changed=True)
+    fingerprint = trust.judge_lastmod(held, fingerprint, changed=True)
+    judgement = _good_visit(comparison, Verdict.CHANGED, fingerprint, version)
+    return judgement._replace(change_age=None if undated else age, undated=undated)
+
+
+def _new_version(comparison: Comparison) -> Version:
+    """Make the reply the copy: take its fingerprint, and give what is to be stored of it."""
+    reply, reading = comparison.reply, comparison.reading
+    comparison.fingerprint = comparison.fingerprint._replace(
+        digest=comparison.digest, size=size_of(reading), heading=heading_of(reading)
+    )
+    headers = [pair for pair in reply.headers.items() if pair[0].lower() not in _UNSTORED]
+    content_type = reply.headers.get("Content-Type")
+    if content_type is not None and not (content_type.isascii() and content_type.isprintable()):
+        content_type = "".join(char for char in content_type if " " <= char <= "~")
+    return Version(comparison.body_hash, reply.body, content_type, json.dumps(headers))
+
+
+def _good_visit(
+    comparison: Comparison, verdict: Verdict, fingerprint: Fingerprint, version: Version | None
+) -> Judgement:
+    """The copy as it stands after a visit that brought the page."""
+    reply, notes, now = comparison.reply, comparison.notes, comparison.now
+    old, changed = comparison.held.copy, verdict is Verdict.CHANGED
+    etag, last_modified = trust.to_keep(reply, comparison.held.page.url)
+    if fingerprint.after_304:
+        fingerprint = fingerprint._replace(after_304=False)
+    detail = None
+    if notes.unstable:
+        detail = "takes turns between versions" if notes.versions else "shuffles its content"
+    copy = Copy(
+        state=State.UNSTABLE.value if detail else _OK,
+        detail=detail,
+        etag=etag,
+        last_modified=last_modified,
+        seen_hash=comparison.body_hash,
+        fingerprint=fingerprint.pack(),
+        rules=comparison.rules.number(),
+        version=old.version + (version is not None),
+        visits=old.visits + 1,
+        changes=old.changes + changed,
+        checked_at=now,
+        changed_at=now if changed else old.changed_at,
+        notes=notes.dump(),
+    )
+    event = _EVENTS.get(verdict)
+    return Judgement(verdict, copy, now, reply.status, version, event, private=reply.private)
