@@ -9,8 +9,8 @@ from scheduler.core.learning.columns import grown
 from scheduler.core.learning.learner import Learner
 from scheduler.core.policies import POLICIES
 from scheduler.core.policies.policy import Situation
-from scheduler.core.policies.sharing import Market
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, Snapshot
+from scheduler.model.market import Market
 from scheduler.settings import Objective, PolicyName
 
 # The ladder on which workers compare their demand, in seconds raised to the policy's power.
@@ -99,7 +99,7 @@ class Replanner:
         self._market = Market(
             self._policy.demand(situation),
             snapshot.host[situation.pages],
-            snapshot.host_cap * situation.unit,
+            np.maximum(snapshot.host_cap * situation.unit, 1e-12),
             situation.max_interval,
             situation.budget,
         )

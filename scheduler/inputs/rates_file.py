@@ -7,8 +7,8 @@ import numpy as np
 from scheduler.errors import InputError
 from scheduler.inputs.tables import open_table, quoted
 from scheduler.inputs.text_files import FileName
-from scheduler.model.allocation import Indexes
 from scheduler.model.closed_forms import Floats
+from scheduler.model.market import Indexes
 from scheduler.units import DAY
 from scheduler.urls import host_of, try_normalise
 

@@ -15,13 +15,13 @@ _LONGEST_WARMUP_CYCLES = 20.0
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Design:
-    """Plain JSON throughout. Times are seconds of running time, and `duration` has the warm-up."""
+    """The terms of an A/B test, as plain JSON, with times in seconds of running time."""
 
     policies: list[PolicyName]
     metric: Metric
     budget: float  # for each arm
     warmup: float
-    duration: float
+    duration: float  # includes the warm-up
     seed: int
     pages: int
     effective_pages: float  # fewer than `pages` where a few hold most of the weight

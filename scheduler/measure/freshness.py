@@ -10,6 +10,8 @@ NEGLIGIBLE_ERROR = 0.01
 
 
 class Measured(NamedTuple):
+    """The freshness that probes found, with its confidence interval."""
+
     freshness: float  # the share of fresh among the probes that did not fail; NaN without any
     low: float  # NaN without any probe
     high: float
@@ -18,6 +20,8 @@ class Measured(NamedTuple):
 
 
 class AgeBounds(NamedTuple):
+    """The least and the greatest mean age that the probes allow."""
+
     low: float
     high: float
 

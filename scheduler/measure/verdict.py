@@ -29,7 +29,7 @@ _USUAL_PAGE_SPREAD = 0.12
 
 
 class PairedProbes(NamedTuple):
-    """One row for each probe. The last three have a column for each arm."""
+    """The probes of an A/B test, a row each, with a column of scores for each arm."""
 
     elapsed: Floats
     page: Indexes
@@ -39,7 +39,7 @@ class PairedProbes(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Arm b − arm a."""
+    """By how much arm b's score exceeds arm a's."""
 
     a: int
     b: int
@@ -48,6 +48,8 @@ class Comparison(NamedTuple):
 
 
 class Judgement(NamedTuple):
+    """What the probes of an A/B test say of each arm, and which arm won."""
+
     freshness: list[Measured]  # for each arm
     age: list[AgeBounds]
     differences: dict[Metric, list[Comparison]]  # age is compared by its upper bound
@@ -117,6 +119,8 @@ def _blocks(window: float, cycle: float) -> int:
 
 
 class _Clusters(NamedTuple):
+    """The page and the block of time of each probe, within which probes are alike."""
+
     page: Indexes
     block: Indexes
     comparisons: int

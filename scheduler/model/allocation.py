@@ -1,29 +1,28 @@
 """Share a budget of visits among pages, within host caps and a longest interval.
 
-Any one unit of time will do. Every policy is a demand curve (see `demand.py`): one threshold μ
-makes the demand meet the budget, and a host that would pass its cap gets a higher μ of its own.
+Any one unit of time will do. A policy is a demand curve (`demand.py`) put to a `Market`.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from scheduler.model.closed_forms import Floats
-from scheduler.model.demand import Demand, optimal_demand, share_demand
-from scheduler.model.roots import Flags, bracket_roots
-
-Indexes = NDArray[np.intp]
+from scheduler.model.demand import CurveDemand, optimal_demand, share_demand
+from scheduler.model.market import Indexes, Market
+from scheduler.model.roots import Flags
 
 POLICIES = ("uniform", "proportional", "optimal")
 
 _FASTEST = 1e60  # stands in for an infinite change rate
 _TOLERANCE = 1e-8
-_WORTH_PRUNING = 0.7  # the share of pages still in play below which copying them pays
 
 
-class Allocation(NamedTuple):
+class Allotment(NamedTuple):
+    """The visit rates that a budget buys for pages with known change rates."""
+
     visit_rate: Floats
     # The μ of the hosts below their caps: 0 if there is budget to spare, infinite if the
     # longest interval takes it all. Only `optimal` gives it a meaning.
@@ -41,7 +40,7 @@ def allocate(
     host: ArrayLike | None = None,
     host_cap: ArrayLike | None = None,
     max_interval: float = math.inf,
-) -> Allocation:
+) -> Allotment:
     """Visit rates that add up to `budget`, or to all that the caps allow.
 
     `host` indexes `host_cap`, whose entries may be infinite. Only `optimal` heeds the weights and
@@ -57,18 +56,21 @@ def allocate(
     if policy == "uniform" or np.minimum(sizes * floor, caps).sum() >= budget:
         visit_rate, threshold = _evenly(budget, sizes, caps)[hosts], math.inf
     else:
-        visit_rate = np.minimum(floor, caps / np.maximum(sizes, 1))[hosts]
-        room = np.maximum(caps - sizes * floor, 0)
+        visit_rate, bidding, room = _floors(wanted, hosts, caps, floor)
+        has_bidders = np.bincount(hosts[bidding], minlength=len(caps)) > 0
         spare = budget - np.minimum(sizes * floor, caps).sum()
-        has_room = room[hosts] > 0
-        bidding = wanted & has_room
-        extra, threshold = _auction(demand.of(has_room[wanted]), floor, hosts[bidding], room, spare)
-        visit_rate[bidding] += extra
-        if threshold == 0:
-            idle = np.where(np.bincount(hosts[bidding], minlength=len(caps)) > 0, 0, sizes)
-            visit_rate += _evenly(max(spare - extra.sum(), 0), idle, room)[hosts]
+        threshold = 0.0
+        if bidders := np.count_nonzero(bidding):
+            demand = demand.of(bidding[wanted])
+            market = _market(demand, hosts[bidding], room, max_interval, spare)
+            shares = market.share_out(demand.guess(floor + spare / bidders))
+            visit_rate[bidding] = shares.visit_rate
+            threshold = math.exp(min(max(shares.log_threshold, -700), 700))
+        if (unused := spare - room[has_bidders].sum()) >= 0:
+            visit_rate += _evenly(unused, np.where(has_bidders, 0, sizes), room)[hosts]
+            threshold = 0.0
     spent = np.bincount(hosts, visit_rate, len(caps))
-    return Allocation(visit_rate, threshold, (sizes > 0) & (spent >= caps * (1 - _TOLERANCE)))
+    return Allotment(visit_rate, threshold, (sizes > 0) & (spent >= caps * (1 - _TOLERANCE)))
 
 
 def demand_at(
@@ -84,20 +86,28 @@ def demand_at(
     """The optimal visit rates at a given positive μ, whatever they add up to."""
     rates, weights, hosts, caps = _columns(rate, weight, host, host_cap)
     wanted, demand = _demand(rates, weights, "optimal", objective)
-    sizes = np.bincount(hosts, minlength=len(caps))
-    floor = 1 / max_interval
-    visit_rate = np.minimum(floor, caps / np.maximum(sizes, 1))[hosts]
-    if math.isfinite(threshold):
-        room = np.maximum(caps - sizes * floor, 0)
-        has_room = room[hosts] > 0
-        bidding, demand = wanted & has_room, demand.of(has_room[wanted])
-        log_threshold = math.log(threshold)
-        extra = _above(demand, floor, log_threshold)
-        over = np.bincount(hosts[bidding], extra, len(caps)) > room
-        visit_rate[bidding] += _pinned(
-            extra, demand, floor, hosts[bidding], room, over, log_threshold
-        )
+    visit_rate, bidding, room = _floors(wanted, hosts, caps, 1 / max_interval)
+    if math.isfinite(threshold) and bidding.any():
+        market = _market(demand.of(bidding[wanted]), hosts[bidding], room, max_interval, math.inf)
+        visit_rate[bidding] = market.shares_at(math.log(threshold)).visit_rate
     return visit_rate
+
+
+def _floors(
+    wanted: Flags, hosts: Indexes, caps: Floats, floor: float
+) -> tuple[Floats, Flags, Floats]:
+    """Each page's least visit rate, whether it may bid for more, and each host's room for more."""
+    sizes = np.bincount(hosts, minlength=len(caps))
+    room = np.maximum(caps - sizes * floor, 0)
+    return np.minimum(floor, caps / np.maximum(sizes, 1))[hosts], wanted & (room > 0)[hosts], room
+
+
+def _market(
+    demand: CurveDemand, hosts: Indexes, room: Floats, max_interval: float, spare: float
+) -> Market:
+    """A market for the bidders alone, which have `room` and `spare` above their own floors."""
+    floors = np.bincount(hosts, minlength=len(room)) / max_interval
+    return Market(demand, hosts, room + floors, max_interval, spare + floors.sum(), exact=True)
 
 
 def _columns(
@@ -112,7 +122,9 @@ def _columns(
     return rates, weights, np.asarray(host, dtype=np.intp), np.asarray(host_cap, dtype=np.float64)
 
 
-def _demand(rates: Floats, weights: Floats, policy: str, objective: str) -> tuple[Flags, Demand]:
+def _demand(
+    rates: Floats, weights: Floats, policy: str, objective: str
+) -> tuple[Flags, CurveDemand]:
     """Which pages the policy has any use for, and their demand."""
     if policy not in POLICIES:
         raise ValueError(f"no such allocation: {policy!r}")
@@ -134,78 +146,3 @@ def _evenly(budget: float, sizes: Indexes, caps: Floats) -> Floats:
     level = np.max((budget - spent_before) / pages_left, initial=0)
     result[used] = np.minimum(level, most)
     return result
-
-
-def _above(demand: Demand, floor: float, log_threshold: Floats | float) -> Floats:
-    asked = demand.at(log_threshold)
-    return np.maximum(asked - floor, 0) if floor else asked
-
-
-def _auction(
-    demand: Demand, floor: float, hosts: Indexes, room: Floats, spare: float
-) -> tuple[Floats, float]:
-    """What each page gets above the floor, and the common μ."""
-    if not len(hosts):
-        return np.zeros(0), 0.0
-    present = np.bincount(hosts, minlength=len(room)) > 0
-    start = demand.guess(floor + spare / len(hosts))
-    if room[present].sum() <= spare:
-        return _pinned(np.zeros(len(hosts)), demand, floor, hosts, room, present, start), 0.0
-
-    live_demand, live_hosts = demand, hosts
-
-    def total(log_threshold: Floats, _: Flags) -> Floats:
-        nonlocal live_demand, live_hosts
-        asked = _above(live_demand, floor, log_threshold[0])
-        spent = np.minimum(np.bincount(live_hosts, asked, len(room)), room).sum()
-        # μ can only rise from here, so a page that asks for nothing never will.
-        if spent > spare and np.count_nonzero(asked) < _WORTH_PRUNING * len(asked):
-            live_demand, live_hosts = live_demand.of(asked > 0), live_hosts[asked > 0]
-        return np.array([spent])
-
-    low, high, blend = (float(end[0]) for end in bracket_roots(total, np.array([spare]), start))
-    more, less = _above(demand, floor, low), _above(demand, floor, high)
-    host_more, host_less = (np.bincount(hosts, ask, len(room)) for ask in (more, less))
-    # A host that meets its cap inside the bracket moves only as far as that.
-    reach = np.divide(
-        room - host_less,
-        host_more - host_less,
-        out=np.ones(len(room)),
-        where=(host_less <= room) & (room < host_more),
-    )
-    over, asking = host_less > room, less > 0
-    extra = less + np.where(over, 0, blend * reach)[hosts] * (more - less)
-    extra[asking] = _pinned(
-        extra[asking], demand.of(asking), floor, hosts[asking], room, over, high
-    )
-    return extra, math.exp(min(max(blend * low + (1 - blend) * high, -700), 700))
-
-
-def _pinned(
-    extra: Floats,
-    demand: Demand,
-    floor: float,
-    hosts: Indexes,
-    room: Floats,
-    over: Flags,
-    start: float,
-) -> Floats:
-    """`extra`, rewritten in place so that each host marked `over` uses exactly its room."""
-    if not over.any():
-        return extra
-    pages = over[hosts]
-    demand, group = demand.of(pages), (np.cumsum(over) - 1)[hosts[pages]]
-    live_demand, live_group, live_hosts = demand, group, over.sum()
-
-    def total(log_threshold: Floats, unsolved: Flags) -> Floats:
-        nonlocal live_demand, live_group, live_hosts
-        if unsolved.sum() < _WORTH_PRUNING * live_hosts:
-            keep = unsolved[live_group]
-            live_demand, live_group = live_demand.of(keep), live_group[keep]
-            live_hosts = unsolved.sum()
-        asked = _above(live_demand, floor, log_threshold[live_group])
-        return np.bincount(live_group, asked, len(unsolved)).astype(float)
-
-    low, high, blend = (column[group] for column in bracket_roots(total, room[over], start))
-    extra[pages] = blend * _above(demand, floor, low) + (1 - blend) * _above(demand, floor, high)
-    return extra

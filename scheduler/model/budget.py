@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scheduler.model.allocation import Allocation, Indexes, allocate
+from scheduler.model.allocation import Allotment, allocate
 from scheduler.model.closed_forms import Expected, Floats, expected
+from scheduler.model.market import Indexes
 
 _UNLIMITED = 1e12  # visits for each change; as good as no limit
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """Pages with known rates, and how a budget is to be shared among them. See `allocate`."""
+    """Pages with known rates, and the rules by which a budget is to be shared among them."""
 
     rate: Floats
     weight: Floats
@@ -26,7 +27,7 @@ class Problem:
     max_interval: float = math.inf
     max_cycles: float = math.inf  # a longest interval that shrinks as the budget grows
 
-    def allocate(self, budget: float) -> Allocation:
+    def allocate(self, budget: float) -> Allotment:
         cycle = len(self.rate) / budget if budget else math.inf
         return allocate(
             self.rate,

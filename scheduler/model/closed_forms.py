@@ -21,6 +21,8 @@ _HUGE = 1e100  # stands in for infinity where that would give 0 × ∞
 
 
 class Expected(NamedTuple):
+    """The freshness and age that the formulas predict, averaged over pages."""
+
     freshness: float
     age: float
 

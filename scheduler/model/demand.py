@@ -3,21 +3,29 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scheduler.model.closed_forms import Floats, age_gain, change_gain
+from scheduler.model.roots import Flags
 
 _BLOCK = 16384  # pages at a time, so that the temporaries stay in the processor's cache
 _TABLE_STEP = 1 / 1024
 _TABLE_START, _TABLE_END = -48.0, 24.0
 
 
+class Demand(Protocol):
+    """The visit rate that each page asks for, which falls as the threshold rises."""
+
+    def at(self, log_threshold: Floats | float) -> Floats: ...
+
+    def of(self, pages: Flags) -> Self: ...
+
+
 @dataclass(frozen=True, slots=True)
-class Demand:
-    """Page i asks for exp(scaleᵢ − curve(log μ + offsetᵢ)) visits."""
+class CurveDemand:
+    """A demand in which page i asks for exp(scaleᵢ − curve(log μ + offsetᵢ)) visits."""
 
     curve: Callable[[Floats], Floats]
     inverse: Callable[[Floats], Floats]  # of the curve; a rough one will do
@@ -38,24 +46,24 @@ class Demand:
             np.median(self.inverse(self.scale[sample] - np.log(visit_rate)) - self.offset[sample])
         )
 
-    def of(self, pages: NDArray[np.bool_]) -> Self:
+    def of(self, pages: Flags) -> Self:
         return replace(self, scale=self.scale[pages], offset=self.offset[pages])
 
 
-def share_demand(share: Floats) -> Demand:
+def share_demand(share: Floats) -> CurveDemand:
     """f = share/μ, for positive shares."""
-    return Demand(np.positive, np.positive, np.log(share), np.zeros(len(share)))
+    return CurveDemand(np.positive, np.positive, np.log(share), np.zeros(len(share)))
 
 
-def optimal_demand(rate: Floats, weight: Floats, objective: str) -> Demand:
+def optimal_demand(rate: Floats, weight: Floats, objective: str) -> CurveDemand:
     """The f at which one more visit gains exactly μ, for positive rates and weights."""
     log_rate, log_weight = np.log(rate), np.log(weight)
     if objective == "freshness":
-        return Demand(
+        return CurveDemand(
             _log_ratio_for_freshness, _rough_freshness_gain, log_rate, log_rate - log_weight
         )
     if objective == "age":
-        return Demand(_log_ratio_for_age, _rough_age_gain, log_rate, 2 * log_rate - log_weight)
+        return CurveDemand(_log_ratio_for_age, _rough_age_gain, log_rate, 2 * log_rate - log_weight)
     raise ValueError(f"no such objective: {objective!r}")
 
 

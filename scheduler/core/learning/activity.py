@@ -52,6 +52,8 @@ class Spans(NamedTuple):
 
 
 class Activity:
+    """The bulk edits that each group of pages has had, and how often it has them."""
+
     def __init__(self, tick: int) -> None:
         """`tick` is the first that is still to come."""
         self._tick = tick

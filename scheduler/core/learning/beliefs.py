@@ -16,6 +16,8 @@ _FOREVER = 1e9
 
 @dataclass(frozen=True, slots=True)
 class Beliefs:
+    """What has been learnt of how each active page changes, as the policies use it."""
+
     rate: Floats  # of all changes, in the long run
     outlook: Outlook  # for its own changes and the creep
     own: Outlook

@@ -14,6 +14,8 @@ _FADE = 0.98
 
 
 class Drift:
+    """The estimate of how often pages take on a new change rate."""
+
     def __init__(self) -> None:
         self._scores = np.zeros(len(_PACES))
         self.pace = _USUAL

@@ -39,6 +39,8 @@ class Exposure(NamedTuple):
 
 
 class Edits:
+    """The model of bulk edits: each site's own, and those that small hosts share."""
+
     def __init__(self, tick: int) -> None:
         """`tick` is the first that is still to come."""
         self.tick = tick

@@ -13,6 +13,8 @@ _NOTHING_SEEN = 2.9957  # changes expected where seeing none has a chance of 5%
 
 
 class RateInterval(NamedTuple):
+    """A page's estimated change rate, with the ends of its confidence interval."""
+
     rate: float
     low: float
     high: float

@@ -10,7 +10,7 @@ from scheduler.core.learning.beliefs import Beliefs
 from scheduler.core.learning.columns import Singles, chunks, grown
 from scheduler.core.learning.edits import Edits, Gaps
 from scheduler.core.learning.outlook import FAR, NEAR, Outlook
-from scheduler.core.learning.rates import Rates, log_likelihoods
+from scheduler.core.learning.rates import RateModel, log_likelihoods
 from scheduler.core.learning.sites import Sites
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes
 from scheduler.core.sorting import order_of_groups
@@ -25,12 +25,14 @@ _PHASE = 0.382  # keeps visits at round times clear of the ticks, and so of roun
 
 
 class Learner:
+    """Learns from the outcomes of visits how each page and each site changes."""
+
     def __init__(self, origin: float, cycle: float) -> None:
         self.cycle = cycle  # the unit of time of all that is learnt
         self.seen = np.zeros(0, np.bool_)  # has any evidence
         self._origin = origin
         self._sites = Sites()
-        self._rates = Rates()
+        self._rates = RateModel()
         self._edits = Edits(0)
         self._summary = np.zeros((3, 0), np.float32)
         self._outdated = np.zeros(0, np.bool_)  # in the summary

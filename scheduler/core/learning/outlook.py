@@ -28,6 +28,8 @@ _NEVER = 1e4  # a log time
 
 @dataclass(frozen=True, slots=True)
 class Outlook:
+    """The distribution of the wait for each page's next change."""
+
     log_rate: Singles  # m
     log_scale: Singles  # k
     row: NDArray[np.int32]  # w, as the first cell of its row in every table
@@ -83,8 +85,8 @@ class Outlook:
 POWER: dict[Objective, int] = {"freshness": 1, "age": 2}
 
 
-class _Table:
-    """A function for each shape, as a line in each cell of an even grid. The end lines carry on."""
+class _ShapeTable:
+    """A tabulated function for each shape, linear within a cell and beyond the grid's ends."""
 
     def __init__(self, grid: Floats, values: Floats) -> None:
         self._start, self._density = float(grid[0]), float(1 / (grid[1] - grid[0]))
@@ -128,16 +130,16 @@ def _log_integrals() -> dict[str, Floats]:
 
 
 @cache
-def _table(name: str) -> _Table:
-    return _Table(_LOG_TIME, _log_integrals()[name])
+def _table(name: str) -> _ShapeTable:
+    return _ShapeTable(_LOG_TIME, _log_integrals()[name])
 
 
 @cache
-def _inverse_table(name: str) -> _Table:
+def _inverse_table(name: str) -> _ShapeTable:
     rows = _log_integrals()[name]
     grid = np.linspace(rows[:, 0].max(), min(rows.max(), 20.0), _CELLS + 1)
     values = np.array([np.interp(grid, row, _LOG_TIME, right=_NEVER) for row in rows])
-    return _Table(grid, values)
+    return _ShapeTable(grid, values)
 
 
 @cache

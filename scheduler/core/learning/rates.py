@@ -58,7 +58,9 @@ def log_likelihoods(quiet: Singles, chance: Singles, dated: Flags, bulk: Singles
     return result
 
 
-class Rates:
+class RateModel:
+    """The likelihood of each page's own change rate, and each site's prior for it."""
+
     def __init__(self) -> None:
         self.likelihood = np.ones((0, CELLS), np.float32)  # may have rows to spare
         self.counts = np.zeros((1, CELLS), np.float32)  # each site's pages, by their rates
@@ -149,7 +151,7 @@ class Rates:
         self.drift = Drift()
         self.set_priors()
 
-    def adopt(self, other: "Rates", pages: Indexes, site_there: Indexes, site: Indexes) -> None:
+    def adopt(self, other: "RateModel", pages: Indexes, site_there: Indexes, site: Indexes) -> None:
         """Take over what `other` knows of `pages` and of their sites."""
         self.likelihood[pages] = other.likelihood[: len(pages)]
         sites_there, firsts = np.unique(site_there, return_index=True)

@@ -12,7 +12,7 @@ _FEWEST_SHARING = 4  # small sites that are worth watching together
 
 
 class Sites:
-    """A site is a host with a prior and an activity of its own. Site 0 pools the other hosts."""
+    """Assigns pages to sites, which are the hosts modelled on their own and site 0 for the rest."""
 
     def __init__(self) -> None:
         self.count = 1

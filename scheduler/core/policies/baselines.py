@@ -9,13 +9,15 @@ from abc import abstractmethod
 import numpy as np
 
 from scheduler.core.learning.columns import grown, run_starts
-from scheduler.core.policies.policy import Demand, Policy, Situation
+from scheduler.core.policies.policy import Policy, Situation
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes
-from scheduler.model.demand import share_demand
+from scheduler.model.demand import Demand, share_demand
 from scheduler.settings import Objective
 
 
 class _Adaptive(Policy):
+    """A policy that shortens a page's interval after a change, and lengthens it otherwise."""
+
     def __init__(self, objective: Objective) -> None:
         super().__init__(objective)
         self._interval = np.ones(0)
@@ -50,11 +52,15 @@ class _Adaptive(Policy):
 
 
 class Nutch(_Adaptive):
+    """The policy that adapts intervals by Apache Nutch's rule."""
+
     def adapt(self, interval: Floats, changed: Flags, unchanged_for: Floats) -> Floats:
         longer = np.maximum(interval * 1.4, unchanged_for)
         return np.clip(np.where(changed, interval * 0.8, longer), 1 / 43_200, 3)
 
 
 class StormCrawler(_Adaptive):
+    """The policy that adapts intervals by Apache StormCrawler's rule."""
+
     def adapt(self, interval: Floats, changed: Flags, unchanged_for: Floats) -> Floats:
         return np.where(changed, (interval + 1 / 24) / 2, np.minimum(interval * 1.5, 14))

@@ -12,10 +12,12 @@ import numpy as np
 
 from scheduler.core.learning.columns import Singles
 from scheduler.core.learning.outlook import POWER, Outlook
-from scheduler.core.policies.policy import Demand, Policy, Shares, Situation
+from scheduler.core.policies.policy import Policy, Situation
 from scheduler.core.policies.textbook import textbook_demand
 from scheduler.core.snapshot import Flags, Floats, Indexes
 from scheduler.core.sorting import order_of
+from scheduler.model.demand import Demand
+from scheduler.model.market import Shares
 from scheduler.settings import Objective
 
 _LOOKOUT = 0.4  # the share of a site's planned pace that it gets even when nothing is due
@@ -32,6 +34,8 @@ _FORCED = 100.0  # a log worth above all others
 
 @dataclass(frozen=True, slots=True)
 class _PosteriorDemand:
+    """The visit rates that pages ask for when their change rates are uncertain."""
+
     outlook: Outlook
     log_weight: Singles
     objective: Objective
@@ -49,6 +53,8 @@ class _PosteriorDemand:
 
 
 class Optimal(Policy):
+    """The policy that visits the pages whose visits are worth most, on all that is believed."""
+
     def __init__(self, objective: Objective) -> None:
         super().__init__(objective)
         self.power = POWER[objective]

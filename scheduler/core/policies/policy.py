@@ -2,25 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self
 
 from scheduler.core.learning.beliefs import Beliefs
 from scheduler.core.learning.columns import Singles
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes
+from scheduler.model.demand import Demand
+from scheduler.model.market import Shares
 from scheduler.settings import Objective
-
-
-class Demand(Protocol):
-    """The visit rate that each page asks for. It falls as the threshold rises."""
-
-    def at(self, log_threshold: Floats | float) -> Floats: ...
-
-    def of(self, pages: Flags) -> Self: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Situation:
-    """Arrays cover the active pages, which `pages` picks from all."""
+    """What a policy plans from, with arrays for the active pages, which `pages` picks from all."""
 
     pages: Indexes | slice
     beliefs: Beliefs
@@ -35,15 +28,9 @@ class Situation:
     savings_limit: float
 
 
-class Shares(NamedTuple):
-    """The budget, shared out for the long run."""
-
-    visit_rate: Floats
-    log_threshold: float
-    log_thresholds: Floats | float  # for each page; higher on a host that is at its cap
-
-
 class Policy(ABC):
+    """A rule for how often each page is visited, out of a given budget."""
+
     power = 1  # the threshold is a time, raised to this
 
     def __init__(self, objective: Objective) -> None:

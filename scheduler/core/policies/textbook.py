@@ -4,9 +4,9 @@ import numpy as np
 
 from scheduler.core.learning.columns import grown
 from scheduler.core.learning.outlook import POWER
-from scheduler.core.policies.policy import Demand, Policy, Situation
+from scheduler.core.policies.policy import Policy, Situation
 from scheduler.core.snapshot import Evidence, Floats, Indexes
-from scheduler.model.demand import optimal_demand, share_demand
+from scheduler.model.demand import Demand, optimal_demand, share_demand
 from scheduler.settings import Objective
 
 # Pages that never change get what the others cannot use, and nothing otherwise.
@@ -18,11 +18,15 @@ def textbook_demand(rate: Floats, weight: Floats, objective: Objective) -> Deman
 
 
 class Uniform(Policy):
+    """The policy that visits every page equally often."""
+
     def demand(self, situation: Situation) -> Demand:
         return share_demand(np.ones(len(situation.weight)))
 
 
 class Proportional(Policy):
+    """The policy that visits each page in proportion to its change rate."""
+
     power = 0
 
     def demand(self, situation: Situation) -> Demand:
