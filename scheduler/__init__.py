@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from scheduler.api.crawler import Added, Crawler
+    from scheduler.actions.add import Added
+    from scheduler.api.crawler import Crawler
     from scheduler.api.simulation import PolicyDifference, PolicyResult, Simulation, simulate
     from scheduler.api.theory import (
         Allocation,
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 else:
     # Imported on first use, so that `recrawl --help` waits for none of their libraries.
     _MODULES = {
-        "api.crawler": "Added Crawler",
+        "actions.add": "Added",
+        "api.crawler": "Crawler",
         "api.simulation": "PolicyDifference PolicyResult Simulation simulate",
         "api.theory": "Allocation allocate estimate_rate expected_age expected_freshness",
         "errors": "InputError RecrawlError",

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scheduler.errors import InputError
+from scheduler.setting_table import SETTINGS
 
 if TYPE_CHECKING:
     from scheduler.settings import Settings
@@ -17,13 +18,6 @@ if TYPE_CHECKING:
 DEFAULT_DATABASE = "recrawl.db"
 DEFAULT_FILE = "recrawl.toml"
 
-# Never remembered: what holds secrets, loosens a guard, or describes one run and not the crawl.
-_FORGOTTEN = frozenset(
-    {"hosts", "webhook", "webhook_secret", "allow_private"}
-    | {"duration", "serve", "log_format", "seed"}
-)
-_RATES = ("budget", "max_rate")
-_CHOICES = ("policy", "objective", "order", "sync_points", "first_pass", "compare", "log_format")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -54,16 +48,16 @@ def load_settings(
 
     Unless `fetching`, a secret whose ${NAME} is not set is left out, and is no error.
     """
-    from scheduler.settings import Settings, make_settings
+    from scheduler.settings import make_settings
 
     name, in_file = _read_file(config)
     in_file.pop("db", None)
-    _fill_secrets(in_file, ("webhook", "webhook_secret"), f"{name}: ", fetching)
-    values = {k: v for k, v in (remembered or {}).items() if k in Settings.model_fields}
+    _fill_secrets(in_file, [key for key in SETTINGS if SETTINGS[key].secret], f"{name}: ", fetching)
+    values = {k: v for k, v in (remembered or {}).items() if k in SETTINGS}
     hosts: dict[str, dict[str, Any]] = {}
     for origin, layer in ((name, in_file), *_environment(), ("", given)):
         layer = _tidy({k: v for k, v in layer.items() if v is not None}, origin, fetching)
-        for key in [k for k, v in layer.items() if v == "default" and k in Settings.model_fields]:
+        for key in [k for k, v in layer.items() if v == "default" and k in SETTINGS]:
             del layer[key]
             values.pop(key, None)
         make_settings(layer, origin=origin)  # so that an error names the place to fix
@@ -75,8 +69,15 @@ def load_settings(
 
 def worth_remembering(settings: "Settings") -> dict[str, Any]:
     """What was chosen for this run and should hold for the next, as plain JSON."""
-    chosen = settings.model_dump(include=settings.model_fields_set - _FORGOTTEN)
+    chosen = settings.model_dump(
+        include={key for key in settings.model_fields_set if SETTINGS[key].remembered}
+    )
     return {key: "none" if value == float("inf") else value for key, value in chosen.items()}
+
+
+def plain_name(text: str) -> str:
+    """A choice as it is spelt in the code, however it was typed."""
+    return text.strip().lower().replace("_", "-")
 
 
 def _read_file(config: str | None) -> tuple[str, dict[str, Any]]:
@@ -97,9 +98,7 @@ def _read_file(config: str | None) -> tuple[str, dict[str, Any]]:
 
 def _environment() -> Iterator[tuple[str, dict[str, Any]]]:
     """A layer for each variable, so that an error can name it."""
-    from scheduler.settings import Settings
-
-    for field in Settings.model_fields:
+    for field in SETTINGS:
         variable = f"RECRAWL_{field.upper()}"
         if not (text := os.environ.get(variable)):
             continue
@@ -121,13 +120,11 @@ def _with_plain_keys(table: Mapping[str, Any], origin: str) -> dict[str, Any]:
 
 
 def _tidy(layer: dict[str, Any], origin: str, fetching: bool) -> dict[str, Any]:
-    from scheduler.settings import Settings
-
     prefix = f"{origin}: " if origin else ""
     for key in layer.keys() & {"config", "allow_host"}:
         flag = key.replace("_", "-")
         raise InputError(f"{prefix}{key} cannot be set here; use --{flag} or RECRAWL_{key.upper()}")
-    _check_names(layer, [*Settings.model_fields, "db"], prefix)
+    _check_names(layer, [*SETTINGS, "db"], prefix)
     if type(layer.get("serve")) is int:
         layer["serve"] = str(layer["serve"])
     agent = layer.get("user_agent")
@@ -138,13 +135,13 @@ def _tidy(layer: dict[str, Any], origin: str, fetching: bool) -> dict[str, Any]:
                 f"{prefix}the user agent must be one line of ASCII, "
                 'like "acme-index/1.0 (+https://example.com/bot)"'
             )
-    for key in _RATES:
+    for key in layer.keys() & SETTINGS:
+        kind, value = SETTINGS[key].metavar, layer[key]
         # A bare 5000 would mean 5,000 a second, which nobody wants by accident.
-        if not isinstance(layer.get(key, ""), str):
+        if kind == "RATE" and not isinstance(value, str):
             raise InputError(f'{prefix}{key} needs a unit, like "5000/day"')
-    for key in _CHOICES:
-        if isinstance(layer.get(key), str):
-            layer[key] = layer[key].strip().lower().replace("_", "-")
+        if kind == "NAME" and isinstance(value, str):
+            layer[key] = plain_name(value)
     if "hosts" in layer:
         layer["hosts"] = _host_tables(layer["hosts"], prefix, fetching)
     return layer
@@ -157,7 +154,7 @@ def _check_names(table: Mapping[str, Any], known: list[str], prefix: str) -> Non
 
 
 def _host_tables(tables: object, prefix: str, fetching: bool) -> dict[str, dict[str, Any]]:
-    from scheduler.settings import HostSettings, Settings
+    from scheduler.settings import HostSettings
     from scheduler.urls import host_of, normalise
 
     shape = f'{prefix}each host needs a table with its name in quotes, like [hosts."example.org"]'
@@ -172,7 +169,7 @@ def _host_tables(tables: object, prefix: str, fetching: bool) -> dict[str, dict[
         if any(isinstance(value, Mapping) for key, value in table.items() if key != "headers"):
             raise InputError(shape)
         # In TOML, all that follows a table's heading belongs to that table.
-        for key in table.keys() & Settings.model_fields.keys() - HostSettings.model_fields.keys():
+        for key in table.keys() & SETTINGS.keys() - HostSettings.model_fields.keys():
             own = key.removeprefix("host_")
             remedy = f"write {own}" if own != key else "move it above the first [hosts] table"
             raise InputError(f"{prefix}{key} is not a setting of the host {name}; {remedy}")

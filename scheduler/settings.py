@@ -1,130 +1,33 @@
-"""Validated settings. Durations are seconds and rates are per second; text with units is parsed."""
+"""Validated settings. Each is declared in `setting_table.py`."""
 
-import math
-import re
-from collections.abc import Callable, Mapping
-from datetime import timedelta
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    SecretStr,
-    ValidationError,
-    field_validator,
-)
+from pydantic import BaseModel, ConfigDict, ValidationError
 
+from scheduler import setting_types
 from scheduler.errors import InputError
-from scheduler.units import DAY, parse_duration, parse_rate, parse_size
+from scheduler.setting_table import PRODUCT_TOKEN, VERSION, SettingTable
+from scheduler.setting_types import Compare, HostSettings, Objective, Order, PolicyName, SyncPoints
 
-PRODUCT_TOKEN = "recrawl"
-VERSION = "0.1.0"
-
-PolicyName = Literal["uniform", "proportional", "optimal", "optimal-point", "nutch", "stormcrawler"]
-Objective = Literal["freshness", "age"]
-Order = Literal["fixed", "random", "purely-random"]
-SyncPoints = Literal["even", "start", "mostly-start"]
-Compare = Literal["main", "text", "bytes"]
-
-
-def _from_text(parse: Callable[[str], float]) -> BeforeValidator:
-    def convert(value: object) -> object:
-        if isinstance(value, bool):
-            raise ValueError("should be a quantity with its unit, not true or false")
-        if isinstance(value, timedelta):
-            return value.total_seconds()
-        return parse(value) if isinstance(value, str) else value
-
-    return BeforeValidator(convert)
+__all__ = [
+    "PRODUCT_TOKEN",
+    "VERSION",
+    "Compare",
+    "HostSettings",
+    "Objective",
+    "Order",
+    "PolicyName",
+    "Settings",
+    "SyncPoints",
+    "make_settings",
+]
 
 
-def _not_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("should be a number, not true or false")
-    return value
+class Settings(SettingTable, BaseModel):
+    """The checked value of every setting, with durations in seconds and rates per second."""
 
-
-def _duration_or_none(text: str) -> float:
-    return math.inf if text.strip().lower() == "none" else parse_duration(text)
-
-
-Duration = Annotated[float, Field(ge=0, allow_inf_nan=False), _from_text(parse_duration)]
-Span = Annotated[float, Field(gt=0, allow_inf_nan=False), _from_text(parse_duration)]
-Limit = Annotated[float, Field(gt=0), _from_text(_duration_or_none)]
-Rate = Annotated[float, Field(gt=0, allow_inf_nan=False), _from_text(parse_rate)]
-Size = Annotated[int, Field(gt=0), _from_text(parse_size)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
-
-
-class HostSettings(BaseModel):
-    """One `[hosts."name"]` table of recrawl.toml. None of it is ever stored."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    delay: Duration | None = None
-    concurrency: Count | None = None
-    compare: Compare | None = None
-    select: tuple[str, ...] = ()  # CSS selectors of the content to compare
-    exclude: tuple[str, ...] = ()  # CSS selectors of parts to leave out
-    ignore: tuple[str, ...] = ()  # regular expressions of text to leave out
-    headers: dict[str, SecretStr] = {}
-    username: str | None = None
-    password: SecretStr | None = None
-
-    @field_validator("select", "exclude", "ignore", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: object) -> object:
-        return (value,) if isinstance(value, str) else value
-
-    @field_validator("ignore")
-    @classmethod
-    def _compiles(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
-        for pattern in patterns:
-            try:
-                re.compile(pattern)
-            except re.error as error:
-                raise ValueError(f"{pattern!r} is not a regular expression ({error})") from None
-        return patterns
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    budget: Rate | None = None  # for each arm; None: a visit for each page each day
-    policy: PolicyName = "optimal"
-    objective: Objective = "freshness"
-    order: Order = "fixed"
-    sync_points: SyncPoints = "even"
-    sync_period: Span = DAY
-    save_up: Duration = 0.0
-    first_pass: Literal["now", "paced"] = "now"
-    max_rate: Rate | None = None  # None: the larger of 50/s and twice the budget of all arms
-    host_delay: Duration = 1.0
-    host_concurrency: Count = 8
-    max_interval: Limit | None = None  # None: 10 cycles, or no limit with known rates
-    probe_share: Annotated[float, Field(ge=0, lt=1)] = 0.05
-    seed: Annotated[int, Field(ge=0)] | None = None
-
-    concurrency: Count = 100
-    user_agent: Annotated[str, Field(pattern=r"^[!-~][ -~]*$")] = f"{PRODUCT_TOKEN}/{VERSION}"
-    timeout: Span = 30.0
-    max_size: Size = 10_000_000
-    compare: Compare = "main"
-    allow_private: bool = False
-    hosts: dict[str, HostSettings] = {}
-
-    keep_visits: Count = 100
-    keep_versions: Count = 5
-    keep_events: Count | None = None  # None: the larger of 100,000 and ten for each page
-    lease: Span = 30.0
-
-    duration: Span | None = None  # None: until stopped
-    serve: str | None = None
-    log_format: Literal["text", "json"] = "text"
-    webhook: SecretStr | None = None  # the URL itself often holds a token
-    webhook_secret: SecretStr | None = None
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def for_host(self, name: str) -> HostSettings:
         return self.hosts.get(name, _NO_HOST_SETTINGS)
@@ -134,6 +37,7 @@ class Settings(BaseModel):
         return self.max_rate or max(50.0, 2 * total_budget)
 
 
+Settings.model_rebuild(_types_namespace={"kinds": setting_types})
 _NO_HOST_SETTINGS = HostSettings()
 
 

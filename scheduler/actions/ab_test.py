@@ -1,110 +1,118 @@
-"""Designing, starting and resuming a live A/B test. The crawl loop does the fetching."""
+"""An A/B test's life. Bad input is refused before anything is stored.
+
+test = prepare_test(crawl, ...)  # or stored_test(crawl, number)
+with begin_test(crawl, test) as experiment:
+    await run_test(crawl.db, experiment, test.settings, stop=stop)
+"""
 
 import asyncio
-import hashlib
-import json
-import secrets
+import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from scheduler.config import worth_remembering
-from scheduler.core.planner import Planner
-from scheduler.core.snapshot import Floats
+from scheduler.actions.ab_design import FIXED, AbRequest, design_test, inherited
+from scheduler.actions.before_fetching import warn_of_missed_hosts, with_logins
+from scheduler.config import plain_name
 from scheduler.errors import InputError
+from scheduler.inputs.named_pages import read_sources
 from scheduler.live.crawl import crawl
 from scheduler.live.progress import Progress
-from scheduler.live.schedule.budget import whole_budget
-from scheduler.measure.design import DURATION_CYCLES, PROBE_SHARE, Design, default_warmup
+from scheduler.measure.design import Design
 from scheduler.measure.verdict import Metric
-from scheduler.settings import PolicyName, Settings, make_settings
-from scheduler.units import DAY, format_duration
+from scheduler.results.stored import StoredCrawl, remembered_settings
+from scheduler.settings import Settings, make_settings
 from store import experiments
 from store.database import Database
+from store.errors import UnusableDatabaseError
 from store.experiments import Experiment
 from store.rows import NewPage
+from store.running import is_running, run_lock
 
-MOST_ARMS = 10
-# These hold from the start of a test to its end. Politeness and fetching may change on the way.
-FIXED = frozenset(
-    {"budget", "objective", "order", "sync_points", "sync_period", "save_up", "first_pass"}
-    | {"max_interval", "probe_share", "seed", "compare", "duration"}
-)
+log = logging.getLogger("recrawl")
+
+Request = AbRequest
+_METRICS: dict[str, Metric] = {"freshness": "freshness", "age": "age"}
 
 
-class Request(NamedTuple):
-    """A test as it was asked for, before any default that depends on the pages."""
+class PreparedTest(NamedTuple):
+    """An A/B test that is ready to begin, or to go on."""
 
-    policies: list[PolicyName]
-    metric: Metric
-    warmup: float | None
+    design: Design
     settings: Settings
-    pages: Sequence[NewPage] | None  # None for the crawl's
-
-    def digest(self) -> str:
-        fixed = self.settings.model_dump(include=set(FIXED))
-        pages = None if self.pages is None else sorted((p.url, p.weight) for p in self.pages)
-        text = json.dumps([self.policies, self.metric, self.warmup, fixed, pages], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()
+    stored: Experiment | None  # None for a new one
+    done: float  # seconds of running time
+    pages: Sequence[NewPage] = ()  # of a new one
 
 
-def inherited(last_run: Mapping[str, Any] | None) -> dict[str, Any]:
-    """What a test takes from the crawl's last run. It needs more probes than a crawl does."""
-    return {**(last_run or {}), "probe_share": PROBE_SHARE}
-
-
-def design_test(request: Request, pages: Sequence[NewPage]) -> Design:
-    settings, arms = request.settings, len(request.policies)
-    if not 2 <= arms <= MOST_ARMS:
-        raise InputError(f"--policy needs 2 to {MOST_ARMS} names, like uniform,optimal")
-    if not settings.probe_share:
-        raise InputError("a test is scored by its probes; give a --probe-share above 0")
-    if not pages:
-        raise InputError("the crawl has no pages; name some, as in `recrawl ab urls.txt`")
-    weight = np.array([1.0 if page.weight is None else page.weight for page in pages])
-    if not weight.any():
-        raise InputError("every page has a weight of 0; give some page more")
-
-    budget = whole_budget(settings, len(pages))
-    load, probe_rate = _what_the_hosts_allow(settings, pages, weight, budget, arms)
-    cycle = len(pages) * arms / load
-    duration = settings.duration or DURATION_CYCLES * cycle
-    warmup = default_warmup(duration, cycle) if request.warmup is None else request.warmup
-    if warmup >= duration:
+def prepare_test(
+    crawl: StoredCrawl,
+    sources: Sequence[str],
+    policies: Sequence[str],
+    *,
+    metric: str | None = None,
+    warmup: float | None = None,
+    fetching: bool = True,
+) -> PreparedTest:
+    """A new test, or the unfinished one that was asked for in the same way. Stores nothing."""
+    named = read_sources(sources)
+    if named.sources:
         raise InputError(
-            f"--warmup takes up the whole test of {format_duration(duration)}; "
-            "shorten it, or give a longer --duration"
+            "a test needs a fixed set of pages, not an index of sitemaps; "
+            "crawl it with `recrawl run` first, then use `recrawl ab` without a SOURCE"
         )
-    share = weight / weight.sum()
-    return Design(
-        policies=request.policies,
-        metric=request.metric,
-        budget=budget,
-        warmup=warmup,
-        duration=duration,
-        seed=secrets.randbits(31) if settings.seed is None else settings.seed,
-        pages=len(pages),
-        effective_pages=float(1 / (share @ share)),
-        probe_rate=probe_rate,
-        load=load,
-        settings=worth_remembering(settings),
-        command=request.digest(),
-    )
+    try:
+        db = crawl.db
+    except UnusableDatabaseError:
+        if not named.pages:
+            raise
+        db = None  # created, or refused for good, once the design is known to be sound
+    last_run = remembered_settings(db) if db else {}
+    settings = crawl.settings_over(inherited(last_run), fetching=fetching)
+    metric = plain_name(metric or settings.objective)
+    if metric not in _METRICS:
+        raise InputError(f"--metric cannot be {metric!r}; choose freshness or age")
+    arms = [make_settings({"policy": plain_name(name)}).policy for name in policies]
+    pages = list(named.pages.values())
+    request = AbRequest(arms, _METRICS[metric], warmup, settings, pages or None)
+
+    settings = with_logins(settings, named.credentials)
+    waiting = {each.design["command"]: each for each in _unfinished(db)} if db else {}
+    if stored := waiting.get(request.digest()):
+        test = _resumed(crawl.db, stored, settings)
+    else:
+        pages = pages or experiments.crawl_pages(crawl.db)
+        test = PreparedTest(design_test(request, pages), settings, None, 0.0, pages)
+    for problem in named.messages():
+        log.warning("%s", problem)
+    return test
 
 
-def unfinished(db: Database) -> list[Experiment]:
-    return [each for each in experiments.list_experiments(db) if each.finished_at is None]
+def stored_test(crawl: StoredCrawl, experiment: Experiment) -> PreparedTest:
+    settings = crawl.settings_over(experiment.design["settings"], fetching=True)
+    return _resumed(crawl.db, experiment, settings)
+
+
+@contextmanager
+def begin_test(crawl: StoredCrawl, test: PreparedTest) -> Iterator[Experiment]:
+    """Hold the run lock, and store the test if it is new."""
+    db = crawl.open(create=True)
+    if is_running(db):
+        raise InputError(
+            f"a crawl or a test is running on {db.name}; stop it, or test in another --db"
+        )
+    with run_lock(db):
+        for other in () if test.stored else _unfinished(db):
+            log.info("Test %d has another design; --resume %d goes on with it.", other.id, other.id)
+        experiment = test.stored or store_test(db, test.design, test.pages)
+        warn_of_missed_hosts(db, test.settings)
+        yield experiment
 
 
 def store_test(db: Database, design: Design, pages: Sequence[NewPage]) -> Experiment:
     return experiments.create_experiment(db, asdict(design), design.policies, pages, time.time())
-
-
-def running_time(db: Database, experiment: Experiment) -> float:
-    return experiments.spent(db, experiment.arms[0]).covered
 
 
 async def run_test(
@@ -127,7 +135,7 @@ async def run_test(
         if on_progress:
             on_progress(replace(progress, predicted=None, measured=None, low=None, high=None))
 
-    while (done := await asyncio.to_thread(running_time, db, experiment)) < design.duration:
+    while (done := await asyncio.to_thread(_running_time, db, experiment)) < design.duration:
         if stop.is_set():
             return
         this_run = {
@@ -145,14 +153,14 @@ async def run_test(
     await asyncio.to_thread(experiments.finish_experiment, db, experiment, time.time())
 
 
-def _what_the_hosts_allow(
-    settings: Settings, pages: Sequence[NewPage], weight: Floats, budget: float, arms: int
-) -> tuple[float, float]:
-    """The requests and the probes a second, as the planner will see it."""
-    load = min(budget * arms, settings.ceiling(budget * arms))
-    planner = Planner(settings, 0.0, budget=load / arms, cycle=DAY, policies=["uniform"] * arms)
-    names = dict.fromkeys(page.host for page in pages)
-    hosts = {name: planner.add_host(settings.for_host(name).delay) for name in names}
-    planner.add_pages(np.array([hosts[page.host] for page in pages]), weight, checked_at=0.0)
-    made = planner.begin_replan(0.0, learn=False).run()
-    return min(load, made.reachable), made.probe_rate
+def _unfinished(db: Database) -> list[Experiment]:
+    return [each for each in experiments.list_experiments(db) if each.finished_at is None]
+
+
+def _resumed(db: Database, experiment: Experiment, settings: Settings) -> PreparedTest:
+    done = _running_time(db, experiment)
+    return PreparedTest(Design(**experiment.design), settings, experiment, done)
+
+
+def _running_time(db: Database, experiment: Experiment) -> float:
+    return experiments.spent(db, experiment.arms[0]).covered

@@ -1,246 +1,46 @@
-"""From what a user names to tracked pages, in two steps, so that bad input changes nothing.
+"""Tracking pages and following sources. The input is read first, so bad input changes nothing."""
 
-batch = read_sources(["urls.txt"])  # no database, no network
-counts = store_batch(db, batch, time.time())
-"""
-
-import io
-import os
-import re
-import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass
 from operator import attrgetter
-from pathlib import Path
-from typing import NamedTuple
 
-from pydantic import SecretStr
-
-from scheduler.errors import InputError
-from scheduler.inputs.sitemaps import is_markup, read_xml
-from scheduler.inputs.tables import Table, quoted
-from scheduler.inputs.text_files import FileName, display_name, open_bytes
-from scheduler.settings import Settings
-from scheduler.urls import (
-    MAX_URL,
-    BadUrlError,
-    host_of,
-    normalise,
-    split_credentials,
-    try_normalise,
-)
+from scheduler.inputs.named_pages import NamedPages
+from scheduler.results.stored import StoredCrawl
 from store.database import Database
 from store.pages import add_pages
-from store.rows import CRAWL_ARM, NewPage
-from store.sources import NewSource, add_sources
+from store.sources import add_sources
 
-MAX_PAGES = 5_000_000  # at once
-MAX_WEIGHT = 1e12
 _GROUPED_ABOVE = 10_000
-_MAX_NAMED = 10_000  # bad lines
-_MAX_COUNT = 10**9  # fits the database's integers
-
-# "urls.txt" would pass for a site, so a mistyped file name would be crawled.
-_FILE_ENDING = re.compile(
-    r"(?i)[^/]*\.(txt|text|[ct]sv|tab|dat|data|lst|list|urls?|links|log|out|xml|rss|atom|rdf|opml"
-    r"|md|rst|html?|jsonl?|ya?ml|toml|gz|bz2|zst|zip|xlsx?|ods|db|sqlite3?|bak|tmp|file)(/|$)"
-)
-_SECOND_CELL = re.compile(r"\t|[,;]\s|[,;](?:[-+]?[\d.]+|[^/?&= ]*+ [^/?&=]*+)?$|[,;]\"?https?://")
 
 
-@dataclass
-class Batch:
-    """Input that has been read and checked. Credentials are in memory only."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Added:
+    """How many of the pages that were named are new, known or rejected."""
 
-    pages: dict[str, NewPage] = field(default_factory=dict)  # by URL
-    sources: list[NewSource] = field(default_factory=list)
-    repeats: int = 0
-    rejected: int = 0
-    problems: list[str] = field(default_factory=list)  # a line for each rejection, to be shown
-    credentials: dict[str, tuple[str, str]] = field(default_factory=dict, repr=False)  # by host
-
-    def messages(self) -> list[str]:
-        unnamed = self.rejected - len(self.problems)
-        return self.problems + [f"and {unnamed:,} more bad lines"] * (unnamed > 0)
-
-
-class Counts(NamedTuple):
     added: int
     known: int
     rejected: int
-    sources: int  # that are new
+    sources: int  # sitemaps, feeds and sites that were not followed before
+    problems: tuple[str, ...]  # why lines were rejected
 
 
-def read_sources(
-    given: Iterable[FileName],
-    *,
-    sitemaps: Iterable[str] = (),
-    feeds: Iterable[str] = (),
-    sites: Iterable[str] = (),
-    depth: int | None = None,
-    max_pages: int | None = None,
-    weight: float | None = None,
-) -> Batch:
-    """Read URLs, files and `-`. InputError if something was named and none of it is any good."""
-    named = [("sitemap", url) for url in sitemaps]
-    named += [("feed", url) for url in feeds] + [("site", url) for url in sites]
-    _check_options({kind for kind, _ in named}, depth, max_pages, weight)
-    reader = _Reader(weight)
-    batch = reader.batch
-    for kind, text in named:
-        try:
-            if "://" not in text and _is_file(text):
-                raise BadUrlError("is not a URL; give a file without the flag")
-            url = reader.url(text)
-        except BadUrlError as error:
-            raise InputError(f"--{kind} {quoted(text)} {error}") from None
-        levels = depth if kind == "site" else None
-        batch.sources.append(NewSource(url, host_of(url), kind, levels, max_pages, weight))
-    files = []
-    for item in given:
-        if isinstance(item, str) and not _is_file(item):
-            reader.page(item, weight)
-            continue
-        files.append(display_name(item))
-        with open_bytes(item) as stream:
-            reader.file(stream, files[-1])
-    if not batch.pages and not batch.sources:
-        if batch.problems:
-            others = f" ({batch.rejected - 1:,} more like it, and no good one)"
-            raise InputError(batch.problems[0] + others * (batch.rejected > 1))
-        if files:
-            raise InputError(f"{files[0]} holds no URLs; write one a line")
-    return batch
+def add(crawl: StoredCrawl, named: NamedPages) -> Added:
+    """Creates the database, unless there is nothing to add."""
+    if not named.pages and not named.sources:
+        return Added(added=0, known=0, rejected=0, sources=0, problems=())
+    crawl.logins |= named.credentials
+    return store_named(crawl.open(create=True), named, time.time())
 
 
-def store_batch(
-    db: Database, batch: Batch, now: float, arms: Sequence[int] = (CRAWL_ARM,)
-) -> Counts:
-    pages = list(batch.pages.values())
+def store_named(db: Database, named: NamedPages, now: float) -> Added:
+    pages = list(named.pages.values())
     if len(pages) > _GROUPED_ABOVE:  # or each transaction would rewrite the whole index of URLs
         pages.sort(key=attrgetter("host"))
-    added, known = add_pages(db, pages, now, arms)
-    return Counts(added, known + batch.repeats, batch.rejected, add_sources(db, batch.sources))
-
-
-def with_credentials(settings: Settings, credentials: dict[str, tuple[str, str]]) -> Settings:
-    """Settings in which each host logs in as its URLs said."""
-    hosts = {
-        name: settings.for_host(name).model_copy(
-            update={"username": user, "password": SecretStr(password)}
-        )
-        for name, (user, password) in credentials.items()
-    }
-    return settings.model_copy(update={"hosts": settings.hosts | hosts}) if hosts else settings
-
-
-def _check_options(
-    kinds: set[str], depth: int | None, max_pages: int | None, weight: float | None
-) -> None:
-    if weight is not None and not 0 <= weight <= MAX_WEIGHT:
-        raise InputError(f"--weight is {weight:g}; give a number from 0 to {MAX_WEIGHT:g}")
-    if depth is not None and "site" not in kinds:
-        raise InputError("--depth applies to a site; add --site URL")
-    if max_pages is not None and not kinds:
-        raise InputError("--max-pages applies to a source; add --site, --sitemap or --feed")
-    for name, value, least in (("depth", depth, 0), ("max-pages", max_pages, 1)):
-        if value is not None and not least <= value <= _MAX_COUNT:
-            raise InputError(f"--{name} is {value}; give a number from {least} to {_MAX_COUNT:,}")
-
-
-def _is_file(text: str) -> bool:
-    if "://" in text or not text.strip():
-        return False
-    if text == "-" or (os.path.exists(text) and not Path(text).is_dir()):  # noqa: PTH110
-        return True
-    return (try_normalise(text) is None and "@" not in text) or bool(_FILE_ENDING.match(text))
-
-
-class _Reader:
-    def __init__(self, weight: float | None) -> None:
-        self.batch = Batch()
-        self._weight = weight
-
-    def url(self, text: str) -> str:
-        if "@" not in text:
-            return normalise(text)
-        url, login = split_credentials(text)
-        if login:
-            self.batch.credentials[host_of(url)] = login
-        return url
-
-    def page(
-        self, text: str, weight: float | None, table: Table | None = None, line: int = 0
-    ) -> None:
-        try:
-            self._keep(self.url(text), weight)
-        except BadUrlError as error:
-            message = f"{quoted(text)} {error}"
-            self._reject(table.error(line, message) if table else message)
-
-    def file(self, stream: io.BufferedReader, name: str) -> None:
-        if not is_markup(stream.peek()):
-            self._table(stream, name)
-            return
-        listing = read_xml(stream, name)
-        for url, lastmod in listing.pages:
-            self._keep(url, self._weight, lastmod)
-        for url, _ in listing.sitemaps:
-            self.batch.sources.append(NewSource(url, host_of(url), "sitemap", weight=self._weight))
-        for problem in listing.problems:
-            self._reject(problem)
-
-    def _table(self, stream: io.BufferedReader, name: str) -> None:
-        table = Table(
-            stream,
-            name,
-            ["url"],
-            optional=["weight"],
-            is_value=_is_url,
-            on_bad_row=self._reject,
-            max_lines=2 * MAX_PAGES,
-        )
-        if not table.has_header:
-            _refuse_unnamed_columns(table)
-        for line, (text, cell) in table:
-            try:
-                weight = table.number(cell, line, "weight") if cell else self._weight
-                if weight is not None and weight > MAX_WEIGHT:
-                    raise table.error(line, f"weight {quoted(cell)} is over {MAX_WEIGHT:g}")
-            except InputError as error:
-                self._reject(error)
-            else:
-                self.page(text, weight, table, line)
-
-    def _keep(self, url: str, weight: float | None, lastmod: float | None = None) -> None:
-        pages = self.batch.pages
-        if earlier := pages.get(url):
-            self.batch.repeats += 1
-            weight = earlier.weight if weight is None else weight
-            lastmod = lastmod or earlier.lastmod
-        elif len(pages) >= MAX_PAGES:
-            raise InputError(f"that is over {MAX_PAGES:,} pages at once; add them in parts")
-        pages[url] = NewPage(url, sys.intern(host_of(url)), weight, True, lastmod)
-
-    def _reject(self, problem: object) -> None:
-        batch = self.batch
-        batch.rejected += 1
-        if batch.rejected <= _MAX_NAMED:
-            batch.problems.append(str(problem))
-        elif batch.rejected > len(batch.pages) + batch.repeats:
-            raise InputError(f"{batch.problems[0]} (over {_MAX_NAMED:,} lines are bad)")
-
-
-def _is_url(text: str) -> bool:
-    return try_normalise(text) is not None
-
-
-def _refuse_unnamed_columns(table: Table) -> None:
-    """URLs may hold commas, so `https://example.com/a,2` alone has two readings."""
-    lines = [line[:MAX_URL].strip(" ") for line in table.first_lines()[:100] if "://" in line]
-    with_cells = sum(bool(_SECOND_CELL.search(line)) for line in lines)
-    if with_cells >= 2 and with_cells > 0.75 * len(lines):
-        raise InputError(
-            f"{table.name} seems to have several columns, but none is named url; start it with a "
-            "line like url,weight (or just url, if each line is one URL)"
-        )
+    added, known = add_pages(db, pages, now)
+    return Added(
+        added=added,
+        known=known + named.repeats,
+        rejected=named.rejected,
+        sources=add_sources(db, named.sources),
+        problems=tuple(named.messages()),
+    )

@@ -27,8 +27,8 @@ Tuning = Callable[[], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True, slots=True)
-class Design:
-    """The world grows with the duration, so that any run is as many cycles long."""
+class DemoDesign:
+    """The size of a demo. Its world grows with the duration, so each is as many cycles long."""
 
     duration: float
     seed: int = 0
@@ -53,8 +53,8 @@ class Design:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Score:
-    """The figures leave out the warm-up, and the series does not."""
+class DemoScore:
+    """How one policy did in the demo. The figures leave out the warm-up; the series does not."""
 
     policy: str
     database: Path
@@ -71,8 +71,8 @@ class Score:
 
 
 def run_demo(
-    design: Design, folder: Path, progress: Callable[[float], None], tuning: Tuning
-) -> list[Score]:
+    design: DemoDesign, folder: Path, progress: Callable[[float], None], tuning: Tuning
+) -> list[DemoScore]:
     """Each crawl has a process, so that none holds up another. Databases are left in `folder`.
 
     Each process crawls within `tuning()`.
@@ -94,33 +94,35 @@ def run_demo(
         return scores.get()
 
 
-def _crawl_here(design: Design, policy: str, config: Path, tuning: Tuning) -> Score:
+def _crawl_here(design: DemoDesign, policy: str, config: Path, tuning: Tuning) -> DemoScore:
     with tuning():
         return asyncio.run(_crawl(design, policy, config))
 
 
-async def _crawl(design: Design, policy: str, config: Path) -> Score:
+async def _crawl(design: DemoDesign, policy: str, config: Path) -> DemoScore:
     # Imported here, so that the parent process starts the others sooner.
-    from scheduler.api.crawler import Crawler
+    from scheduler.actions.add import add
+    from scheduler.actions.run import run
+    from scheduler.inputs.named_pages import read_sources
     from scheduler.lab.mock import Habits, Mock
+    from scheduler.results.status import read_status
+    from scheduler.results.stored import StoredCrawl
 
     database = config.with_name(f"{policy}.db")
-    async with (
-        Mock(design.world(), Habits(validators="etag"), seed=design.seed) as mock,
-        Crawler(
-            database,
-            config=config,
-            policy=policy,
-            budget=f"{design.budget}/s",
-            probe_share=_PROBE_SHARE,
-            seed=design.seed,
-        ) as crawler,
-    ):
-        await crawler.add(mock.urls)
-        began = mock.now()
-        await crawler.run(duration=design.duration)
-        ended = mock.now()
-        status = await crawler.status(since=mock.now() - began - design.warmup)
+    options = {
+        "policy": policy,
+        "budget": f"{design.budget}/s",
+        "probe_share": _PROBE_SHARE,
+        "seed": design.seed,
+        "duration": design.duration,
+    }
+    async with Mock(design.world(), Habits(validators="etag"), seed=design.seed) as mock:
+        with StoredCrawl(str(database), str(config), options) as crawl:
+            add(crawl, read_sources(mock.urls))
+            began = mock.now()
+            await run(crawl)
+            ended = mock.now()
+            status = read_status(crawl.db, since=ended - began - design.warmup)
 
     # The crawler's figures come in whole periods, so the truth takes the very same span.
     span, freshness = status["time"], status["freshness"]
@@ -130,7 +132,7 @@ async def _crawl(design: Design, policy: str, config: Path) -> Score:
     until = min(ended, since + (span["covered_s"] or math.inf))
     truth, whole = mock.truth(since, until), mock.truth(began, until, blocks=_SERIES_BLOCKS)
     requests = mock.summary(since, until, blocks=1)["requests"]
-    return Score(
+    return DemoScore(
         policy=policy,
         database=database,
         model=math.nan if freshness["predicted"] is None else freshness["predicted"],

@@ -21,13 +21,11 @@ from scheduler.lab.recipes import Defaults, choose_world
 from scheduler.lab.worlds import Trace, World
 from scheduler.measure.freshness import measured_freshness
 from scheduler.measure.paired import mean_interval, paired_interval
+from scheduler.setting_types import Count, Duration, Span
 from scheduler.settings import (
-    Count,
-    Duration,
     Objective,
     Order,
     PolicyName,
-    Span,
     SyncPoints,
     make_settings,
 )

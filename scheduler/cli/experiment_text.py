@@ -9,14 +9,41 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from scheduler.cli.commands.simulate import print_columns, with_interval
+from scheduler.cli.output import print_columns, print_json, with_interval
 from scheduler.live.progress import Progress
 from scheduler.measure.design import Design
 from scheduler.results.experiment import ExperimentResult
-from scheduler.results.values import counted
+from scheduler.results.values import counted, finite, per_day
 from scheduler.units import HOUR, format_duration, format_rate
 
 log = logging.getLogger("recrawl")
+
+
+def print_design(design: Design, *, as_json: bool) -> None:
+    if not as_json:
+        print(*announcement(design), sep="\n")
+        return
+    print_json(
+        {
+            "metric": design.metric,
+            "pages": design.pages,
+            "budget_per_day": per_day(design.budget),
+            "load_per_day": per_day(design.load),
+            "duration_s": design.duration,
+            "warmup_s": design.warmup,
+            "expected_probes": round(design.expected_probes),
+            "smallest_detectable": finite(design.smallest_detectable),
+        }
+    )
+
+
+def log_start(number: int, design: Design, done: float) -> None:
+    if done:
+        log.info("Resuming test %d after %s.", number, format_duration(done))
+    else:
+        log.info("Starting test %d.", number)
+    for line in announcement(design):
+        log.info("%s", line)
 
 
 def announcement(design: Design) -> list[str]:

@@ -2,25 +2,40 @@
 
 import os
 import sys
+from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
 
-from scheduler.cli.commands import (
-    ab,
-    database,
-    demo,
-    inspect,
-    run,
-    simulate,
-    sources,
-    theory,
-    views,
-)
 from scheduler.cli.output import printable
 from scheduler.errors import InputError, RecrawlError
-from store.errors import StoreError, UnusableDatabaseError
+from scheduler.results.errors import public_errors
+from scheduler.setting_table import VERSION
+
+# Modules of `commands/`, in the order of `--help`. Each has a Typer named `commands`, and imports
+# what is slow to load inside its function.
+_MODULES = (
+    "demo",
+    "add",
+    "remove",
+    "run",
+    "reading.status",
+    "reading.pages",
+    "reading.changes",
+    "reading.show",
+    "reading.diff",
+    "reading.explain",
+    "reading.export",
+    "reading.report",
+    "reading.serve",
+    "model",
+    "plan",
+    "simulate",
+    "mock",
+    "ab",
+    "database",
+)
 
 
 class _ReaderLeftError(Exception):
@@ -28,6 +43,8 @@ class _ReaderLeftError(Exception):
 
 
 class _Commands(TyperGroup):
+    """The group of all commands, which lets a broken pipe through."""
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -42,8 +59,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (demo, sources, run, inspect, views, theory, simulate, ab, database):
-    app.add_typer(group.commands)
+for module in _MODULES:
+    app.add_typer(import_module(f"scheduler.cli.commands.{module}").commands)
 
 
 @app.callback(invoke_without_command=True)
@@ -53,8 +70,6 @@ def _root(
 ) -> None:
     """Keep copies of web pages as fresh as a budget of requests allows."""
     if version:
-        from scheduler.settings import VERSION
-
         print(f"recrawl {VERSION}")
         raise typer.Exit
     if context.invoked_subcommand is None:
@@ -63,17 +78,18 @@ def _root(
 
 def main() -> None:
     try:
-        status = app(prog_name="recrawl", standalone_mode=False)
+        with public_errors():
+            status = app(prog_name="recrawl", standalone_mode=False)
         sys.stdout.flush()
     except typer.TyperException as error:
         _fail(_with_remedy(error.format_message()), 2)
-    except (InputError, UnusableDatabaseError) as error:
+    except InputError as error:
         _fail(str(error), 2)
     except (BrokenPipeError, _ReaderLeftError):
         # The reader has left, as `head` does. Without this, Python complains again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(0)
-    except (RecrawlError, StoreError, OSError) as error:
+    except (RecrawlError, OSError) as error:
         _fail(str(error), 1)
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(130)

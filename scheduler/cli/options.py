@@ -1,11 +1,21 @@
-"""Flags that several commands share. None means "not given", so other sources of settings apply.
+"""Flags that several commands share, and those that follow from the table of settings."""
 
-A setting's flag is text even where it holds a number, so that it can also hold `default`.
-"""
-
-from typing import Annotated, Any
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
+
+from scheduler.errors import InputError
+from scheduler.setting_table import SETTINGS
+
+if TYPE_CHECKING:
+    from scheduler.results.stored import StoredCrawl
+
+T = TypeVar("T")
+Command = Callable[..., None]
+Given = dict[str, Any]  # settings by name; None means "not given", so that other sources apply
 
 
 def flag(metavar: str, description: str) -> Any:
@@ -15,46 +25,73 @@ def flag(metavar: str, description: str) -> Any:
 Db = Annotated[str | None, flag("FILE|URL", "A file or a SQLAlchemy URL. Default: recrawl.db.")]
 Config = Annotated[str | None, flag("FILE", "The settings file. Default: recrawl.toml.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Url = Annotated[str, typer.Argument(metavar="URL", show_default=False)]
+Limit = Annotated[
+    int | None, typer.Option(metavar="N", min=0, max=2**63 - 1, help="Print at most N.")
+]
+Sources = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="SOURCE...",
+        help="A URL, - for standard input, or a file: a URL list, CSV, sitemap or feed.",
+        show_default=False,
+    ),
+]
+AllowHost = Annotated[
+    list[str] | None,
+    flag("NAME", "A host name that the dashboard answers to, besides localhost and IP addresses."),
+]
 
-Budget = Annotated[
-    str | None, flag("RATE", "Requests to spend, like 5000/day. Default: one a page a day.")
-]
-Objective = Annotated[str | None, flag("NAME", "freshness (the default) or age.")]
-Order = Annotated[str | None, flag("NAME", "fixed (the default), random or purely-random.")]
-SyncPoints = Annotated[str | None, flag("NAME", "even (the default), start or mostly-start.")]
-SyncPeriod = Annotated[str | None, flag("DURATION", "The period of --sync-points. Default: 1d.")]
-SaveUp = Annotated[
-    str | None, flag("DURATION", "How much unspent budget may be kept for later. Default: 0.")
-]
-FirstPass = Annotated[
-    str | None, flag("NAME", "First copies come now (the default), or paced by the budget.")
-]
-MaxRate = Annotated[
-    str | None,
-    flag("RATE", "Ceiling on all requests. Default: the larger of 50/s and twice the budget."),
-]
-HostDelay = Annotated[
-    str | None, flag("DURATION", "Least gap between requests to a host. Default: 1s; simulated, 0.")
-]
-HostConcurrency = Annotated[
-    str | None, flag("N", "Requests in flight to a host whose delay is 0. Default: 8.")
-]
-MaxInterval = Annotated[
-    str | None, flag("DURATION", "Longest wait for any page, or none. Default: 10 cycles.")
-]
-ProbeShare = Annotated[
-    str | None, flag("SHARE", "Share of the budget spent on probes. Default: 0.05; simulated, 0.")
-]
-Seed = Annotated[str | None, flag("N", "Seed of the random draws.")]
 
-Concurrency = Annotated[str | None, flag("N", "Requests in flight in all. Default: 100.")]
-UserAgent = Annotated[str | None, flag("TEXT", "Say who you are, and how to reach you.")]
-Timeout = Annotated[str | None, flag("DURATION", "Deadline of one request. Default: 30s.")]
-MaxSize = Annotated[str | None, flag("SIZE", "Largest body to accept. Default: 10MB.")]
-Compare = Annotated[
-    str | None, flag("NAME", "What must differ for a change: main (the default), text or bytes.")
-]
-AllowPrivate = Annotated[
-    bool | None,
-    typer.Option("--allow-private", help="Follow public hosts' links to private addresses."),
-]
+def with_settings(**own_help: str) -> Callable[[Command], Command]:
+    """Put the command's flags from the table of settings in the place of its parameter `given`.
+
+    `own_help` is for those that mean something else to this command.
+    """
+
+    def decorate(command: Command) -> Command:
+        names = [name for name in SETTINGS if command.__name__ in SETTINGS[name].commands.split()]
+
+        @functools.wraps(command)
+        def with_flags(**flags: Any) -> None:
+            given = {name: flags.pop(name) for name in names}
+            command(given=given, **flags)
+
+        parameters: list[inspect.Parameter] = []
+        for own in inspect.signature(command).parameters.values():
+            if own.name == "given":
+                parameters += [_setting_flag(name, own_help.get(name)) for name in names]
+            else:
+                parameters.append(own)
+        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return with_flags
+
+    return decorate
+
+
+def _setting_flag(name: str, own_help: str | None) -> inspect.Parameter:
+    """It is text even where it holds a number, so that it can also hold `default`."""
+    setting = SETTINGS[name]
+    words = own_help or f"{setting.meaning}. Default: {setting.shown_default}.".replace("`", "")
+    kind: Any = Annotated[str | None, flag(setting.metavar, words)]
+    if not setting.metavar:
+        kind = Annotated[bool | None, typer.Option(f"--{name.replace('_', '-')}", help=words)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+
+
+def stored_crawl(db: str | None, config: str | None, given: Given | None = None) -> "StoredCrawl":
+    from scheduler.results.stored import StoredCrawl  # here, so that `--help` does not wait for it
+
+    return StoredCrawl(db, config, given)
+
+
+def parsed(name: str, parse: Callable[[str], T], text: str) -> T:
+    try:
+        return parse(text)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def parsed_if_given(name: str, parse: Callable[[str], T], text: str | None) -> T | None:
+    return None if text is None else parsed(name, parse, text)

@@ -1,12 +1,8 @@
 """The flags that name a world, which `simulate` and `mock` share."""
 
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from scheduler.cli.options import flag
-from scheduler.errors import InputError
-
-T = TypeVar("T")
 
 Trace = Annotated[str | None, flag("FILE", "Replay a CSV of page, time and maybe host, weight.")]
 Rates = Annotated[
@@ -19,14 +15,3 @@ Spread = Annotated[
 Bulk = Annotated[float | None, flag("SHARE", "Share of changes that come in site-wide bulk edits.")]
 Spells = Annotated[str | None, flag("DURATION", "Hosts have busy and quiet spells about so long.")]
 Drift = Annotated[str | None, flag("DURATION", "A page takes on a new rate about so often.")]
-
-
-def parsed(name: str, parse: Callable[[str], T], text: str) -> T:
-    try:
-        return parse(text)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-
-
-def parsed_if_given(name: str, parse: Callable[[str], T], text: str | None) -> T | None:
-    return None if text is None else parsed(name, parse, text)

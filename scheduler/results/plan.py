@@ -12,10 +12,11 @@ from scheduler.inputs.rates_file import Rates
 from scheduler.model.allocation import POLICIES
 from scheduler.model.budget import Problem
 from scheduler.model.closed_forms import Floats, expected, page_age, page_freshness
+from scheduler.results.stored import StoredCrawl, remembered_settings
 from scheduler.results.values import finite, per_day
-from scheduler.settings import Settings
+from scheduler.settings import Settings, make_settings
 from scheduler.units import DAY
-from store.reads.estimates import StoredRate
+from store.reads.estimates import StoredRate, stored_rates
 
 
 class PolicyPlan(TypedDict):
@@ -63,6 +64,11 @@ def given_pages(rates: Rates, settings: Settings) -> Pages:
     asked = "host_delay" in settings.model_fields_set
     delays = [_delay(host, settings) if host or asked else 0.0 for host in rates.hosts]
     return Pages(rates, np.array(delays))
+
+
+def crawl_pages(crawl: StoredCrawl, settings: Settings) -> Pages:
+    last_run = make_settings({"host_delay": remembered_settings(crawl.db).get("host_delay")})
+    return learnt_pages(stored_rates(crawl.db), settings, last_run)
 
 
 def learnt_pages(rows: list[StoredRate], settings: Settings, last_run: Settings) -> Pages:

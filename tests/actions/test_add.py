@@ -4,9 +4,12 @@ from pathlib import Path
 import pytest
 
 from scheduler.actions import add as adding
-from scheduler.actions.add import read_sources, store_batch
-from scheduler.actions.remove import remove_batch
+from scheduler.actions.add import store_named
+from scheduler.actions.remove import remove
 from scheduler.errors import InputError
+from scheduler.inputs import named_pages
+from scheduler.inputs.named_pages import read_sources
+from scheduler.results.stored import StoredCrawl
 from store.pages import untracked
 from store.rows import NewPage
 from store.schema import pages
@@ -23,13 +26,19 @@ from store.sources import (
 A, B, C = (f"https://example.com/{name}" for name in "abc")
 
 
+@pytest.fixture
+def crawl(db, target):
+    with StoredCrawl(target) as opened:
+        yield opened
+
+
 def read(text, **options):
     Path("input").write_bytes(text.encode() if isinstance(text, str) else text)
     return read_sources(["input"], **options)
 
 
 def add(db, *given, **options):
-    return store_batch(db, read_sources(given, **options), 1.0)
+    return store_named(db, read_sources(given, **options), 1.0)
 
 
 def only_source(db):
@@ -108,7 +117,7 @@ def test_bad_options(options, message):
 def test_input_past_a_limit(monkeypatch):
     with pytest.raises(InputError, match=r"line 1: .*over 10,000 lines are bad"):
         read(gzip.compress(b"junk\n" * 10**6) * 100)
-    monkeypatch.setattr(adding, "MAX_PAGES", 2)
+    monkeypatch.setattr(named_pages, "MAX_PAGES", 2)
     with pytest.raises(InputError, match="in parts"):
         read_sources([A, B, C])
 
@@ -126,10 +135,10 @@ def test_a_source_keeps_its_options_and_progress_until_it_is_given_others(db):
         save_reading(db, source)
 
 
-def test_what_a_source_may_do_to_pages(db):
+def test_what_a_source_may_do_to_pages(db, crawl):
     add(db, A, B, weight=3)
     add(db, feeds=["https://example.com/feed"])
-    remove_batch(db, read_sources([B]))
+    remove(crawl, read_sources([B]))
 
     def found(lastmod):
         return [NewPage(url, "example.com", 7, False, lastmod) for url in (A, B, C, C + "2")]
@@ -144,13 +153,13 @@ def test_what_a_source_may_do_to_pages(db):
     assert stored(db, "revision") == revisions
 
 
-def test_removing_a_sites_first_page_keeps_the_site(db):
+def test_removing_a_sites_first_page_keeps_the_site(db, crawl):
     add(db, A, sites=[A], feeds=[B])
-    assert remove_batch(db, read_sources([A, B, C])) == (1, [B], [C], [A])
+    assert remove(crawl, read_sources([A, B, C])) == (1, [B], [C], [A])
     assert source_kinds(db) == {A: "site"}
-    assert remove_batch(db, read_sources([], sites=[A])) == (0, [A], [], [])
+    assert remove(crawl, read_sources([], sites=[A])) == (0, [A], [], [])
     with pytest.raises(InputError, match="not tracked"):
-        remove_batch(db, read_sources([A]))
+        remove(crawl, read_sources([A]))
 
 
 def test_a_long_list_is_stored_by_host_with_each_hosts_pages_in_their_order(db, monkeypatch):

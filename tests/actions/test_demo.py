@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from scheduler.actions.demo import POLICIES, Design
+from scheduler.actions.demo import POLICIES, DemoDesign
 from scheduler.lab import simulator
 from scheduler.settings import Settings
 from tests.command import COMMAND
@@ -52,7 +52,7 @@ def test_ctrl_c_ends_the_demo_quietly_and_leaves_nothing(scratch):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_the_demos_world_is_large_enough_to_show_the_order(seed):
-    design = Design(50, seed)
+    design = DemoDesign(50, seed)
     uniform, proportional, optimal = (
         simulator.run(
             design.world(),

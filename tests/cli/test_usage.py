@@ -23,9 +23,8 @@ def without_crawling(monkeypatch):
     async def crawl(db, settings, **_):
         runs.append(settings)
 
-    monkeypatch.setattr("scheduler.api.crawler.crawl", crawl)
-    for module in ("logs", "experiment_steps"):
-        monkeypatch.setattr(f"scheduler.cli.{module}.start_logging", lambda _: None)
+    monkeypatch.setattr("scheduler.actions.run.fetch_pages", crawl)
+    monkeypatch.setattr("scheduler.cli.logs.start_logging", lambda _: None)
     return runs
 
 
@@ -115,7 +114,7 @@ def test_a_table_that_just_misses_its_host_is_pointed_out(local_story, cli, monk
     without_crawling(monkeypatch)
     said = []
     monkeypatch.setattr(
-        "scheduler.actions.checks.log.warning", lambda _, *names: said.append(names)
+        "scheduler.actions.before_fetching.log.warning", lambda _, *names: said.append(names)
     )
     local_story.add(*(f"https://{host}/" for host in ("www.a.test", "b.test:8443", "c.test")))
     tables = ("a.test", "b.test", "c.test", "www.c.test", "elsewhere.test")

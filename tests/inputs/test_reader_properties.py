@@ -8,11 +8,11 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from scheduler.actions.add import read_sources
 from scheduler.content.links import links_of
 from scheduler.errors import InputError
 from scheduler.fetch.reply import retry_after
 from scheduler.fetch.robots import Rules
+from scheduler.inputs.named_pages import read_sources
 from scheduler.inputs.sitemaps import parse_listing
 from scheduler.inputs.tables import Table
 from scheduler.inputs.text_files import unpacked

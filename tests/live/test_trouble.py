@@ -4,8 +4,9 @@ import asyncio
 import time
 
 from scheduler.actions import ab_test
-from scheduler.actions.add import read_sources
+from scheduler.actions.ab_design import AbRequest, design_test
 from scheduler.detect import comparison
+from scheduler.inputs.named_pages import read_sources
 from scheduler.live.visit.turns import QuestionTurns
 from scheduler.settings import Settings
 from store.database import open_database
@@ -68,9 +69,9 @@ async def test_an_overdue_retry_of_one_arm_may_start_before_the_other_arm_is_loa
     async with Site(articles(4) | {"/bad": 403}) as site:
         settings = Settings(budget=50.0, duration=60.0, host_delay=0, seed=1)
         given = list(read_sources(site.urls()).pages.values())
-        request = ab_test.Request(["uniform", "nutch"], "freshness", None, settings, given)
+        request = AbRequest(["uniform", "nutch"], "freshness", None, settings, given)
         with open_database(DB, create=True) as db:
-            test = ab_test.store_test(db, ab_test.design_test(request, given), given)
+            test = ab_test.store_test(db, design_test(request, given), given)
             for _ in range(2):
                 stop = asyncio.Event()
                 async with asyncio.TaskGroup() as group:

@@ -12,7 +12,7 @@ from asyncio import to_thread
 
 import pytest
 
-from scheduler.cli.commands.views import serving
+from scheduler.cli.commands.reading.serve import serving
 from scheduler.errors import InputError
 from scheduler.views.dashboard.listening import Address, allowed_names, parse_address
 from tests.command import COMMAND

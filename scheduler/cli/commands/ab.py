@@ -1,27 +1,42 @@
 """`recrawl ab`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scheduler.cli import options as o
-from scheduler.cli.commands.sources import Sources
-from scheduler.cli.options import flag
+from scheduler.cli.options import (
+    Config,
+    Db,
+    Given,
+    Json,
+    Sources,
+    flag,
+    parsed_if_given,
+    stored_crawl,
+    with_settings,
+)
+from scheduler.cli.output import print_json
+from scheduler.errors import InputError
+from scheduler.units import parse_duration
+
+if TYPE_CHECKING:
+    from scheduler.actions.ab_test import PreparedTest
+    from scheduler.results.stored import StoredCrawl
 
 commands = typer.Typer()
 
 
 @commands.command()
+@with_settings(
+    budget="Requests for each arm. Default: one a page a day.",
+    duration="Running time, with the warm-up. Default: 30 cycles.",
+    probe_share="Share of each budget spent on probes. Default: 0.2.",
+)
 def ab(
     sources: Sources = None,
+    *,
     policy: Annotated[
         str | None, flag("A,B", "The policies to compare. One named twice makes an A/A test.")
-    ] = None,
-    budget: Annotated[
-        str | None, flag("RATE", "Requests for each arm. Default: one a page a day.")
-    ] = None,
-    duration: Annotated[
-        str | None, flag("DURATION", "Running time, with the warm-up. Default: 30 cycles.")
     ] = None,
     warmup: Annotated[
         str | None, flag("DURATION", "Time left unscored. Default: a third, at most 20 cycles.")
@@ -29,46 +44,96 @@ def ab(
     metric: Annotated[
         str | None, flag("NAME", "Judge by freshness or by age. Default: the objective.")
     ] = None,
-    probe_share: Annotated[
-        str | None, flag("SHARE", "Share of each budget spent on probes. Default: 0.2.")
-    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="State the load and what it can detect, and stop.")
     ] = False,
     show: Annotated[str | None, flag("N|last", "Show a stored test, and fetch nothing.")] = None,
     resume: Annotated[str | None, flag("N|last", "Go on with an unfinished test.")] = None,
-    db: o.Db = None,
-    config: o.Config = None,
-    json: o.Json = False,
-    objective: o.Objective = None,
-    order: o.Order = None,
-    sync_points: o.SyncPoints = None,
-    sync_period: o.SyncPeriod = None,
-    save_up: o.SaveUp = None,
-    first_pass: o.FirstPass = None,
-    max_rate: o.MaxRate = None,
-    host_delay: o.HostDelay = None,
-    host_concurrency: o.HostConcurrency = None,
-    max_interval: o.MaxInterval = None,
-    seed: o.Seed = None,
-    concurrency: o.Concurrency = None,
-    user_agent: o.UserAgent = None,
-    timeout: o.Timeout = None,
-    max_size: o.MaxSize = None,
-    compare: o.Compare = None,
-    allow_private: o.AllowPrivate = None,
-    log_format: Annotated[str | None, flag("NAME", "text (the default) or json.")] = None,
+    db: Db = None,
+    config: Config = None,
+    json: Json = False,
+    given: Given,
 ) -> None:
     """Test policies against each other on live pages.
 
     The pages are those named, or else the crawl's. The verdict waits for the end. If the test is
     stopped, the same command resumes it.
     """
-    flags: dict[str, Any] = dict(locals())
+    from scheduler.actions import ab_test
+    from scheduler.actions.ab_design import FIXED
+    from scheduler.actions.before_fetching import check_settings
+    from scheduler.cli.experiment_text import print_design, print_result
+    from scheduler.cli.logs import start_logging
+    from scheduler.results.experiment import experiment_result, find_experiment
 
-    from scheduler.cli import experiment_steps
-
-    if show is None and resume is None:
-        experiment_steps.start(flags)
+    with stored_crawl(db, config, given) as crawl:
+        fetching = show is None and not dry_run
+        settings = crawl.settings_over({}, fetching=fetching)
+        check_settings(settings)
+        start_logging(settings.log_format)
+        if show is None and resume is None:
+            test = ab_test.prepare_test(
+                crawl,
+                sources or (),
+                (policy or "").replace(",", " ").split(),
+                metric=metric,
+                warmup=parsed_if_given("warmup", parse_duration, warmup),
+                fetching=fetching,
+            )
+            if dry_run:
+                print_design(test.design, as_json=json)
+                return
+            number = _run(crawl, test)
+        else:
+            own = {"sources": sources, "policy": policy, "warmup": warmup, "metric": metric}
+            design = (
+                own
+                | {"dry_run": dry_run or None}
+                | {name: given.get(name) for name in sorted(FIXED)}
+            )
+            asked = _stored_number(show, resume, design)
+            experiment = find_experiment(crawl.db, asked)
+            number = experiment.id
+            if resume is not None and experiment.finished_at is None:
+                _run(crawl, ab_test.stored_test(crawl, experiment))
+        result = experiment_result(crawl.db, number)
+    if json:
+        print_json(result)
     else:
-        experiment_steps.revisit(flags)
+        print_result(result)
+
+
+def _stored_number(show: str | None, resume: str | None, design: Given) -> int | None:
+    """The test that `--show` or `--resume` names; None for the last. Its design cannot change."""
+    action, text = ("show", show or "") if resume is None else ("resume", resume)
+    for name, value in ({"show": None if resume is None else show} | design).items():
+        if value is not None:
+            what = "a SOURCE" if name == "sources" else f"--{name.replace('_', '-')}"
+            raise InputError(f"--{action} takes a test as it was stored; leave out {what}")
+    text = text.strip().lower()
+    if text != "last" and not text.isdecimal():
+        raise InputError(f"--{action} {text!r} names no test; give its number, or last")
+    return None if text == "last" else int(text)
+
+
+def _run(crawl: "StoredCrawl", test: "PreparedTest") -> int:
+    """Run the test until it ends or is stopped, and give its number."""
+    import asyncio
+
+    from scheduler.actions.ab_test import begin_test, run_test
+    from scheduler.cli.experiment_text import log_start, showing_progress
+    from scheduler.cli.signals import stopping_on_signals
+    from scheduler.cli.tuning import tuned_process
+
+    async def until_stopped() -> None:
+        stop = asyncio.Event()
+        with (
+            stopping_on_signals(stop.set),
+            showing_progress(test.done, test.design.duration, test.settings.log_format) as show,
+        ):
+            await run_test(crawl.db, experiment, test.settings, stop=stop, on_progress=show)
+
+    with begin_test(crawl, test) as experiment, tuned_process():
+        log_start(experiment.id, test.design, test.done)
+        asyncio.run(until_stopped())
+    return experiment.id

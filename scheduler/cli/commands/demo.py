@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scheduler.cli import options
-from scheduler.cli.commands.mock import check_outputs
-from scheduler.cli.commands.simulate import print_columns, progress_bar, with_interval
-from scheduler.cli.options import flag
-from scheduler.cli.output import print_json, say
-from scheduler.cli.world_options import parsed
+from scheduler.cli.options import flag, parsed
+from scheduler.cli.output import (
+    check_outputs,
+    print_columns,
+    print_json,
+    progress_bar,
+    say,
+    with_interval,
+)
 from scheduler.errors import InputError
 from scheduler.units import DAY, format_duration, format_rate, parse_duration
 
 if TYPE_CHECKING:
-    from scheduler.actions.demo import Design, Score
+    from scheduler.actions.demo import DemoDesign, DemoScore
 
 commands = typer.Typer()
 
@@ -41,12 +45,12 @@ def demo(
         raise InputError(f"duration: {duration} does not suit the demo; give from 5s to 1h")
     check_outputs([report], inputs=[])
 
-    from scheduler.actions.demo import Design, run_demo
+    from scheduler.actions.demo import DemoDesign, run_demo
     from scheduler.cli.tuning import tuned_process
 
     _ignore_the_users_settings()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed
-    design = Design(seconds, seed)
+    design = DemoDesign(seconds, seed)
     say(
         f"A mock web on this machine has {design.pages} pages: a few change all the time, and "
         f"most seldom.\nThree policies each crawl it over HTTP at {format_rate(design.budget)} "
@@ -72,7 +76,7 @@ def _ignore_the_users_settings() -> None:
     os.environ["no_proxy"] = "*"  # some systems keep a proxy outside the environment
 
 
-def _print_table(design: "Design", scores: list["Score"]) -> None:
+def _print_table(design: "DemoDesign", scores: list["DemoScore"]) -> None:
     print(f"\nFreshness after a warm-up of {format_duration(design.warmup)}:\n")
     print_columns(
         {
@@ -95,7 +99,7 @@ def _print_table(design: "Design", scores: list["Score"]) -> None:
         say("\nThis machine was too busy to spend the whole budget, so all copies were staler.")
 
 
-def _print_json(design: "Design", scores: list["Score"]) -> None:
+def _print_json(design: "DemoDesign", scores: list["DemoScore"]) -> None:
     fields = ("policy", "model", "measured", "low", "high", "true", "requests")
     print_json(
         {
@@ -111,7 +115,7 @@ def _print_json(design: "Design", scores: list["Score"]) -> None:
     )
 
 
-def _write_report(design: "Design", scores: list["Score"], path: str) -> None:
+def _write_report(design: "DemoDesign", scores: list["DemoScore"], path: str) -> None:
     from scheduler.views.inputs import Demo, DemoCrawl, Series
     from scheduler.views.report import write_demo_report
 

@@ -1,7 +1,6 @@
 """`recrawl mock`."""
 
 import csv
-import os
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -10,10 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
 import typer
 
 from scheduler.cli import world_options
-from scheduler.cli.options import flag
-from scheduler.cli.output import print_json, say
-from scheduler.cli.world_options import parsed, parsed_if_given
-from scheduler.errors import InputError
+from scheduler.cli.options import flag, parsed, parsed_if_given
+from scheduler.cli.output import check_outputs, print_json, say
 from scheduler.units import format_duration, format_time, parse_duration, parse_rate, parse_size
 
 if TYPE_CHECKING:
@@ -130,21 +127,6 @@ def mock(
             f" over {format_duration(summary['until_s'] - summary['since_s'])},"
             f" for {summary['requests']:,} requests."
         )
-
-
-def check_outputs(outputs: list[str | None], *, inputs: list[str | None]) -> None:
-    """Refuse now what could not be written later, or would overwrite an input."""
-    taken = {Path(name).resolve() for name in inputs if name}
-    for path in (Path(name) for name in outputs if name is not None):
-        if path.resolve() in taken:
-            raise InputError(f"{path} is named twice; give each file a name of its own")
-        if path.is_dir():
-            raise InputError(f"{path} is a folder; name a file")
-        if not path.parent.is_dir():
-            raise InputError(f"there is no folder {path.parent}; create it, or name another file")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise InputError(f"{path} cannot be written; check the permissions")
-        taken.add(path.resolve())
 
 
 async def _serve(

@@ -1,15 +1,20 @@
 """`recrawl simulate`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from scheduler.cli import options, world_options
-from scheduler.cli.commands import mock
-from scheduler.cli.options import flag
-from scheduler.cli.output import print_json, printable, say
+from scheduler.cli.options import Given, flag, with_settings
+from scheduler.cli.output import (
+    check_outputs,
+    print_columns,
+    print_json,
+    printable,
+    progress_bar,
+    say,
+    with_interval,
+)
 from scheduler.results.values import counted
 from scheduler.units import DAY, format_duration, format_rate
 
@@ -18,13 +23,21 @@ if TYPE_CHECKING:
     from scheduler.settings import Settings
 
 commands = typer.Typer()
-commands.add_typer(mock.commands)
 
 _DEFAULT_POLICIES = "uniform,proportional,optimal"
+_NOT_PASSED_ON = {"seed", "first_pass", "host_concurrency"}
 
 
 @commands.command()
+@with_settings(
+    seed="The first seed. Default: 0.",
+    host_delay="The least gap between requests to a host. Default: 0.",
+    probe_share="The share of the budget spent on probes. Default: 0.",
+    first_pass="No effect: all copies start fresh.",
+    host_concurrency="No effect: requests take no time.",
+)
 def simulate(
+    *,
     policy: Annotated[
         str | None,
         flag("A,B,...", f"Each is compared with the first. Default: {_DEFAULT_POLICIES}."),
@@ -38,7 +51,6 @@ def simulate(
     bulk: world_options.Bulk = None,
     spells: world_options.Spells = None,
     drift: world_options.Drift = None,
-    budget: options.Budget = None,
     duration: Annotated[
         str | None, flag("DURATION", "Virtual time. Default: 60 cycles, or the whole trace.")
     ] = None,
@@ -46,24 +58,13 @@ def simulate(
         str | None, flag("DURATION", "Left out of the scores. Default: a third; for a trace, 0.")
     ] = None,
     seeds: Annotated[int | None, flag("N", "Repeats. Default: 3; for a trace, 1.")] = None,
-    seed: Annotated[str | None, flag("N", "The first seed. Default: 0.")] = None,
     known_rates: Annotated[
         bool, typer.Option("--known-rates", help="Tell the policies the true rates.")
     ] = False,
     last_modified: Annotated[
         bool, typer.Option("--last-modified", help="A visit learns when the latest change was.")
     ] = False,
-    objective: options.Objective = None,
-    order: options.Order = None,
-    sync_points: options.SyncPoints = None,
-    sync_period: options.SyncPeriod = None,
-    save_up: options.SaveUp = None,
-    max_rate: options.MaxRate = None,
-    host_delay: options.HostDelay = None,
-    max_interval: options.MaxInterval = None,
-    probe_share: options.ProbeShare = None,
-    first_pass: Annotated[str | None, flag("NAME", "No effect: all copies start fresh.")] = None,
-    host_concurrency: Annotated[str | None, flag("N", "No effect: requests take no time.")] = None,
+    given: Given,
     report: Annotated[
         str | None, typer.Option("--report", "-o", metavar="FILE", help="Write an HTML report.")
     ] = None,
@@ -74,25 +75,12 @@ def simulate(
     from scheduler.api import simulation
     from scheduler.config import load_settings
 
-    given = {
-        "budget": budget,
-        "objective": objective,
-        "order": order,
-        "sync_points": sync_points,
-        "sync_period": sync_period,
-        "save_up": save_up,
-        "max_rate": max_rate,
-        "host_delay": host_delay,
-        "max_interval": max_interval,
-        "probe_share": probe_share,
-    }
-    others = {"seed": seed, "first_pass": first_pass, "host_concurrency": host_concurrency}
-    settings = load_settings(given | others, config, fetching=False)
-    chosen = settings.model_dump(include=settings.model_fields_set & given.keys())
+    settings = load_settings(given, config, fetching=False)
+    chosen = settings.model_dump(include=settings.model_fields_set & given.keys() - _NOT_PASSED_ON)
     if policy is None:
         policy = settings.policy if "policy" in settings.model_fields_set else _DEFAULT_POLICIES
     if report is not None:
-        mock.check_outputs([report], inputs=[trace, rates, config])
+        check_outputs([report], inputs=[trace, rates, config])
 
     with progress_bar("Simulating") as progress:
         result = simulation.simulate(
@@ -125,17 +113,6 @@ def simulate(
         facts = _facts(settings, known_rates=known_rates, last_modified=last_modified)
         _write_report(result, settings.objective, facts, report)
         say(f"Wrote {report}")
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=1)
-        yield lambda share: bar.update(task, completed=share)
 
 
 def _as_json(result: "Simulation") -> dict[str, Any]:
@@ -194,25 +171,6 @@ def _difference(each: "PolicyDifference", by_age: bool) -> str:
         each.age_high,
         lambda seconds: "+" * (seconds > 0) + format_duration(seconds),
     )
-
-
-def with_interval(
-    value: float | None,
-    low: float | None,
-    high: float | None,
-    show: Callable[[float], str] = "{:.3f}".format,
-) -> str:
-    if value is None:
-        return "-"
-    return show(value) + ("" if low is None or high is None else f" ({show(low)} to {show(high)})")
-
-
-def print_columns(columns: dict[str, list[str]]) -> None:
-    """The first column is set left and the others right. No figure is ever cut to fit."""
-    widths = [max(map(len, [heading, *cells])) for heading, cells in columns.items()]
-    for name, *cells in (columns, *zip(*columns.values(), strict=True)):
-        padded = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
-        print("  ".join([name.ljust(widths[0]), *padded]).rstrip())
 
 
 def _facts(settings: "Settings", *, known_rates: bool, last_modified: bool) -> dict[str, str]:

@@ -1,7 +1,9 @@
-"""Checks that need more than the settings' own types."""
+"""What a run and an A/B test both do with their settings before the first request."""
 
 import logging
 import re
+
+from pydantic import SecretStr
 
 from scheduler.content.markup import check_selectors
 from scheduler.fetch.http import HttpTransport
@@ -16,7 +18,7 @@ _WWW_OR_PORT = re.compile(r"^www\.|:\d+$")
 
 
 def check_settings(settings: Settings) -> None:
-    """Call this before the database is touched."""
+    """What the settings' own types cannot check. Call this before the database is touched."""
     HttpTransport(settings)  # checks the hosts' headers and the proxy variables
     check_selectors(settings)
     check_webhook(settings)
@@ -29,3 +31,14 @@ def warn_of_missed_hosts(db: Database, settings: Settings) -> None:
     for name in sorted(settings.hosts.keys() - known):
         if near := bare.get(_WWW_OR_PORT.sub("", name)):
             log.warning('[hosts."%s"] does not apply to %s, which needs its own table', name, near)
+
+
+def with_logins(settings: Settings, logins: dict[str, tuple[str, str]]) -> Settings:
+    """Settings in which each host logs in as its URLs said."""
+    hosts = {
+        name: settings.for_host(name).model_copy(
+            update={"username": user, "password": SecretStr(password)}
+        )
+        for name, (user, password) in logins.items()
+    }
+    return settings.model_copy(update={"hosts": settings.hosts | hosts}) if hosts else settings

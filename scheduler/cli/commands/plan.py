@@ -1,15 +1,21 @@
-"""`model` and `plan`: what the theory says, without a single request."""
+"""`recrawl plan`."""
 
-import math
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scheduler.cli import options
-from scheduler.cli.commands.simulate import print_columns
-from scheduler.cli.options import flag
-from scheduler.cli.output import print_json, printable, say
+from scheduler.cli.options import (
+    Config,
+    Db,
+    Given,
+    Json,
+    flag,
+    stored_crawl,
+    with_settings,
+)
+from scheduler.cli.output import print_columns, print_json, printable, say
 from scheduler.cli.world_options import Rates
+from scheduler.config import plain_name
 from scheduler.errors import InputError
 from scheduler.units import DAY, format_duration, format_rate
 
@@ -29,54 +35,24 @@ _ALLOCATIONS = {
 
 
 @commands.command()
-def model(
-    ratio: Annotated[float, flag("R", "Changes for each visit: change rate ÷ visit rate.")],
-    order: options.Order = None,
-    spread: Annotated[
-        float, flag("NUMBER", "Standard deviation ÷ mean of gamma rates. Default: 0, equal rates.")
-    ] = 0.0,
-    policy: Annotated[str, flag("NAME", "uniform (the default) or proportional.")] = "uniform",
-    json: options.Json = False,
-) -> None:
-    """Show the freshness and age that the closed forms give."""
-    from scheduler.api.theory import expected_age, expected_freshness
-
-    case = cast(Any, {"order": _name(order or "fixed"), "spread": spread, "policy": _name(policy)})
-    freshness, age = expected_freshness(ratio, **case), expected_age(ratio, **case)
-    if json:
-        print_json({"ratio": ratio, **case, "freshness": freshness, "age_cycles": age})
-        return
-    rates = f"gamma rates of spread {spread:g}, {case['policy']}" if spread else "equal rates"
-    print(f"r = {ratio:g}, {case['order']} order, {rates}")
-    print(f"Freshness  {freshness:.10g}")
-    print(f"Age        {f'{age:.10g} cycles' if math.isfinite(age) else 'infinite'}")
-
-
-@commands.command()
+@with_settings(
+    policy="optimal (the default), uniform or proportional.",
+    host_delay="Least gap between requests to a named host. Default: 1s.",
+    max_interval="Longest wait for any page. Default: 10 cycles; with --rates, none.",
+)
 def plan(
+    *,
     rates: Rates = None,
-    budget: options.Budget = None,
     target_freshness: Annotated[
         float | None, flag("SHARE", "Find the budget that this freshness needs, like 0.9.")
     ] = None,
-    policy: Annotated[
-        str | None, flag("NAME", "optimal (the default), uniform or proportional.")
-    ] = None,
-    objective: options.Objective = None,
-    order: options.Order = None,
-    host_delay: Annotated[
-        str | None, flag("DURATION", "Least gap between requests to a named host. Default: 1s.")
-    ] = None,
-    max_interval: Annotated[
-        str | None,
-        flag("DURATION", "Longest wait for any page. Default: 10 cycles; with --rates, none."),
-    ] = None,
+    given: Given,
     every_page: Annotated[
         bool, typer.Option("--all", help=f"List every page and host, not the first {_ROWS}.")
     ] = False,
-    db: options.Db = None,
-    config: options.Config = None,
-    json: options.Json = False,
+    db: Db = None,
+    config: Config = None,
+    json: Json = False,
 ) -> None:
     """Share a budget among pages, or find what a freshness costs.
 
@@ -84,25 +60,18 @@ def plan(
     """
     from scheduler.results.plan import make_plan
 
+    budget, policy = given["budget"], given["policy"]
     if target_freshness is not None and budget is not None:
         raise InputError("--budget does not go with --target-freshness; leave one of them out")
     if target_freshness is not None and not 0 < target_freshness < 1:
         raise InputError(
             f"--target-freshness is {target_freshness:g}; give a share between 0 and 1, like 0.9"
         )
-    if policy is not None and _name(policy) not in _ALLOCATIONS:
+    if policy is not None and plain_name(policy) not in _ALLOCATIONS:
         raise InputError(
             f"there is no plan for {policy!r}; choose optimal, uniform or proportional, "
             "or use simulate"
         )
-    given = {
-        "budget": budget,
-        "policy": policy,
-        "objective": objective,
-        "order": order,
-        "host_delay": host_delay,
-        "max_interval": max_interval,
-    }
     pages, settings = _pages(rates, db, config, given)
     chosen = _ALLOCATIONS.get(settings.policy, "optimal")
     result = make_plan(pages, settings, chosen, target_freshness)
@@ -115,26 +84,20 @@ def plan(
 
 
 def _pages(
-    rates: str | None, db: str | None, config: str | None, given: dict[str, str | None]
+    rates: str | None, db: str | None, config: str | None, given: Given
 ) -> tuple["Pages", "Settings"]:
-    from scheduler.config import database_target, load_settings
+    from scheduler.config import load_settings
     from scheduler.inputs.rates_file import read_rates
-    from scheduler.results.plan import given_pages, learnt_pages
-    from scheduler.settings import make_settings
-    from store.database import open_database
-    from store.facts import get_fact
-    from store.reads.estimates import stored_rates
+    from scheduler.results.plan import crawl_pages, given_pages
 
     settings = load_settings(given, config, fetching=False)
     if rates is not None:
         if db is not None:
             raise InputError("--db does not go with --rates; leave one of them out")
         return given_pages(read_rates(rates), settings), settings
-    with open_database(database_target(db, config), create=False) as database:
-        remembered, rows = get_fact(database, "settings", {}), stored_rates(database)
-    settings = load_settings(given, config, remembered, fetching=False)
-    last_run = make_settings({"host_delay": remembered.get("host_delay")})
-    return learnt_pages(rows, settings, last_run), settings
+    with stored_crawl(db, config, given) as crawl:
+        settings = crawl.settings()
+        return crawl_pages(crawl, settings), settings
 
 
 def _print_plan(result: "Plan", rows: int | None, *, learnt: bool) -> None:
@@ -205,7 +168,3 @@ def _rate(per_day: float | None, otherwise: str = "unlimited") -> str:
 
 def _age(seconds: float | None) -> str:
     return "unbounded" if seconds is None else format_duration(seconds)
-
-
-def _name(text: str) -> str:
-    return text.strip().lower().replace("_", "-")

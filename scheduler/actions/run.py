@@ -1,0 +1,62 @@
+"""Running a crawl: take the lock, add what was named, settle the settings, and fetch."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from scheduler.actions.add import add
+from scheduler.actions.before_fetching import check_settings, warn_of_missed_hosts, with_logins
+from scheduler.errors import InputError
+from scheduler.inputs.named_pages import read_sources
+from scheduler.inputs.text_files import FileName
+from scheduler.live.crawl import crawl as fetch_pages
+from scheduler.live.progress import Progress
+from scheduler.live.threads import in_background, until_first_ends
+from scheduler.results.stored import StoredCrawl
+from scheduler.settings import Settings
+from store.rows import CRAWL_ARM
+from store.run import loading
+from store.running import run_lock
+from store.sources import has_sources
+
+log = logging.getLogger("recrawl")
+
+
+async def run(
+    crawl: StoredCrawl,
+    sources: Sequence[FileName] = (),
+    *,
+    stop: asyncio.Event | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    **options: object,
+) -> None:
+    """Crawl until `stop`, cancellation or the end of the duration. `options` are for this run."""
+    check_settings(crawl.settings_over({}, fetching=True, **options))
+    stop = stop or asyncio.Event()
+    with ExitStack() as locks:
+        # Reading a large file takes a while, and must not delay a stop.
+        settings = await until_first_ends([_prepare(crawl, sources, options, locks), stop.wait()])
+        if isinstance(settings, Settings):
+            await fetch_pages(crawl.db, settings, stop=stop, on_progress=on_progress)
+
+
+async def _prepare(
+    crawl: StoredCrawl, sources: Sequence[FileName], options: dict[str, Any], locks: ExitStack
+) -> Settings:
+    named = await in_background(partial(read_sources, sources))
+    locks.enter_context(run_lock(await asyncio.to_thread(crawl.open, create=bool(sources))))
+    for problem in (await in_background(partial(add, crawl, named))).problems:
+        log.warning("%s", problem)
+    return await in_background(partial(_settle, crawl, options))
+
+
+def _settle(crawl: StoredCrawl, options: dict[str, Any]) -> Settings:
+    db, settings = crawl.db, crawl.settings(fetching=True, **options)
+    if not loading.totals(db, CRAWL_ARM).pages and not has_sources(db):
+        raise InputError("the crawl has no pages; add some, as in `recrawl run urls.txt`")
+    warn_of_missed_hosts(db, settings)
+    crawl.remember(settings)
+    return with_logins(settings, crawl.logins)

@@ -1,0 +1,50 @@
+"""`recrawl diff`."""
+
+from typing import Annotated
+
+import typer
+
+from scheduler.cli.options import (
+    Config,
+    Db,
+    Json,
+    Url,
+    flag,
+    stored_crawl,
+)
+from scheduler.cli.output import print_json, print_lines
+
+commands = typer.Typer()
+
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@commands.command()
+def diff(
+    url: Url,
+    version: Annotated[int | None, flag("N", "The change that made this version.")] = None,
+    context: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Unchanged lines around each change.")
+    ] = 3,
+    json: Json = False,
+    db: Db = None,
+    config: Config = None,
+) -> None:
+    """Show a page's last change, as a diff of its text."""
+    from scheduler.results.diff import diff_page
+
+    with stored_crawl(db, config) as crawl:
+        settings = crawl.settings()
+        found = diff_page(
+            crawl.with_pages(or_removed=True), url, settings, version=version, context=context
+        )
+    if json:
+        print_json(found)
+        return
+    print_lines(
+        f"{mark} {found['url']}\t{side['time']} (version {side['number']})"
+        for mark, side in (("---", found["before"]), ("+++", found["after"]))
+    )
+    print_lines(found["lines"], _DIFF_COLOURS)
+    if found["note"]:
+        print(found["note"])

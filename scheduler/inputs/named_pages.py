@@ -1,0 +1,208 @@
+"""Reading the URLs, files and sources that a user names, with no database and no network."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from scheduler.errors import InputError
+from scheduler.inputs.sitemaps import is_markup, read_xml
+from scheduler.inputs.tables import Table, quoted
+from scheduler.inputs.text_files import FileName, display_name, open_bytes
+from scheduler.urls import (
+    MAX_URL,
+    BadUrlError,
+    host_of,
+    normalise,
+    split_credentials,
+    try_normalise,
+)
+from store.rows import NewPage
+from store.sources import NewSource
+
+MAX_PAGES = 5_000_000  # at once
+MAX_WEIGHT = 1e12
+_MAX_NAMED = 10_000  # bad lines
+_MAX_COUNT = 10**9  # fits the database's integers
+
+# "urls.txt" would pass for a site, so a mistyped file name would be crawled.
+_FILE_ENDING = re.compile(
+    r"(?i)[^/]*\.(txt|text|[ct]sv|tab|dat|data|lst|list|urls?|links|log|out|xml|rss|atom|rdf|opml"
+    r"|md|rst|html?|jsonl?|ya?ml|toml|gz|bz2|zst|zip|xlsx?|ods|db|sqlite3?|bak|tmp|file)(/|$)"
+)
+_SECOND_CELL = re.compile(r"\t|[,;]\s|[,;](?:[-+]?[\d.]+|[^/?&= ]*+ [^/?&=]*+)?$|[,;]\"?https?://")
+
+
+@dataclass
+class NamedPages:
+    """The pages and sources that a user named, read and checked. Logins are never stored."""
+
+    pages: dict[str, NewPage] = field(default_factory=dict)  # by URL
+    sources: list[NewSource] = field(default_factory=list)
+    repeats: int = 0
+    rejected: int = 0
+    problems: list[str] = field(default_factory=list)  # a line for each rejection, to be shown
+    credentials: dict[str, tuple[str, str]] = field(default_factory=dict, repr=False)  # by host
+
+    def messages(self) -> list[str]:
+        unnamed = self.rejected - len(self.problems)
+        return self.problems + [f"and {unnamed:,} more bad lines"] * (unnamed > 0)
+
+
+def read_sources(
+    given: Iterable[FileName],
+    *,
+    sitemaps: Iterable[str] = (),
+    feeds: Iterable[str] = (),
+    sites: Iterable[str] = (),
+    depth: int | None = None,
+    max_pages: int | None = None,
+    weight: float | None = None,
+) -> NamedPages:
+    """Read URLs, files and `-`. InputError if something was named and none of it is any good."""
+    followed = [("sitemap", url) for url in sitemaps]
+    followed += [("feed", url) for url in feeds] + [("site", url) for url in sites]
+    _check_options({kind for kind, _ in followed}, depth, max_pages, weight)
+    reader = _Gatherer(weight)
+    named = reader.named
+    for kind, text in followed:
+        try:
+            if "://" not in text and _is_file(text):
+                raise BadUrlError("is not a URL; give a file without the flag")
+            url = reader.url(text)
+        except BadUrlError as error:
+            raise InputError(f"--{kind} {quoted(text)} {error}") from None
+        levels = depth if kind == "site" else None
+        named.sources.append(NewSource(url, host_of(url), kind, levels, max_pages, weight))
+    files = []
+    for item in given:
+        if isinstance(item, str) and not _is_file(item):
+            reader.page(item, weight)
+            continue
+        files.append(display_name(item))
+        with open_bytes(item) as stream:
+            reader.file(stream, files[-1])
+    if not named.pages and not named.sources:
+        if named.problems:
+            others = f" ({named.rejected - 1:,} more like it, and no good one)"
+            raise InputError(named.problems[0] + others * (named.rejected > 1))
+        if files:
+            raise InputError(f"{files[0]} holds no URLs; write one a line")
+    return named
+
+
+def _check_options(
+    kinds: set[str], depth: int | None, max_pages: int | None, weight: float | None
+) -> None:
+    if weight is not None and not 0 <= weight <= MAX_WEIGHT:
+        raise InputError(f"--weight is {weight:g}; give a number from 0 to {MAX_WEIGHT:g}")
+    if depth is not None and "site" not in kinds:
+        raise InputError("--depth applies to a site; add --site URL")
+    if max_pages is not None and not kinds:
+        raise InputError("--max-pages applies to a source; add --site, --sitemap or --feed")
+    for name, value, least in (("depth", depth, 0), ("max-pages", max_pages, 1)):
+        if value is not None and not least <= value <= _MAX_COUNT:
+            raise InputError(f"--{name} is {value}; give a number from {least} to {_MAX_COUNT:,}")
+
+
+def _is_file(text: str) -> bool:
+    if "://" in text or not text.strip():
+        return False
+    if text == "-" or (os.path.exists(text) and not Path(text).is_dir()):  # noqa: PTH110
+        return True
+    return (try_normalise(text) is None and "@" not in text) or bool(_FILE_ENDING.match(text))
+
+
+class _Gatherer:
+    """Gathers URLs and the contents of files into one `NamedPages`."""
+
+    def __init__(self, weight: float | None) -> None:
+        self.named = NamedPages()
+        self._weight = weight
+
+    def url(self, text: str) -> str:
+        if "@" not in text:
+            return normalise(text)
+        url, login = split_credentials(text)
+        if login:
+            self.named.credentials[host_of(url)] = login
+        return url
+
+    def page(
+        self, text: str, weight: float | None, table: Table | None = None, line: int = 0
+    ) -> None:
+        try:
+            self._keep(self.url(text), weight)
+        except BadUrlError as error:
+            message = f"{quoted(text)} {error}"
+            self._reject(table.error(line, message) if table else message)
+
+    def file(self, stream: io.BufferedReader, name: str) -> None:
+        if not is_markup(stream.peek()):
+            self._table(stream, name)
+            return
+        listing = read_xml(stream, name)
+        for url, lastmod in listing.pages:
+            self._keep(url, self._weight, lastmod)
+        for url, _ in listing.sitemaps:
+            self.named.sources.append(NewSource(url, host_of(url), "sitemap", weight=self._weight))
+        for problem in listing.problems:
+            self._reject(problem)
+
+    def _table(self, stream: io.BufferedReader, name: str) -> None:
+        table = Table(
+            stream,
+            name,
+            ["url"],
+            optional=["weight"],
+            is_value=_is_url,
+            on_bad_row=self._reject,
+            max_lines=2 * MAX_PAGES,
+        )
+        if not table.has_header:
+            _refuse_unnamed_columns(table)
+        for line, (text, cell) in table:
+            try:
+                weight = table.number(cell, line, "weight") if cell else self._weight
+                if weight is not None and weight > MAX_WEIGHT:
+                    raise table.error(line, f"weight {quoted(cell)} is over {MAX_WEIGHT:g}")
+            except InputError as error:
+                self._reject(error)
+            else:
+                self.page(text, weight, table, line)
+
+    def _keep(self, url: str, weight: float | None, lastmod: float | None = None) -> None:
+        pages = self.named.pages
+        if earlier := pages.get(url):
+            self.named.repeats += 1
+            weight = earlier.weight if weight is None else weight
+            lastmod = lastmod or earlier.lastmod
+        elif len(pages) >= MAX_PAGES:
+            raise InputError(f"that is over {MAX_PAGES:,} pages at once; add them in parts")
+        pages[url] = NewPage(url, sys.intern(host_of(url)), weight, True, lastmod)
+
+    def _reject(self, problem: object) -> None:
+        named = self.named
+        named.rejected += 1
+        if named.rejected <= _MAX_NAMED:
+            named.problems.append(str(problem))
+        elif named.rejected > len(named.pages) + named.repeats:
+            raise InputError(f"{named.problems[0]} (over {_MAX_NAMED:,} lines are bad)")
+
+
+def _is_url(text: str) -> bool:
+    return try_normalise(text) is not None
+
+
+def _refuse_unnamed_columns(table: Table) -> None:
+    """URLs may hold commas, so `https://example.com/a,2` alone has two readings."""
+    lines = [line[:MAX_URL].strip(" ") for line in table.first_lines()[:100] if "://" in line]
+    with_cells = sum(bool(_SECOND_CELL.search(line)) for line in lines)
+    if with_cells >= 2 and with_cells > 0.75 * len(lines):
+        raise InputError(
+            f"{table.name} seems to have several columns, but none is named url; start it with a "
+            "line like url,weight (or just url, if each line is one URL)"
+        )

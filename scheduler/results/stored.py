@@ -1,0 +1,81 @@
+"""From the names that a user gives to a crawl's database and settings. Every front starts here."""
+
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from scheduler.config import database_target, load_settings, worth_remembering
+from scheduler.results.status import require_pages
+from store.database import Database, open_database
+from store.facts import get_fact, set_fact
+
+if TYPE_CHECKING:
+    from scheduler.settings import Settings
+
+__all__ = ["Database", "StoredCrawl", "remembered_settings"]
+
+
+class StoredCrawl:
+    """A crawl's database, opened at its first use, with the settings that apply to it.
+
+    `options` are settings that outrank every other source. Threads may share one.
+    """
+
+    def __init__(
+        self,
+        db: str | None = None,
+        config: str | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.target = database_target(db, config)
+        self.config, self.options = config, dict(options or {})
+        self.logins: dict[str, tuple[str, str]] = {}  # by host, from added URLs; never stored
+        self._db: Database | None = None
+        self._opening = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def db(self) -> Database:
+        """The database, which must exist."""
+        return self.open(create=False)
+
+    def open(self, *, create: bool) -> Database:
+        with self._opening:
+            self._db = self._db or open_database(self.target, create=create)
+            return self._db
+
+    def with_pages(self, *, or_removed: bool = False) -> Database:
+        """The database, or an InputError that says why it has nothing to show."""
+        require_pages(self.db, or_removed=or_removed)
+        return self.db
+
+    def close(self) -> None:
+        """A later use opens the database again."""
+        with self._opening:
+            db, self._db = self._db, None
+        if db is not None:
+            db.close()
+
+    def settings(self, *, fetching: bool = False, **options: object) -> "Settings":
+        """What a run would use, were it also given `options`."""
+        return self.settings_over(remembered_settings(self.db), fetching=fetching, **options)
+
+    def settings_over(
+        self, remembered: Mapping[str, Any], *, fetching: bool = False, **options: object
+    ) -> "Settings":
+        """The same with `remembered` in place of the last run's, and so without the database."""
+        return load_settings(self.options | options, self.config, remembered, fetching=fetching)
+
+    def remember(self, settings: "Settings") -> None:
+        set_fact(self.db, "settings", worth_remembering(settings))
+
+
+def remembered_settings(db: Database) -> Mapping[str, Any]:
+    """What was chosen for the last run."""
+    chosen: Mapping[str, Any] = get_fact(db, "settings", {})
+    return chosen
