@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
-from scheduler.content import furniture
 from scheduler.content.breaks import BREAK, mark_breaks
+from scheduler.content.main_content import ancestors, drop_code, find_content
 from scheduler.content.nesting import flat_text, is_pathological
 from scheduler.content.pieces import pieces
 from scheduler.errors import InputError
@@ -48,10 +48,10 @@ def html_text(
     if selected:
         roots, title = selected, ""
         for root in roots:
-            furniture.drop_code(root)
+            drop_code(root)
     else:
         # Selectors that match nothing leave it unclear where the content is.
-        roots = furniture.content(body, marked, title, main_only and not select, left_out)
+        roots = find_content(body, marked, title, main_only and not select, left_out)
     for root in roots:
         _keep_layout(root)
     return _lines(BREAK.join([title, *(root.text_lexbor() for root in roots)]))
@@ -76,7 +76,7 @@ def check_selectors(settings: Settings) -> None:
 def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
     chosen: dict[int, LexborNode] = {}
     for node in nodes:
-        if not any(parent.mem_id in chosen for parent in furniture.ancestors(node)):
+        if not any(parent.mem_id in chosen for parent in ancestors(node)):
             chosen[node.mem_id] = node
     return list(chosen.values())
 

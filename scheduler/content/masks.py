@@ -24,6 +24,8 @@ _VALUES: dict[Shape, str] = {
 
 
 class Mask(NamedTuple):
+    """A value that is left out of the comparison, known by its shape and the text around it."""
+
     shape: Shape
     before: str  # a line break stands for the start or end of a line
     after: str

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-MAX_DEPTH = 1000
+_MAX_DEPTH = 1000
 _MAX_ATTRIBUTES = 1000
 _MAX_REOPENED = 500_000
 
@@ -61,7 +61,7 @@ def is_pathological(source: bytes) -> bool:
             formatting += step
         if formatting <= 8:
             reopened = max(0, reopened - 8)
-        if depth > MAX_DEPTH or reopened > _MAX_REOPENED:
+        if depth > _MAX_DEPTH or reopened > _MAX_REOPENED:
             return True
     return False
 

@@ -4,15 +4,14 @@ import json
 import re
 import unicodedata
 from decimal import Decimal
-from functools import lru_cache
 from typing import NamedTuple
 
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from scheduler.content.decoding import Kind, as_utf8, decode, kind_of
+from scheduler.content.known_noise import mask_known_noise
 from scheduler.content.markup import html_text
 from scheduler.content.masks import Mask, Order, apply_masks, in_order
-from scheduler.content.volatile import mask_volatile
 from scheduler.settings import Compare, Settings
 
 # Raise it whenever some body would be read differently. Stored copies are then read again.
@@ -35,7 +34,6 @@ class CompareRules(NamedTuple):
         table = settings.for_host(host)
         return cls(table.compare or settings.compare, table.select, table.exclude, table.ignore)
 
-    @lru_cache(maxsize=1024)  # noqa: B019 (rules are small values)
     def number(self) -> int:
         """Equal numbers mean comparable fingerprints. It fits a signed 64-bit column."""
         return xxh3_64_intdigest(json.dumps([FINGERPRINT_VERSION, *self]).encode()) >> 1
@@ -80,7 +78,7 @@ def read(
         for pattern in rules.ignore:
             text = re.sub(pattern, "", text, flags=re.MULTILINE)
         text = "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
-    return Reading(body, mask_volatile(text, left_out))
+    return Reading(body, mask_known_noise(text, left_out))
 
 
 def _plain_text(text: str, kind: Kind) -> str:

@@ -6,7 +6,7 @@ from zlib import crc32
 
 from xxhash import xxh3_128_digest
 
-from scheduler.content.learning import skeleton
+from scheduler.content.differences import skeleton
 from scheduler.content.reading import CompareRules, Reading, read
 from scheduler.detect.copy_state import NO_DIGEST, CopyNotes, Fingerprint
 from scheduler.detect.interface import HeldCopy, JudgeIO
@@ -19,7 +19,7 @@ GOOD_STATUSES = (200, 203)
 _INLINE_SIZE = 48_000  # more is worked on in a thread
 
 
-class Comparison:
+class ReplyComparison:
     """A reply and a copy, which it keeps read under the same rules and the same learnt noise.
 
     Equal bytes need no reading. For anything more, set `reading` and then call `adopt`.
@@ -29,14 +29,21 @@ class Comparison:
     digest: bytes  # of the reply, under `notes`
 
     def __init__(
-        self, held: HeldCopy, reply: Reply, io: JudgeIO, rules: CompareRules, now: float
+        self,
+        held: HeldCopy,
+        reply: Reply,
+        io: JudgeIO,
+        now: float,
+        rules: CompareRules,
+        rules_number: int,
     ) -> None:
-        self.held, self.reply, self.io, self.rules, self.now = held, reply, io, rules, now
+        self.held, self.reply, self.io, self.now = held, reply, io, now
+        self.rules, self.rules_number = rules, rules_number
         self.notes = notes = CopyNotes.parse(held.copy.notes)
         self.fingerprint = Fingerprint.unpack(held.copy.fingerprint)  # the copy's, under `notes`
         self.body_hash = xxh3_128_digest(reply.body)
         self.same_bytes = self.body_hash == held.copy.seen_hash
-        self.same_rules = held.copy.rules == rules.number()
+        self.same_rules = held.copy.rules == rules_number
         self._made_with = (notes.masks, notes.order) if self.same_rules else None
         self._stored: tuple[Version, Reading] | None = None
         self._may_be_stored = bool(held.copy.version)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from scheduler.content.masks import Mask
 from scheduler.content.reading import CompareRules
 from scheduler.detect import noise, page_states, soft_errors, trust
-from scheduler.detect.comparison import GOOD_STATUSES, Comparison, heading_of, size_of
+from scheduler.detect.comparison import GOOD_STATUSES, ReplyComparison, heading_of, size_of
 from scheduler.detect.copy_state import MOVED, SOFT_ERROR, CopyNotes, Fingerprint, Unconfirmed
 from scheduler.detect.host_notes import MASKS_REMEMBERED
 from scheduler.detect.interface import HeldCopy, JudgeIO, Judgement
@@ -27,8 +27,9 @@ class Judge:
     """Decides, for all the pages of a run, what each reply means for the copy that is held."""
 
     def __init__(self, settings: Settings) -> None:
-        self._rules = {name: CompareRules.for_host(settings, name) for name in settings.hosts}
-        self._default_rules = CompareRules(settings.compare)
+        by_host = {name: CompareRules.for_host(settings, name) for name in settings.hosts}
+        self._rules = {name: (rules, rules.number()) for name, rules in by_host.items()}
+        self._default_rules = (rules := CompareRules(settings.compare), rules.number())
         self._recent_masks: deque[Mask] = deque(maxlen=MASKS_REMEMBERED)  # learnt on any host
         self._announced: set[tuple[int, int]] = set()  # arms and pages
 
@@ -37,7 +38,8 @@ class Judge:
         copy, notes = held.copy, CopyNotes.parse(held.copy.notes)
         if probe or copy.state in ENDED or notes.unconfirmed or notes.unstable:
             return None
-        return trust.to_send(held) if copy.rules == self._rules_for(held).number() else None
+        _, rules_number = self._rules_for(held)
+        return trust.to_send(held) if copy.rules == rules_number else None
 
     async def judge(
         self,
@@ -56,7 +58,8 @@ class Judge:
         elif reply.fault or reply.status not in GOOD_STATUSES:
             return page_states.no_page(held, reply, now, io.cycle)
         else:
-            judgement = await self._compare(Comparison(held, reply, io, self._rules_for(held), now))
+            comparison = ReplyComparison(held, reply, io, now, *self._rules_for(held))
+            judgement = await self._compare(comparison)
         if judgement.copy.checked_at == now:
             host.last_served = max(host.last_served, now if asked_at is None else asked_at)
             if host.missing:
@@ -80,7 +83,7 @@ class Judge:
         if reply.fault or reply.status not in GOOD_STATUSES:
             return None
         rules, now = self._rules_for(copies[0]), io.now()
-        comparisons = [Comparison(held, reply, io, rules, now) for held in copies]
+        comparisons = [ReplyComparison(held, reply, io, now, *rules) for held in copies]
         all_notes = [comparison.notes for comparison in comparisons]
         reading, stale = None, [False] * len(copies)
         for arm, comparison in enumerate(comparisons):
@@ -103,10 +106,10 @@ class Judge:
         self._announced.add((held.arm, held.page.id))
         return True
 
-    def _rules_for(self, held: HeldCopy) -> CompareRules:
+    def _rules_for(self, held: HeldCopy) -> tuple[CompareRules, int]:
         return self._rules.get(held.host.name, self._default_rules)
 
-    async def _compare(self, comparison: Comparison) -> Judgement:
+    async def _compare(self, comparison: ReplyComparison) -> Judgement:
         """Judge a reply that has a good status: a move, the copy, a soft error, noise or news."""
         held, reply, notes = comparison.held, comparison.reply, comparison.notes
         unconfirmed, move = notes.unconfirmed, None
@@ -160,14 +163,14 @@ def _not_modified(held: HeldCopy, now: float) -> Judgement:
     return Judgement(Verdict.UNCHANGED, copy, now, 304)
 
 
-def _first(comparison: Comparison) -> Judgement:
+def _first(comparison: ReplyComparison) -> Judgement:
     """A first copy, or a new one of a page that had gone."""
     version, lastmod = _new_version(comparison), trust.lastmod_hash(comparison.held.page.lastmod)
     fingerprint = comparison.fingerprint._replace(lastmod=lastmod, changed_since_lastmod=False)
     return _good_visit(comparison, Verdict.FIRST, fingerprint, version)
 
 
-def _unchanged(comparison: Comparison, version: Version | None = None) -> Judgement:
+def _unchanged(comparison: ReplyComparison, version: Version | None = None) -> Judgement:
     held, fingerprint = comparison.held, comparison.fingerprint
     if held.copy.state in ENDED:  # those who were told of its end must hear of it again
         return _good_visit(comparison, Verdict.FIRST, fingerprint, version)
@@ -178,7 +181,7 @@ def _unchanged(comparison: Comparison, version: Version | None = None) -> Judgem
     return _good_visit(comparison, Verdict.UNCHANGED, fingerprint, version)
 
 
-def _changed(comparison: Comparison, steady: bool) -> Judgement:
+def _changed(comparison: ReplyComparison, steady: bool) -> Judgement:
     held, reply, old = comparison.held, comparison.reply, comparison.fingerprint
     version = _new_version(comparison)
     fingerprint = comparison.fingerprint._replace(
@@ -198,7 +201,7 @@ def _changed(comparison: Comparison, steady: bool) -> Judgement:
     return judgement._replace(change_age=None if undated else age, undated=undated)
 
 
-def _new_version(comparison: Comparison) -> Version:
+def _new_version(comparison: ReplyComparison) -> Version:
     """Make the reply the copy: take its fingerprint, and give what is to be stored of it."""
     reply, reading = comparison.reply, comparison.reading
     comparison.fingerprint = comparison.fingerprint._replace(
@@ -212,7 +215,7 @@ def _new_version(comparison: Comparison) -> Version:
 
 
 def _good_visit(
-    comparison: Comparison, verdict: Verdict, fingerprint: Fingerprint, version: Version | None
+    comparison: ReplyComparison, verdict: Verdict, fingerprint: Fingerprint, version: Version | None
 ) -> Judgement:
     """The copy as it stands after a visit that brought the page."""
     reply, notes, now = comparison.reply, comparison.notes, comparison.now
@@ -230,7 +233,7 @@ def _good_visit(
         last_modified=last_modified,
         seen_hash=comparison.body_hash,
         fingerprint=fingerprint.pack(),
-        rules=comparison.rules.number(),
+        rules=comparison.rules_number,
         version=old.version + (version is not None),
         visits=old.visits + 1,
         changes=old.changes + changed,

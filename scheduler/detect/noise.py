@@ -12,10 +12,10 @@ from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from scheduler.content.clocks import kept_time, shows_time
-from scheduler.content.learning import MAX_MASKS, find_masks, find_shuffle
+from scheduler.content.differences import MAX_MASKS, find_masks, find_shuffle
 from scheduler.content.masks import Mask
 from scheduler.content.reading import Reading
-from scheduler.detect.comparison import GOOD_STATUSES, Comparison
+from scheduler.detect.comparison import GOOD_STATUSES, ReplyComparison
 from scheduler.detect.copy_state import CopyNotes
 from scheduler.detect.host_notes import place_of
 from scheduler.detect.trust import server_time, would_be_caught
@@ -42,7 +42,7 @@ class _TestReasons(NamedTuple):
     accusing: bool  # if this is a change, the host's validator loses its trust for good
 
 
-async def forget_stopped(comparison: Comparison) -> CopyNotes:
+async def forget_stopped(comparison: ReplyComparison) -> CopyNotes:
     """The notes without noise that has stopped, so that a mistake cannot hide edits for good."""
     notes = comparison.notes
     if notes.unstable:
@@ -63,7 +63,7 @@ async def forget_stopped(comparison: Comparison) -> CopyNotes:
     return notes._replace(masks=masks, still_visits=min(still, _STILL), still_since=since)
 
 
-async def is_known(comparison: Comparison, all_notes: Sequence[CopyNotes]) -> bool:
+async def is_known(comparison: ReplyComparison, all_notes: Sequence[CopyNotes]) -> bool:
     """Whether a difference is a clock, or noise that the host or any of these notes has met."""
     known = [] if comparison.fingerprint.steady else comparison.held.host.noise(sure=False)
     masks = await _masks_without_fetch(comparison, known)
@@ -73,7 +73,7 @@ async def is_known(comparison: Comparison, all_notes: Sequence[CopyNotes]) -> bo
     return False
 
 
-async def learn(comparison: Comparison, recent_masks: deque[Mask]) -> tuple[CopyNotes, bool]:
+async def learn(comparison: ReplyComparison, recent_masks: deque[Mask]) -> tuple[CopyNotes, bool]:
     """The reply differs from the copy. Learn what noise there is, if there is cause to look.
 
     Gives the new notes, and whether the page is now known not to differ at every request.
@@ -117,7 +117,7 @@ async def learn(comparison: Comparison, recent_masks: deque[Mask]) -> tuple[Copy
         return await _test(comparison, notes, old, reasons, recent_masks)
 
 
-async def _masks_without_fetch(comparison: Comparison, known: Sequence[Mask]) -> list[Mask]:
+async def _masks_without_fetch(comparison: ReplyComparison, known: Sequence[Mask]) -> list[Mask]:
     """Clocks, and those of `known` that differ between the copy and the reply."""
     stored, new = await comparison.stored(), comparison.reading.text
     if stored is None or (old := stored[1].text) is None or new is None:
@@ -137,7 +137,7 @@ async def _masks_without_fetch(comparison: Comparison, known: Sequence[Mask]) ->
 
 
 async def _test(
-    comparison: Comparison,
+    comparison: ReplyComparison,
     notes: CopyNotes,
     old: Reading,
     reasons: _TestReasons,
@@ -205,7 +205,7 @@ def _look_for_noise(old: Reading, new: Reading, notes: CopyNotes) -> tuple[list[
 
 
 async def _varies(
-    comparison: Comparison, notes: CopyNotes, fetches: int
+    comparison: ReplyComparison, notes: CopyNotes, fetches: int
 ) -> Reading | Literal[False] | None:
     """The first of so many further replies that differs from the visit's; None if one fails."""
     digest = await comparison.digest_of(comparison.reading, notes)
@@ -217,7 +217,7 @@ async def _varies(
 
 
 async def _burst(
-    comparison: Comparison, notes: CopyNotes, caution: int
+    comparison: ReplyComparison, notes: CopyNotes, caution: int
 ) -> tuple[list[Reading], int]:
     """Replies as close together as the host allows, and how many differences make noise."""
     io = comparison.io
@@ -243,7 +243,7 @@ async def _burst(
     return samples, needed
 
 
-async def _fetch(comparison: Comparison) -> Reading | None:
+async def _fetch(comparison: ReplyComparison) -> Reading | None:
     for _ in range(2):  # one stray error must not turn noise into an event
         if (reply := await comparison.io.refetch()) is None:
             break

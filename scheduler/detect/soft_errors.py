@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 from xxhash import xxh3_64_hexdigest
 
 from scheduler.content.reading import CompareRules, Reading, read
-from scheduler.detect.comparison import Comparison, heading_of, size_of
+from scheduler.detect.comparison import ReplyComparison, heading_of, size_of
 from scheduler.detect.copy_state import SOFT_ERROR, Unconfirmed
 from scheduler.detect.host_notes import MANY
 from scheduler.detect.interface import Judgement
@@ -34,9 +34,9 @@ _ERROR = re.compile(
     r"|찾을 수 없",
     re.MULTILINE,
 )
+_SHORTER, _REWRITTEN = "a much shorter text", "a wholly different text"
 # How many cycles a lone page waits before it is believed.
-_HOLD = {"a bot challenge": float("inf"), "an error page": 3.0, "a much shorter text": 1.0}
-_REWRITTEN = "a wholly different text"
+_HOLD = {"a bot challenge": float("inf"), "an error page": 3.0, _SHORTER: 1.0}
 
 
 class SoftError(NamedTuple):
@@ -46,7 +46,7 @@ class SoftError(NamedTuple):
     looks_like: str
 
 
-async def suspect(comparison: Comparison) -> SoftError | None:
+async def suspect(comparison: ReplyComparison) -> SoftError | None:
     """Whether a reply that differs from the copy looks like something other than the page."""
     reading, reply, held = comparison.reading, comparison.reply, comparison.held
     diverted = reply.url != held.page.url
@@ -65,7 +65,7 @@ async def suspect(comparison: Comparison) -> SoftError | None:
     if phrase:
         looks_like = "a bot challenge" if phrase.re is _CHALLENGE else "an error page"
     elif pages > 1 and short == text and 3 * size_of(reading) <= fingerprint.size:
-        looks_like = "a much shorter text"
+        looks_like = _SHORTER
     elif pages >= MANY and held.host.rewrites < MANY:
         if reading.text is not None and heading_of(reading) == fingerprint.heading:
             return None
@@ -84,7 +84,7 @@ async def suspect(comparison: Comparison) -> SoftError | None:
 
 
 def hold(
-    comparison: Comparison, suspected: SoftError, earlier: Unconfirmed | None
+    comparison: ReplyComparison, suspected: SoftError, earlier: Unconfirmed | None
 ) -> Judgement | None:
     """Keep the copy while the reply is not believed; None once it is."""
     held, reply, now, cycle = comparison.held, comparison.reply, comparison.now, comparison.io.cycle
@@ -92,7 +92,7 @@ def hold(
     since = earlier.since if earlier and earlier.kind == SOFT_ERROR else now
     unconfirmed = Unconfirmed(SOFT_ERROR, key, since)
     # Pages that were alike before are one page under several names.
-    alike = looks_like in (_REWRITTEN, "a much shorter text")
+    alike = looks_like in (_REWRITTEN, _SHORTER)
     host.note_soft_error(key, comparison.fingerprint.digest.hex() if alike else str(held.page.id))
     if host.is_common_error(key):
         detail = "several pages of the host answer with one and the same text"
@@ -116,7 +116,9 @@ def hold(
     return None
 
 
-async def _text(comparison: Comparison, reading: Reading, content_type: str | None) -> str | None:
+async def _text(
+    comparison: ReplyComparison, reading: Reading, content_type: str | None
+) -> str | None:
     """The text of a body, also where the rules compare its bytes."""
     body = reading.body
     if reading.text is not None or not body:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from scheduler.content.clocks import kept_time, shows_time
-from scheduler.content.learning import find_masks
+from scheduler.content.differences import find_masks
 from scheduler.content.masks import apply_masks
 from scheduler.content.reading import CompareRules, read
 

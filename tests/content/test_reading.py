@@ -37,7 +37,7 @@ def test_minified_markup_reads_the_same():
 
 
 @pytest.mark.parametrize(
-    "furniture",
+    "boilerplate",
     [
         "<nav><a href=/>Home {}</a></nav>",
         "<header><a href=/>Shop {}</a></header>",
@@ -51,8 +51,8 @@ def test_minified_markup_reads_the_same():
     ],
 )
 @pytest.mark.parametrize("frame", ["<main>{}</main>", "<div role=main>{}</div>", "<div>{}</div>"])
-def test_furniture_counts_only_when_all_text_is_compared(furniture, frame):
-    old, new = (frame.format(PROSE) + furniture.format(word) for word in ("old", "new"))
+def test_boilerplate_counts_only_when_all_text_is_compared(boilerplate, frame):
+    old, new = (frame.format(PROSE) + boilerplate.format(word) for word in ("old", "new"))
     assert text(old) == text(new) == text(PROSE)
     assert text(old, compare="text") != text(new, compare="text")
 
@@ -85,7 +85,7 @@ def test_furniture_counts_only_when_all_text_is_compared(furniture, frame):
         '<a title="<!-- <script>">x</a> Clause {}',
     ],
 )
-def test_content_that_looks_like_furniture_is_kept(page):
+def test_content_that_looks_like_boilerplate_is_kept(page):
     assert text(page.format(7)) != text(page.format(8))
 
 

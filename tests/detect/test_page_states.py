@@ -1,4 +1,4 @@
-"""Pages that go, move, fail, or are replaced by a stand-in."""
+"""Pages that go, move, fail, or are replaced by a soft error."""
 
 import json
 import random
@@ -59,7 +59,7 @@ async def test_many_pages_may_go_while_others_stay():
 
 @pytest.mark.parametrize("compare", ["main", "text", "bytes"])
 @pytest.mark.parametrize(
-    "stand_in",
+    "soft_error",
     [
         "<h1>Sorry, /p{page} was not found</h1>",
         "<title>Just a moment...</title>Ray {time}",
@@ -69,10 +69,10 @@ async def test_many_pages_may_go_while_others_stay():
     ],
     ids=lambda text: text[:24],
 )
-async def test_a_stand_in_is_held_from_the_first_page_that_shows_it(stand_in, compare):
+async def test_a_soft_error_is_held_from_the_first_page_that_shows_it(soft_error, compare):
     desk = await crawled(6, compare=compare)
     good, copies = desk.serve, dict(desk.copies)
-    desk.serve = {p: lambda p=p: stand_in.format(page=p, time=desk.time) for p in good}
+    desk.serve = {p: lambda p=p: soft_error.format(page=p, time=desk.time) for p in good}
     assert await desk.verdicts(4, after=CYCLE / 16) == ["suspect"] * 4
     for _ in range(12):
         assert await desk.round() == ["suspect"] * 6

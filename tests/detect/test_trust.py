@@ -13,13 +13,13 @@ async def test_a_stuck_etag_is_caught_without_probes_and_its_change_is_no_eviden
     desk = Desk()
     await desk.see(priced(1, ETag='"x"'))
     desk.serve[0] = priced(2, ETag='"x"')
-    findings = [await desk.visit() for _ in range(10)]
-    assert [finding.undated for finding in findings if finding.event] == [True]
+    judgements = [await desk.visit() for _ in range(10)]
+    assert [judgement.undated for judgement in judgements if judgement.event] == [True]
     assert desk.trust("etag") == "distrusted"
 
     desk.serve[0] = priced(3, ETag='"x"')
-    finding = await desk.visit()
-    assert (finding.verdict, finding.undated, desk.sent[-1]) == ("changed", False, None)
+    judgement = await desk.visit()
+    assert (judgement.verdict, judgement.undated, desk.sent[-1]) == ("changed", False, None)
 
 
 async def test_an_honest_date_is_still_sent_beside_a_stuck_etag():
@@ -101,9 +101,9 @@ async def test_an_honest_lastmod_earns_the_right_to_bring_visits_forward():
     for price in range(6):
         believed.append(claim(desk, desk.time + 1))
         desk.serve[0] = priced(price)
-        finding = await desk.visit()
+        judgement = await desk.visit()
     assert believed == [False] * 4 + [True] * 2
-    assert finding.change_age == pytest.approx(CYCLE)  # one change in the whole gap
+    assert judgement.change_age == pytest.approx(CYCLE)  # one change in the whole gap
 
     await desk.see(priced(7))
     assert not claim(desk, desk.time - 10)  # the visit came before the source was read

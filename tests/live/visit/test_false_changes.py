@@ -172,7 +172,7 @@ async def test_new_rules_and_a_new_fingerprint_are_no_change(monkeypatch):
         for table in ({}, {"select": "main p"}, {"ignore": r"Lot \d"}, {"compare": "text"}, None):
             if table is None:
                 monkeypatch.setattr(reading, "FINGERPRINT_VERSION", reading.FINGERPRINT_VERSION + 1)
-                monkeypatch.setattr(reading, "mask_volatile", lambda text, _: text.upper())
+                monkeypatch.setattr(reading, "mask_known_noise", lambda text, _: text.upper())
             async with crawling(site.urls(), hosts={site.host: table or {}}, **FAST):
                 await until_visits(site.urls(), 2)
         assert {page["changes"] for page in pages().values()} == {0}

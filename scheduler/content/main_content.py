@@ -1,4 +1,4 @@
-"""Tell a page's content from its furniture: menus, footers, banners and widgets.
+"""Tell a page's content from its boilerplate: menus, footers, banners and widgets.
 
 A name is only ever a hint. `id="cookies"` may be a clause of a privacy policy and `class="menu"` a
 restaurant's, so each rule also looks at the element, and in doubt the text stays.
@@ -75,6 +75,8 @@ def _is_footer(node: LexborNode, text: str) -> bool:
 
 
 class _Hint(NamedTuple):
+    """What a word in a class or id suggests, and the check that the element bears it out."""
+
     label: str
     fits: Callable[[LexborNode, str], bool]
 
@@ -99,14 +101,14 @@ _SURROUNDINGS = _BANNERS | _hints(
 )
 
 
-def content(
+def find_content(
     body: LexborNode, source: bytes, title: str, main_only: bool, left_out: list[str] | None
 ) -> list[LexborNode]:
-    """Take the furniture out of the tree, and give the elements that hold the content."""
+    """Take the boilerplate out of the tree, and give the elements that hold the content."""
     drop_code(body)
-    page = _Page(body, source, title, left_out)
+    pruner = _Pruner(body, source, title, left_out)
     if not main_only:
-        page.drop_named(body, _WIDGETS)
+        pruner.drop_named(body, _WIDGETS)
         return [body]
 
     mains = [n for n in body.css("main,[role=main]") if not any(map(_is_main, ancestors(n)))]
@@ -114,8 +116,8 @@ def content(
     if not mains or 3 * len(main_text.strip()) < len(body.text_lexbor().strip()):
         size = _size(main_text)
         everything = body.clone()
-        page.drop_landmarks(has_main=size > 0)
-        page.drop_named(body, _SURROUNDINGS)
+        pruner.drop_landmarks(has_main=size > 0)
+        pruner.drop_named(body, _SURROUNDINGS)
         remaining = _size(body.text_lexbor())
         if not remaining:
             if left_out:
@@ -129,8 +131,8 @@ def content(
     for main in mains:
         for menu in main.css("nav"):
             if _size(menu.text_lexbor()) < _size(main_text) / 2:  # else it is the content
-                page.drop(menu, "menu")
-        page.drop_named(main, _BANNERS)
+                pruner.drop(menu, "menu")
+        pruner.drop_named(main, _BANNERS)
     return mains
 
 
@@ -147,7 +149,9 @@ def ancestors(node: LexborNode) -> Iterator[LexborNode]:
         parent = parent.parent
 
 
-class _Page:
+class _Pruner:
+    """Takes boilerplate out of one page's tree, and notes what it took."""
+
     def __init__(
         self, body: LexborNode, source: bytes, title: str, left_out: list[str] | None
     ) -> None:

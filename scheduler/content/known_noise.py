@@ -28,7 +28,9 @@ _ID = r"(?:(?=[\w+/=-]*\d)[\w+/=-]{6,}|[a-f]{6,}\b)"
 _IS = r"\"?(?: ?[:=#：] ?| )\"?"
 
 
-class _Pattern(NamedTuple):
+class _NoisePattern(NamedTuple):
+    """One way in which pages write a value that changes by itself."""
+
     label: str
     keys: frozenset[str]  # a line without one of these words is not searched
     source: str  # the group "it" is masked, or else the whole match
@@ -78,77 +80,77 @@ _COUNTED = _any(v.COUNTED)
 _TIME_OR_DATE = r"\d(?:[:/.-]\d|\d{3}| \d\d:)"
 
 _PATTERNS = (
-    _Pattern(
+    _NoisePattern(
         "relative time", _AGO_KEYS, _ago(f"{v.SHORT_UNITS}|{v.LONG_UNITS}", _BEFORE, _AFTER),
         _outside_prose,
     ),
-    _Pattern("relative time", _AGO_KEYS, _ago(v.SHORT_UNITS, v.AGO_BEFORE, v.AGO_AFTER)),
-    _Pattern("relative time", v.JUST_NOW_KEYS, rf"\b(?:{v.JUST_NOW})\b", _outside_prose),
-    _Pattern(
+    _NoisePattern("relative time", _AGO_KEYS, _ago(v.SHORT_UNITS, v.AGO_BEFORE, v.AGO_AFTER)),
+    _NoisePattern("relative time", v.JUST_NOW_KEYS, rf"\b(?:{v.JUST_NOW})\b", _outside_prose),
+    _NoisePattern(
         "relative time",
         frozenset({_UNSPACED}),
         r"(?<!\d)\d+ ?(?:秒钟?|分[钟鐘]?|小[时時]|時間|天|日|週間|周|[个個かヶ]月"
         r"|초|분|시간|일|주|개월|วินาที|นาที|ชั่วโมง|วัน) ?(?:前|전|ที่แล้ว)(?!\w)|刚刚(?!\w)",
         _outside_prose,
     ),
-    _Pattern(
+    _NoisePattern(
         "counter",
         v.COUNTED,
         rf"{_OPEN}{_COUNT} (?:page |total |unique )?{_COUNTED}(?: today| so far| online)?{_CLOSE}",
     ),
-    _Pattern(
+    _NoisePattern(
         "counter",
         v.COUNTED,
         rf"(?:{_OPEN}|you are )(?:page |total |unique )?{_COUNTED}"
         rf"(?: count| counter| number| no\.| today| online)?{_IS}(?P<it>{_COUNT}){_CLOSE}",
     ),
-    _Pattern(
+    _NoisePattern(
         "counter",
         v.words("viewed visited accessed"),
         rf"(?:{_OPEN}|been )(?:viewed|visited|accessed) (?P<it>{_COUNT} times?)\b",
         sign=r"ed \d",
     ),
-    _Pattern(
+    _NoisePattern(
         "counter",
         v.words("online viewing watching"),
         rf"{_OPEN}(?P<it>{_COUNT}) (?:people|users|members|guests|others) (?:are )?"
         r"(?:online|viewing|watching)\b",
     ),
-    _Pattern(
+    _NoisePattern(
         "counter",
         frozenset({_UNSPACED}),
         rf"(?<!\w)(?:(?:{v.COUNTED_UNSPACED})[:：]? ?{_COUNT}次?"
         rf"|{_COUNT} ?次?(?:{v.COUNTED_UNSPACED}))(?!\w)",
     ),
-    _Pattern(
+    _NoisePattern(
         "trace id",
         v.TRACED | {"nonce"} | {f"{w}{j}id" for w in v.TRACED for j in ("", "-", "_")},
         rf"\b(?:{_any(v.TRACED)}[ _-]?(?:id|token)|trace|nonce){_IS}(?P<it>{_ID})",
     ),
-    _Pattern(
+    _NoisePattern(
         "clock",
         v.NOW_KEYS,
         rf"\b(?:{v.NOW_LABELS}){_IS}(?P<it>{_STAMP}|{v.DATE})",
         _outside_prose,
         _TIME_OR_DATE,
     ),
-    _Pattern(
+    _NoisePattern(
         "clock",
         v.MADE_KEYS,
         rf"(?:{_OPEN}|page (?:was )?)(?:{v.MADE_LABELS})(?:[ _]?(?:at|on|am|um|le|à|el|em))?{_IS}"
         rf"(?P<it>(?={v.DATE}|\d\d?:\d\d:|\d{{10}}){_STAMP})",  # not "Served at 12:30"
     ),
-    _Pattern(
+    _NoisePattern(
         "clock",
         frozenset({_UNSPACED}),
         rf"(?:当前时间|服务器时间|現在時刻)[:：]? ?(?P<it>{_STAMP})",
     ),
-    _Pattern(
+    _NoisePattern(
         "timer",
         v.MADE_KEYS,
         rf"\b(?:{v.MADE_LABELS}) (?:in|en|за) (?P<it>\d+(?:[.,]\d+)? ?(?:ms|µs)|\d+[.,]\d+ ?s\w*)",
     ),
-    _Pattern(
+    _NoisePattern(
         "weather",
         v.WEATHER,
         rf"{_OPEN}(?:current |local |today's )?{_any(v.WEATHER)}\b"
@@ -169,8 +171,8 @@ _SPELT = frozenset(_SPELLINGS)
 _KEYS_WITHOUT_DIGIT = _AGO_KEYS | v.JUST_NOW_KEYS | v.TRACED
 
 
-def mask_volatile(text: str, left_out: list[str] | None = None) -> str:
-    """`text` with a placeholder such as ‹counter› for each volatile value."""
+def mask_known_noise(text: str, left_out: list[str] | None = None) -> str:
+    """`text` with a placeholder such as ‹counter› for each value that changes by itself."""
     return "".join([_mask_piece(piece, left_out) for piece in pieces(text, "\n")])
 
 
@@ -216,7 +218,7 @@ def _words(text: str) -> list[str]:
     return text.replace("=", " ").replace(":", " ").split()
 
 
-def _mask_line(line: str, pattern: _Pattern, left_out: list[str] | None) -> str:
+def _mask_line(line: str, pattern: _NoisePattern, left_out: list[str] | None) -> str:
     if pattern.sign and not _compiled(pattern.sign).search(line):
         return line
     for match in reversed(list(_compiled(pattern.source).finditer(line))):

@@ -40,7 +40,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 _STAMP = re.compile(STAMP)
 
 
-class Spot(NamedTuple):
+class _Spot(NamedTuple):
     """A stretch of one line that varies."""
 
     line: int  # in the last text
@@ -88,7 +88,7 @@ def skeleton(text: str) -> str:
     return _FIGURE.sub(lambda match: ANY_FIGURE if _DIGIT.search(match[0]) else match[0], text)
 
 
-def _spots(texts: Sequence[str]) -> Iterator[Spot]:
+def _spots(texts: Sequence[str]) -> Iterator[_Spot]:
     for number, versions in _varying_lines(texts):
         if max(map(len, versions)) <= _LONGEST_LINE:
             yield from _line_spots(number, [_TOKENS.findall(line) for line in versions])
@@ -143,11 +143,11 @@ def _varying_lines(texts: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
             yield row[-1][0], [line for _, line in row]
 
 
-def _line_spots(number: int, rows: list[list[str]]) -> Iterator[Spot]:
-    def spot(first: int, trailing: int) -> Spot:
+def _line_spots(number: int, rows: list[list[str]]) -> Iterator[_Spot]:
+    def spot(first: int, trailing: int) -> _Spot:
         values = tuple("".join(row[first : len(row) - trailing]) for row in rows)
         start = sum(map(len, rows[-1][:first]))
-        return Spot(number, start, start + len(values[-1]), values)
+        return _Spot(number, start, start + len(values[-1]), values)
 
     size = min(map(len, rows))
     same = [len(set(column)) == 1 for column in zip(*rows, strict=False)]
@@ -165,7 +165,7 @@ def _line_spots(number: int, rows: list[list[str]]) -> Iterator[Spot]:
     yield spot(first, trailing)
 
 
-def _shape(spot: Spot, line: str) -> Shape | None:
+def _shape(spot: _Spot, line: str) -> Shape | None:
     near = line[max(0, spot.start - 20) : spot.start].rsplit("|", 1)[-1]
     if (
         not all(spot.values)
