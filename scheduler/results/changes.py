@@ -42,9 +42,9 @@ def read_changes(db: Database, *, after: int | None = None, limit: int = _BATCH)
     return [_change(row) for row in rows]
 
 
-def latest_changes(db: Database, limit: int) -> list[Change]:
+def latest_changes(db: Database, limit: int, *, before: int | None = None) -> list[Change]:
     """Newest first."""
-    return [_change(row) for row in newest_events(db, limit)]
+    return [_change(row) for row in newest_events(db, limit, before)]
 
 
 def iterate_changes(

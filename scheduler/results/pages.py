@@ -16,6 +16,8 @@ from store.rows import CRAWL_ARM, State, Version
 SORTS = tuple(stored.SORT_COLUMNS)
 REMOVED = "removed"  # not a state of the crawl: only a page that is asked for by name has it
 
+STATES = [state.value for state in State]
+
 
 class PageInfo(TypedDict):
     url: str

@@ -12,7 +12,7 @@ from scheduler.inputs.rates_file import Rates
 from scheduler.model.allocation import POLICIES
 from scheduler.model.budget import Problem
 from scheduler.model.closed_forms import Floats, expected, page_age, page_freshness
-from scheduler.results.stored import StoredCrawl, remembered_settings
+from scheduler.results.stored import Database, remembered_settings
 from scheduler.results.values import finite, per_day
 from scheduler.settings import Settings, make_settings
 from scheduler.units import DAY
@@ -66,9 +66,12 @@ def given_pages(rates: Rates, settings: Settings) -> Pages:
     return Pages(rates, np.array(delays))
 
 
-def crawl_pages(crawl: StoredCrawl, settings: Settings) -> Pages:
-    last_run = make_settings({"host_delay": remembered_settings(crawl.db).get("host_delay")})
-    return learnt_pages(stored_rates(crawl.db), settings, last_run)
+def crawl_pages(db: Database, settings: Settings) -> Pages:
+    return learnt_pages(stored_rates(db), settings, last_runs_delay(db))
+
+
+def last_runs_delay(db: Database) -> Settings:
+    return make_settings({"host_delay": remembered_settings(db).get("host_delay")})
 
 
 def learnt_pages(rows: list[StoredRate], settings: Settings, last_run: Settings) -> Pages:
@@ -96,13 +99,13 @@ def learnt_pages(rows: list[StoredRate], settings: Settings, last_run: Settings)
     return Pages(rates, np.array(delays), learnt=True, without_estimate=int(unknown.sum()))
 
 
-def make_plan(pages: Pages, settings: Settings, policy: str, target: float | None) -> Plan:
-    """For the budget of `settings`, or else for the least budget that reaches `target`."""
+def allocation_problem(pages: Pages, settings: Settings, policy: str) -> Problem:
+    """The one set of assumptions behind `plan` and the chart of what more budget would buy."""
     rates = pages.rates
     with np.errstate(divide="ignore"):
         caps = 1 / pages.delay
     like_a_run = pages.learnt and settings.max_interval is None
-    problem = Problem(
+    return Problem(
         rates.rate,
         rates.weight,
         rates.host,
@@ -113,6 +116,12 @@ def make_plan(pages: Pages, settings: Settings, policy: str, target: float | Non
         max_interval=settings.max_interval or math.inf,
         max_cycles=MAX_INTERVAL_CYCLES if like_a_run else math.inf,
     )
+
+
+def make_plan(pages: Pages, settings: Settings, policy: str, target: float | None) -> Plan:
+    """For the budget of `settings`, or else for the least budget that reaches `target`."""
+    rates = pages.rates
+    problem = allocation_problem(pages, settings, policy)
     budget = settings.budget or len(rates.pages) / DAY
     solved = {name: _solve(replace(problem, policy=name), budget, target) for name in POLICIES}
     summary, visit_rate, capped = solved[policy]
@@ -133,7 +142,7 @@ def make_plan(pages: Pages, settings: Settings, policy: str, target: float | Non
                 "host": rates.hosts[host],
                 "pages": int(sizes[host]),
                 "delay_s": float(pages.delay[host]),
-                "cap_per_day": per_day(float(caps[host])),
+                "cap_per_day": per_day(float(problem.host_cap[host])),
                 "staleness": float(staleness[host]),
             }
             for host in np.argsort(-staleness, kind="stable")

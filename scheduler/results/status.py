@@ -16,6 +16,8 @@ from store.database import Database
 from store.experiments import list_experiments
 from store.facts import get_fact
 from store.reads import totals
+from store.reads.events import last_event_id
+from store.reads.overview import KEPT_FRESH
 from store.rows import CRAWL_ARM, Period, State
 from store.running import is_running
 
@@ -62,13 +64,33 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
 
 
 def require_pages(db: Database, *, or_removed: bool = False) -> None:
-    if not totals.is_empty(db) or (or_removed and totals.has_had_pages(db)):
+    if has_pages_or_sources(db) or (or_removed and totals.has_had_pages(db)):
         return
     if list_experiments(db):
         raise InputError(
             f"{db.name} holds only A/B tests, and no crawl; `recrawl ab --show last` prints one"
         )
     raise InputError(f"the crawl in {db.name} has no pages; add some with `recrawl add`")
+
+
+def has_pages_or_sources(db: Database) -> bool:
+    return not totals.is_empty(db)
+
+
+def holds_only_tests(db: Database) -> bool:
+    """Whether A/B tests are all that has run in this database."""
+    return bool(list_experiments(db)) and totals.sum_periods(db) is None
+
+
+def kept_fresh(status: Status) -> int:
+    """How many pages have a copy that is being kept fresh."""
+    return sum(status["states"][state] for state in KEPT_FRESH)
+
+
+def check_running(db: Database) -> bool:
+    """Whether a run is active. Raises StoreError if the database cannot be read."""
+    last_event_id(db)
+    return is_running(db)
 
 
 def summarise_freshness(period: Period) -> Freshness:

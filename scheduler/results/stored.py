@@ -8,6 +8,7 @@ from scheduler.config import database_target, load_settings, worth_remembering
 from scheduler.results.status import require_pages
 from store.database import Database, open_database
 from store.facts import get_fact, set_fact
+from store.running import is_running
 
 if TYPE_CHECKING:
     from scheduler.settings import Settings
@@ -53,6 +54,10 @@ class StoredCrawl:
         """The database, or an InputError that says why it has nothing to show."""
         require_pages(self.db, or_removed=or_removed)
         return self.db
+
+    @property
+    def is_running(self) -> bool:
+        return is_running(self.db)
 
     def close(self) -> None:
         """A later use opens the database again."""

@@ -1,6 +1,8 @@
 """The view of the demo: several crawls of one mock world, whose truth is known."""
 
+from scheduler.results.figures import CrawlFigures
 from scheduler.results.status import read_status
+from scheduler.results.stored import StoredCrawl, remembered_settings
 from scheduler.settings import make_settings
 from scheduler.units import DAY
 from scheduler.views import wording
@@ -12,8 +14,6 @@ from scheduler.views.panels import PANELS, Evidence
 from scheduler.views.rendering import Answer, Panel, Table, Tile
 from scheduler.views.truth import thinned
 from scheduler.views.wording import count, duration, percent, percent_range
-from store.database import open_database
-from store.facts import get_fact
 
 _POINTS_IN_A_LINE = 60
 _CLOSER_LOOK = ("freshness", "rates", "visits", "calibration", "spending")
@@ -88,9 +88,10 @@ def _scores_panel(demo: Demo) -> Panel:
 
 
 def _closer_look(crawl: DemoCrawl) -> list[Panel]:
-    with open_database(crawl.database, create=False) as db:
-        settings = make_settings(get_fact(db, "settings", {}))
-        evidence = Evidence(db, read_status(db), settings, truth=crawl.truth)
+    with StoredCrawl(crawl.database) as stored:
+        db = stored.db
+        settings = make_settings(remembered_settings(db))
+        evidence = Evidence(CrawlFigures(db, read_status(db), settings), crawl.truth)
         panels = [PANELS[name](evidence) for name in _CLOSER_LOOK]
         return [
             PANELS["budget"](evidence),

@@ -1,9 +1,10 @@
 """The view of an A/B test."""
 
 import re
-from dataclasses import replace
 
 from scheduler.results.experiment import ExperimentResult, experiment_result, find_experiment
+from scheduler.results.figures import arm_periods
+from scheduler.results.stored import Database
 from scheduler.views import history, wording
 from scheduler.views.charts import comparisons, scales, timelines
 from scheduler.views.charts.style import distinct_pens
@@ -11,9 +12,6 @@ from scheduler.views.comparison import Comparison, difference_panel, difference_
 from scheduler.views.inputs import Difference
 from scheduler.views.rendering import Answer, Panel, Table, Tile
 from scheduler.views.wording import count, duration, number, percent, percent_range
-from store.database import Database
-from store.reads import overview
-from store.rows import Period
 
 _SHARE = re.compile(r"\b[01]\.\d{3}\b")
 
@@ -109,7 +107,7 @@ def _timeline(db: Database, result: ExperimentResult) -> list[Panel]:
     pens = distinct_pens([arm["policy"] for arm in result["arms"]])
     curves = []
     for arm, scored, pen in zip(arms, result["arms"], pens, strict=True):
-        periods = _in_running_time(overview.timeline(db, history.SLOTS, arm=arm))
+        periods = arm_periods(db, arm)
         measured = history.measured_curve(periods)
         # Without its band, since several would hide each other.
         curves.append(timelines.Curve(scored["name"], pen, measured.times, measured.values))
@@ -125,14 +123,6 @@ def _timeline(db: Database, result: ExperimentResult) -> list[Panel]:
     )
     caption = "Each point rests on part of the probes, so it is far less sure than the means."
     return [Panel("freshness", "Freshness over time", caption, chart)]
-
-
-def _in_running_time(periods: list[Period]) -> list[Period]:
-    moved: list[Period] = []
-    for period in periods:
-        start = moved[-1].ended_at if moved else 0.0
-        moved.append(replace(period, started_at=start, ended_at=start + period.covered))
-    return moved
 
 
 def _arms_table(result: ExperimentResult) -> Table:

@@ -4,11 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from scheduler.results.figures import Period
 from scheduler.results.status import summarise_freshness
 from scheduler.views.charts.timelines import MEASURED, PREDICTED, Curve, Spend
-from store.rows import Period
-
-SLOTS = 90
 
 _PROBES_IN_A_POINT = 60  # an interval of about ±10 points
 _REQUESTS_IN_A_BAR = 40

@@ -2,74 +2,51 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from scheduler.measure.freshness import wilson
-from scheduler.results.types import Status
-from scheduler.settings import Settings
+from scheduler.model.closed_forms import Floats
+from scheduler.results.figures import SLOTS, CrawlFigures
 from scheduler.units import DAY
 from scheduler.views import history
 from scheduler.views.charts import learning, timelines
 from scheduler.views.inputs import Series
-from scheduler.views.outlook import outlook
 from scheduler.views.rendering import Panel
 from scheduler.views.truth import thinned
 from scheduler.views.wording import count, duration, every, listed, number, percent, points
-from store.database import Database
-from store.reads import overview
-from store.rows import Period
-
-SAMPLE_SIZE = 2000
 
 _NO_RATES = "Appears once pages have been revisited, and their change rates learnt."
 _SLOWEST_SHOWN = 1e-6  # of the mean rate; a log scale has no place for 0
 
 
-class Evidence:
-    """What the charts are drawn from. Each part is read when it is first needed."""
+class Evidence(NamedTuple):
+    """What the charts are drawn from: a crawl's figures, and the truth where a mock knows it."""
 
-    def __init__(
-        self,
-        db: Database,
-        status: Status,
-        settings: Settings,
-        *,
-        start: float | None = None,
-        truth: Series | None = None,
-    ) -> None:
-        self.db, self.status, self.settings = db, status, settings
-        self.start, self.truth = start, truth
-        self.budget = (status["budget_per_day"] or 0) / DAY
-
-    @cached_property
-    def periods(self) -> list[Period]:
-        return overview.timeline(self.db, history.SLOTS, ended_after=self.start)
-
-    @cached_property
-    def sample(self) -> overview.Sample:
-        return overview.sample_pages(self.db, SAMPLE_SIZE)
+    figures: CrawlFigures
+    truth: Series | None = None
 
     @property
-    def knows_rates(self) -> bool:
-        return any(page.rate > 0 for page in self.sample.pages)
+    def rates(self) -> Floats:
+        """Of a sample of the pages that have one."""
+        return np.array([page.rate for page in self.figures.learnt.pages], dtype=np.float64)
 
     @property
     def no_history(self) -> str:
-        if self.start is None:
+        if self.figures.start is None:
             return "Appears once the crawl has run for a little while."
         return "The crawl has recorded nothing in this time."
 
 
 def freshness_panel(evidence: Evidence) -> Panel:
     panel = Panel("freshness", "How fresh is the copy?", evidence.no_history)
-    periods = evidence.periods
+    periods = evidence.figures.periods
     if not periods:
         return panel
     start, end = periods[0].started_at, periods[-1].ended_at
     measured, predicted = history.measured_curve(periods), history.predicted_curve(periods)
-    truth = thinned(evidence.truth or Series((), ()), start, end, history.SLOTS // 2)
+    truth = thinned(evidence.truth or Series((), ()), start, end, SLOTS // 2)
     captions = (
         (measured, "Measured is the share of random probes that found the copy fresh."),
         (predicted, "Predicted is what the model expected, before it saw the outcome."),
@@ -84,8 +61,8 @@ def freshness_panel(evidence: Evidence) -> Panel:
 
 def spending_panel(evidence: Evidence) -> Panel:
     panel = Panel("spending", "Where does the budget go?", evidence.no_history)
-    requests = evidence.status["requests"]
-    if not evidence.periods or not requests["total"]:
+    requests = evidence.figures.status["requests"]
+    if not evidence.figures.periods or not requests["total"]:
         return panel
     kinds = (
         (requests["visits"], "visits"),
@@ -94,19 +71,20 @@ def spending_panel(evidence: Evidence) -> Panel:
         (requests["other"], "others (robots.txt, redirects, sources, rechecks)"),
     )
     shares = [f"{percent(amount / requests['total'])} {name}" for amount, name in kinds if amount]
-    chart = timelines.spending(history.spends(evidence.periods), evidence.budget)
+    chart = timelines.spending(history.spends(evidence.figures.periods), evidence.figures.budget)
     caption = f"Of {count(requests['total'], 'request')}: {listed(shares)}."
     return panel._replace(caption=caption, chart=chart)
 
 
 def budget_panel(evidence: Evidence) -> Panel:
     panel = Panel("budget", "What would more budget buy?", _NO_RATES)
-    if not (evidence.knows_rates and evidence.budget):
+    figures = evidence.figures
+    if not (figures.budget and any(page.rate for page in figures.sample.pages)):
         return panel
-    if not any(page.weight for page in evidence.sample.pages):
+    if not any(page.weight for page in figures.sample.pages):
         return panel._replace(caption="Appears once some pages have a weight above 0.")
-    ahead = outlook(evidence.sample, evidence.budget, evidence.settings)
-    policy = evidence.status["policy"] or ""
+    ahead = figures.budget_curves()
+    policy = figures.status["policy"] or ""
     policy = policy if policy in ahead.freshness else "optimal"
     half, today, double = (ahead.at(policy, factor) for factor in (0.5, 1, 2))
     caption = (
@@ -114,22 +92,21 @@ def budget_panel(evidence: Evidence) -> Panel:
         f"freshness, and half would cost {points(max(0, today - half))}. The curves take the "
         "learnt rates as exact."
     )
-    chart = learning.budget_curves(ahead.budgets, ahead.freshness, evidence.budget)
+    chart = learning.budget_curves(ahead.budgets, ahead.freshness, figures.budget)
     return panel._replace(caption=caption, chart=chart)
 
 
 def rates_panel(evidence: Evidence) -> Panel:
     panel = Panel("rates", "How often do pages change?", _NO_RATES)
-    if not evidence.knows_rates:
+    if not (rates := evidence.rates).any():
         return panel
-    rates = np.array([page.rate for page in evidence.sample.pages])
     mean = float(rates.mean())
     spread = float(rates.std()) / mean
     caption = (
         f"The median page changes {every(float(np.median(rates)) * DAY)}. The gamma has the same "
         f"mean rate (a change {every(mean * DAY)}) and spread (δ = {spread:.2f})."
     )
-    if len(rates) < evidence.sample.out_of:
+    if len(rates) < evidence.figures.learnt.out_of:
         caption += f" From a sample of {count(len(rates), 'page')}."
     chart = learning.change_rates(np.maximum(rates, _SLOWEST_SHOWN * mean), mean, spread)
     return panel._replace(caption=caption, chart=chart)
@@ -137,10 +114,9 @@ def rates_panel(evidence: Evidence) -> Panel:
 
 def visits_panel(evidence: Evidence) -> Panel:
     panel = Panel("visits", "Which pages get the visits?", _NO_RATES)
-    if not evidence.knows_rates:
+    if not (rates := evidence.rates).any():
         return panel
-    pairs = [(page.rate, page.interval or math.inf) for page in evidence.sample.pages]
-    rates, intervals = np.array(pairs).T
+    intervals = np.array([each or math.inf for each in evidence.figures.learnt.intervals])
     shortest, longest = float(intervals.min()), float(intervals.max())
     if math.isinf(shortest):
         return panel._replace(caption="No visit is planned yet.")
@@ -152,7 +128,7 @@ def visits_panel(evidence: Evidence) -> Panel:
             f"and the least visited {every(DAY / longest)}."
         )
     fastest_is_spared = intervals[rates.argmax()] > 1.5 * shortest
-    if fastest_is_spared and "optimal" in str(evidence.status["policy"]):
+    if fastest_is_spared and "optimal" in str(evidence.figures.status["policy"]):
         caption += " A page that changes too fast to stay fresh gets fewer visits, not more."
     chart = learning.visit_rates(np.maximum(rates, _SLOWEST_SHOWN * rates.mean()), 1 / intervals)
     return panel._replace(caption=caption, chart=chart)
@@ -160,9 +136,11 @@ def visits_panel(evidence: Evidence) -> Panel:
 
 def calibration_panel(evidence: Evidence) -> Panel:
     panel = Panel("calibration", "Can the model be trusted?", "Appears once pages are revisited.")
-    rows = [row for row in overview.calibration(evidence.db, ended_after=evidence.start) if row[0]]
+    rows = evidence.figures.calibration
     if not rows:
-        return panel if evidence.start is None else panel._replace(caption=evidence.no_history)
+        return (
+            panel if evidence.figures.start is None else panel._replace(caption=evidence.no_history)
+        )
     dots = [
         learning.CalibrationPoint(chances / visits, changes / visits, *wilson(changes, visits))
         for visits, chances, changes in rows

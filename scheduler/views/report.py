@@ -3,9 +3,10 @@
 import time
 
 from scheduler.errors import InputError
-from scheduler.results.experiment import experiment_ids
+from scheduler.results.figures import CrawlFigures
 from scheduler.results.files import whole_file
 from scheduler.results.status import read_status
+from scheduler.results.stored import Database
 from scheduler.settings import Settings
 from scheduler.views.comparison import Comparison
 from scheduler.views.crawl import overview_context
@@ -16,8 +17,6 @@ from scheduler.views.panels import PANELS, Evidence
 from scheduler.views.rendering import render
 from scheduler.views.simulation import simulation_view
 from scheduler.views.truth import thinned
-from store.database import Database
-from store.reads.totals import sum_periods
 
 
 def write_simulation_report(simulation: Simulation, path: str) -> None:
@@ -33,11 +32,6 @@ def write(html: str, path: str, db: Database | None = None) -> None:
         file.write(html.encode(errors="replace"))
 
 
-def holds_only_tests(db: Database) -> bool:
-    """Whether A/B tests are all that has run in this database."""
-    return bool(experiment_ids(db)) and sum_periods(db) is None
-
-
 def experiment_report(db: Database, test: int | None = None) -> str:
     return _comparison_report(experiment_view(db, test))
 
@@ -48,9 +42,10 @@ def crawl_report(
     now = time.time()
     status = read_status(db, since=since)
     start = None if since is None else now - since
-    evidence = Evidence(db, status, settings, start=start, truth=truth)
-    if truth and evidence.periods:
-        first, last = evidence.periods[0].started_at, evidence.periods[-1].ended_at
+    figures = CrawlFigures(db, status, settings, start=start)
+    evidence = Evidence(figures, truth)
+    if truth and figures.periods:
+        first, last = figures.periods[0].started_at, figures.periods[-1].ended_at
         if not thinned(truth, first, last, 1).times:
             raise InputError(
                 "no time in the --truth file falls within the crawl; "

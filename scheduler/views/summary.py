@@ -1,22 +1,21 @@
 """A crawl's status in words: the answer, the main figures, and what needs attention."""
 
+from scheduler.results.status import kept_fresh
 from scheduler.results.types import Status
 from scheduler.results.values import cause_alone
 from scheduler.views import wording
 from scheduler.views.rendering import Answer, Tile
 from scheduler.views.wording import count, duration, number, pace, percent, percent_range
-from store.reads.overview import KEPT_FRESH
-from store.rows import State
 
 STATE_MEANINGS = {
-    State.OK: "kept fresh",
-    State.NEW: "not fetched yet",
-    State.UNSTABLE: "never the same",
-    State.FAILING: "errors",
-    State.SUSPECT: "doubtful replies",
-    State.GONE: "404 or 410",
-    State.MOVED: "redirected",
-    State.DISALLOWED: "by robots.txt",
+    "ok": "kept fresh",
+    "new": "not fetched yet",
+    "unstable": "never the same",
+    "failing": "errors",
+    "suspect": "doubtful replies",
+    "gone": "404 or 410",
+    "moved": "redirected",
+    "disallowed": "by robots.txt",
 }
 
 _WIDEST_USEFUL_INTERVAL = 0.3
@@ -30,12 +29,12 @@ def answer(status: Status, since: float | None = None) -> Answer:
         return Answer(
             f"Nothing was fetched in the last {_span(since)}.", "Choose a longer time to see more."
         )
-    waiting = status["states"][State.NEW]
+    waiting = status["states"]["new"]
     if waiting == status["pages"]:
         remedy = "Fetching has begun." if status["running"] else "`recrawl run` fetches them."
         return Answer(f"Your crawl of {pages} has no copy yet.", remedy)
-    kept = sum(status["states"][state] for state in KEPT_FRESH)
-    if not kept or (kept == status["states"][State.FAILING] and not _any_figure(status)):
+    kept = kept_fresh(status)
+    if not kept or (kept == status["states"]["failing"] and not _any_figure(status)):
         return Answer(
             "No page is being kept fresh.",
             "The table of states below counts the reasons, and `recrawl pages` gives each page’s.",
@@ -93,7 +92,7 @@ def tiles(status: Status) -> list[Tile]:
 
 def notices(status: Status) -> list[str]:
     found = [warning["message"] for warning in status["warnings"]]
-    if failing := status["states"][State.FAILING]:
+    if failing := status["states"]["failing"]:
         found.append(f"{count(failing, 'page')} could not be fetched at the last try.")
     if paused := [host["host"] for host in status["paused_hosts"]]:
         more = [count(len(paused) - _MOST_NAMED, "other")] * (len(paused) > _MOST_NAMED)

@@ -37,9 +37,10 @@ def events_after(db: Database, after: int, limit: int) -> FeedSlice:
         return FeedSlice([EventRow(*row) for row in connection.execute(query)], last_id)
 
 
-def newest_events(db: Database, limit: int) -> list[EventRow]:
+def newest_events(db: Database, limit: int, before: int | None = None) -> list[EventRow]:
+    query = _EVENTS if before is None else _EVENTS.where(events.c.id < before)
     with db.read() as connection:
-        rows = connection.execute(_EVENTS.order_by(events.c.id.desc()).limit(limit))
+        rows = connection.execute(query.order_by(events.c.id.desc()).limit(limit))
         return [EventRow(*row) for row in rows]
 
 

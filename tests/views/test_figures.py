@@ -6,16 +6,19 @@ import numpy as np
 import pytest
 
 from scheduler.model.closed_forms import freshness
+from scheduler.results.figures import CrawlFigures, budget_curves
 from scheduler.results.status import read_status
+from scheduler.results.stored import StoredCrawl
 from scheduler.settings import Settings
 from scheduler.views import history, summary, wording
 from scheduler.views.charts.learning import _gamma_per_decade
 from scheduler.views.inputs import Series
-from scheduler.views.outlook import outlook
 from scheduler.views.truth import thinned
-from store.pages import remove_pages
+from store.facts import set_fact
+from store.pages import add_pages, remove_pages
 from store.reads import overview
-from store.reads.overview import Sample, SampledPage
+from store.reads.estimates import RateSample, StoredRate, sample_rates
+from store.rows import NewPage
 from tests.views.crawls import HOUR, fill, period
 
 
@@ -31,21 +34,39 @@ def test_the_timeline_and_calibration_keep_every_count(db):
 def test_a_sample_is_spread_over_hosts_and_has_only_pages_that_are_kept_fresh(db):
     fill(db, pages=600)
     remove_pages(db, ["http://h0.test/0"])
-    sample = overview.sample_pages(db, 200)
+    sample = sample_rates(db, 200)
     assert sample.out_of == 598  # one was removed, and one has moved
-    _, sizes = np.unique([page.host_id for page in sample.pages], return_counts=True)
+    _, sizes = np.unique([page.host for page in sample.pages], return_counts=True)
     assert sizes == pytest.approx([67] * 3, abs=8)
-    assert sample == overview.sample_pages(db, 200)
+    assert sample == sample_rates(db, 200)
 
 
 def test_the_outlook_of_a_sample_is_that_of_all_pages():
     def uniform(delay):
-        sample = Sample([SampledPage(0.01, None, 1.0, 1, delay, 1000)] * 10, 1000)
-        return outlook(sample, 10.0, Settings(probe_share=0))
+        sample = RateSample(
+            [StoredRate("u", 0.01, 1.0, "h", delay)] * 10, [], {"h": 1000}, 1000, True
+        )
+        return budget_curves(sample, 10.0, Settings(host_delay=0), Settings(host_delay=0))
 
     assert uniform(None).at("uniform", 1) == pytest.approx(freshness(1))
     assert uniform(None).at("optimal", 2) == pytest.approx(freshness(0.5))
     assert uniform(0.1).at("uniform", 8) == pytest.approx(freshness(1))  # the host's cap holds it
+
+
+@pytest.mark.parametrize(
+    "chosen", [{}, {"order": "random", "probe_share": 0.2, "objective": "age", "host_delay": 200}]
+)
+def test_the_chart_of_budgets_and_plan_give_the_same_freshness(empty, cli, chosen):
+    fill(empty)
+    add_pages(empty, [NewPage(f"http://new.test/{n}", "new.test") for n in range(9)], 1.0)
+    set_fact(empty, "settings", chosen)
+    with StoredCrawl() as crawl:
+        curves = CrawlFigures(crawl.db, read_status(crawl.db), crawl.settings()).budget_curves()
+    for factor in (0.5, 1, 4):
+        plan = cli("plan", "--budget", f"{100 * factor}/hour", "--json").json
+        assert plan["pages_without_estimate"] == 9
+        for each in plan["policies"]:
+            assert curves.at(each["policy"], factor) == pytest.approx(each["freshness"], abs=1e-9)
 
 
 def test_the_fitted_gamma_has_the_given_mean_and_spread():

@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 from scheduler.cli.main import app
 from scheduler.errors import InputError
-from scheduler.results.status import read_status
+from scheduler.results.figures import CrawlFigures
+from scheduler.results.status import holds_only_tests, read_status
 from scheduler.settings import Settings
 from scheduler.views import report
 from scheduler.views.inputs import Demo, DemoCrawl, Difference, Series, SimulatedPolicy, Simulation
@@ -117,7 +118,7 @@ def test_one_page_with_an_extreme_rate_is_drawn(empty, rate, interval):
     set_fact(empty, "run", {"policy": "nutch", "budget": 1e-5})
     with Writer(empty, gather=0) as writer:
         writer.submit_all([visit(page, 1, b"a"), Estimate(0, page.id, rate, interval, None)])
-    evidence = Evidence(empty, read_status(empty), Settings())
+    evidence = Evidence(CrawlFigures(empty, read_status(empty), Settings()))
     panels = {name: make(evidence) for name, make in PANELS.items()}
     assert bool(panels["rates"].chart) == bool(panels["budget"].chart) == (rate > 0)
     assert not any("nan" in f"{p.caption}{p.chart and p.chart.svg}" for p in panels.values())
@@ -140,7 +141,7 @@ def test_a_database_of_tests_reports_on_the_latest(empty):
 
 def test_an_unfinished_test_shows_no_score(crawl):
     add_test(crawl, finished=False)
-    assert not report.holds_only_tests(crawl)
+    assert not holds_only_tests(crawl)
     run_report("--experiment", "last")
     assert "The scores wait for the end" in text(written(), "//main")
     assert "%" not in text(written(), "//main")

@@ -97,7 +97,7 @@ def _pages(
         return given_pages(read_rates(rates), settings), settings
     with stored_crawl(db, config, given) as crawl:
         settings = crawl.settings()
-        return crawl_pages(crawl, settings), settings
+        return crawl_pages(crawl.db, settings), settings
 
 
 def _print_plan(result: "Plan", rows: int | None, *, learnt: bool) -> None:

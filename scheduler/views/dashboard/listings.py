@@ -5,18 +5,19 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
 from scheduler.errors import InputError
+from scheduler.results.changes import latest_changes
 from scheduler.results.experiment import experiment_ids
-from scheduler.results.pages import count_pages, list_pages
+from scheduler.results.figures import CrawlFigures
+from scheduler.results.hosts import count_hosts, list_hosts
+from scheduler.results.pages import STATES, count_pages, list_pages
 from scheduler.results.types import Status
 from scheduler.units import parse_duration
-from scheduler.views.crawl import describe_hosts, overview_context
+from scheduler.views.crawl import overview_context
 from scheduler.views.dashboard.site import NotFoundError, Site
 from scheduler.views.experiment import experiment_view
 from scheduler.views.panels import PANELS, Evidence
 from scheduler.views.rendering import Answer
 from scheduler.views.wording import count, number
-from store.reads import overview
-from store.rows import State
 
 T = TypeVar("T")
 Query = Mapping[str, str]
@@ -69,7 +70,9 @@ def chart(site: Site, query: Query) -> str:
 
     def gather() -> Evidence:
         start = None if since is None else time.time() - since
-        return Evidence(site.db, site.status(since), site.settings(), start=start)
+        return Evidence(
+            CrawlFigures(site.db, site.status(since), site.crawl.settings(), start=start)
+        )
 
     def draw() -> str:
         evidence = site.tables.get(("evidence", since), gather)
@@ -101,7 +104,7 @@ def pages(site: Site, query: Query) -> str:
         paging=paging,
         q=search,
         state=state,
-        states=list(State),
+        states=STATES,
         host=host,
         sort=query.get("sort", ""),
         orders=_PAGE_ORDERS,
@@ -109,16 +112,16 @@ def pages(site: Site, query: Query) -> str:
 
 
 def hosts(site: Site, query: Query) -> str:
-    search, sort, now = query.get("q", "").strip(), query.get("sort", ""), time.time()
+    search, sort = query.get("q", "").strip(), query.get("sort", "")
     _choice(query, _HOST_ORDERS)
-    paging = _paging(query, overview.count_hosts(site.db, search), "host", ("q", "sort"))
-    found = overview.list_hosts(
-        site.db, now, search=search, order=sort or "requests", limit=ROWS, offset=paging.offset
+    paging = _paging(query, count_hosts(site.db, search), "host", ("q", "sort"))
+    found = list_hosts(
+        site.db, search=search, order=sort or "requests", limit=ROWS, offset=paging.offset
     )
     return site.render(
         "hosts.html",
         "hosts",
-        hosts=describe_hosts(found, now),
+        hosts=found,
         paging=paging,
         q=search,
         sort=sort,
@@ -129,7 +132,7 @@ def hosts(site: Site, query: Query) -> str:
 def changes(site: Site, query: Query) -> str:
     """Paged by id, so that new events do not push rows from one page onto the next."""
     before = whole_number(query, "before")
-    found = overview.events_before(site.db, before, ROWS + 1)
+    found = latest_changes(site.db, ROWS + 1, before=before)
     older = found[ROWS - 1].id if len(found) > ROWS else None
     return site.render("changes.html", "changes", changes=found[:ROWS], before=before, older=older)
 

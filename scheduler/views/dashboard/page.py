@@ -9,9 +9,9 @@ from typing import NamedTuple
 from scheduler.errors import InputError
 from scheduler.results.diff import Diff, diff_page
 from scheduler.results.explain import Explanation, Rate, explain
+from scheduler.results.hosts import VALIDATORS
 from scheduler.units import DAY
 from scheduler.views import wording
-from scheduler.views.crawl import VALIDATORS
 from scheduler.views.dashboard.listings import whole_number
 from scheduler.views.dashboard.site import NotFoundError, Site
 from scheduler.views.rendering import Tile
@@ -30,7 +30,7 @@ class Line(NamedTuple):
 
 
 def page(site: Site, query: Mapping[str, str]) -> str:
-    settings, version = site.settings(), whole_number(query, "version")
+    settings, version = site.crawl.settings(), whole_number(query, "version")
     try:
         found = explain(site.db, query.get("url", ""), settings)
     except InputError as error:

@@ -13,12 +13,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from scheduler.errors import InputError
+from scheduler.results.errors import StoreError
+from scheduler.results.status import check_running
 from scheduler.views.dashboard import listings, page
 from scheduler.views.dashboard.listening import is_allowed
 from scheduler.views.dashboard.metrics import exposition
 from scheduler.views.dashboard.site import NotFoundError, Site
 from scheduler.views.rendering import asset
-from store.errors import StoreError
 
 Query = Mapping[str, str]
 
@@ -94,7 +95,9 @@ def make_app(site: Site, names: frozenset[str]) -> web.Application:
         return web.Response(body=body, headers={"Content-Type": content_type})
 
     async def health(_: web.Request) -> web.Response:
-        return _json({"ok": True, "running": await asyncio.to_thread(site.check)})
+        return _json(
+            {"ok": True, "running": await asyncio.to_thread(lambda: check_running(site.db))}
+        )
 
     app.router.add_get("/api/status", status)
     app.router.add_get("/metrics", metrics)

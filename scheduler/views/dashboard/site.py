@@ -6,16 +6,12 @@ from typing import Self
 
 from scheduler.errors import InputError
 from scheduler.results.status import read_status
+from scheduler.results.stored import Database, StoredCrawl
 from scheduler.results.types import Status
-from scheduler.settings import Settings
 from scheduler.views import wording
 from scheduler.views.charts import canvas
-from scheduler.views.crawl import crawl_settings
 from scheduler.views.dashboard.cache import Cache
 from scheduler.views.rendering import Answer, render
-from store.database import Database, open_database
-from store.reads.events import last_event_id
-from store.running import is_running
 
 
 class NotFoundError(InputError):
@@ -24,9 +20,7 @@ class NotFoundError(InputError):
 
 class Site:
     def __init__(self, target: str, config: str | None, refresh: float) -> None:
-        self._target, self._config, self._refresh = target, config, refresh
-        self._db: Database | None = None
-        self._opening = threading.Lock()
+        self.crawl, self._refresh = StoredCrawl(target, config), refresh
         # One for each kind of work, since a cache makes one result at a time.
         self._statuses = Cache(least=refresh / 5, factor=refresh)
         self.tables = Cache(least=refresh / 5, factor=refresh)
@@ -37,15 +31,12 @@ class Site:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._db:
-            self._db.close()
+        self.crawl.close()
 
     @property
     def db(self) -> Database:
         """Opened at its first use, since `run --serve` listens before it creates the database."""
-        with self._opening:
-            self._db = self._db or open_database(self._target, create=False)
-        return self._db
+        return self.crawl.db
 
     def warm_up(self) -> threading.Thread:
         """Load Matplotlib now, so that the first reader does not wait for it."""
@@ -53,19 +44,11 @@ class Site:
         thread.start()
         return thread
 
-    def check(self) -> bool:
-        """Whether a run is active. Raises StoreError if the database cannot be read."""
-        last_event_id(self.db)
-        return is_running(self.db)
-
     def status(self, since: float | None) -> Status:
         return self._statuses.get(since, lambda: read_status(self.db, since=since))
 
-    def settings(self) -> Settings:
-        return crawl_settings(self.db, self._config)
-
     def render(self, template: str, section: str, **context: object) -> str:
-        return self._render(template, section=section, running=is_running(self.db), **context)
+        return self._render(template, section=section, running=self.crawl.is_running, **context)
 
     def message(self, headline: str, detail: str) -> str:
         """A page that does without the database."""

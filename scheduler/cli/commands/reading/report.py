@@ -37,6 +37,7 @@ def report(
     """Write one self-contained HTML file on a crawl or an A/B test."""
     from scheduler.results.experiment import experiment_ids
     from scheduler.results.files import STDOUT, check_output
+    from scheduler.results.status import holds_only_tests
     from scheduler.views import report as reports
     from scheduler.views.truth import read_truth
 
@@ -50,7 +51,7 @@ def report(
     with stored_crawl(db, config) as crawl:
         database = crawl.db
         check_output(output, database.path)
-        if experiment is not None or (not about_crawl and reports.holds_only_tests(database)):
+        if experiment is not None or (not about_crawl and holds_only_tests(database)):
             html, hint = reports.experiment_report(database, _test_number(experiment)), ""
         else:
             html = reports.crawl_report(database, crawl.settings(), since=seconds, truth=series)

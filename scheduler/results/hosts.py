@@ -1,0 +1,64 @@
+"""A crawl's hosts: their load, their limits and what they can be trusted on."""
+
+import math
+import time
+from typing import NamedTuple
+
+from scheduler.detect.trust import standings
+from scheduler.results.values import per_day
+from store.database import Database
+from store.reads import overview
+from store.reads.overview import count_hosts
+
+__all__ = ["VALIDATORS", "HostInfo", "count_hosts", "list_hosts"]
+
+VALIDATORS = {
+    "etag": "ETag",
+    "last_modified": "Last-Modified",
+    "dates": "Change dates",
+    "lastmod": "Sitemap dates",
+}
+
+_NEAR_THE_CAP = 0.9  # probes and errands take the rest
+
+
+class HostInfo(NamedTuple):
+    """One row of the table of hosts."""
+
+    name: str
+    pages: int
+    requests: int
+    share: float | None
+    errors: int
+    planned_per_day: float | None
+    cap_per_day: float | None
+    at_cap: bool
+    paused_until: float | None
+    trusted: list[str]
+    distrusted: list[str]
+
+
+def list_hosts(
+    db: Database, *, search: str = "", order: str = "requests", limit: int, offset: int = 0
+) -> list[HostInfo]:
+    now = time.time()
+    found = overview.list_hosts(db, now, search=search, order=order, limit=limit, offset=offset)
+    return [_describe(row, found.requests, now) for row in found.rows]
+
+
+def _describe(row: overview.HostRow, all_requests: int, now: float) -> HostInfo:
+    cap = 1 / row.delay if row.delay else math.inf
+    standing = {VALIDATORS.get(name, name): word for name, word in standings(row.notes).items()}
+    return HostInfo(
+        name=row.name,
+        pages=row.pages,
+        requests=row.requests,
+        share=row.requests / all_requests if all_requests else None,
+        errors=row.errors,
+        planned_per_day=per_day(row.planned_rate),
+        cap_per_day=per_day(cap),
+        at_cap=(row.planned_rate or 0) >= _NEAR_THE_CAP * cap,
+        paused_until=row.paused_until if (row.paused_until or 0) > now else None,
+        trusted=[name for name, word in standing.items() if word == "trusted"],
+        distrusted=[name for name, word in standing.items() if word == "distrusted"],
+    )
