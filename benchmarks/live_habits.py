@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.mock_crawl import Crawl, crawl, judge, run_checks
 from scheduler.lab.mock import Habits
-from scheduler.lab.mock.pages import Pages
-from scheduler.lab.mock.site import Site
+from scheduler.lab.mock.pages import PageWriter
+from scheduler.lab.mock.site import MockSite
 from scheduler.lab.worlds import gamma_world
 
 PAGES, HOSTS, BUDGET, SPREAD, SEED = 200, 12, 80, 2, 0
@@ -48,7 +48,7 @@ def sightings(done: Crawl, pages: Collection[int]) -> list[tuple[int, float, int
     return [row for row in rows if row[1] < done.end - CYCLE]
 
 
-def one_digit(page: int, old: int, new: int, html: Pages) -> bool:
+def one_digit(page: int, old: int, new: int, html: PageWriter) -> bool:
     before, after = (html.render(page, v, noisy=False, variant=None) for v in (old, new))
     return len(before) == len(after) and sum(map(int.__ne__, before, after)) == 1
 
@@ -65,11 +65,11 @@ def noise() -> bool:
         clean = scored("clean", done)
     with crawl(f"{MOCK} --noise 0.5", RUN, 46 * CYCLE) as done:
         noisy = scored("noisy", done)
-        rows = sightings(done, Site(WORLD, Habits(noise=0.5), SEED).noisy_pages)
+        rows = sightings(done, MockSite(WORLD, Habits(noise=0.5), SEED).noisy_pages)
         events = reported(done)
 
     # Only an edit that stands alone for a while can be told apart from the next one.
-    html, changes, hits = Pages(SEED, 1), WORLD.changes(0, done.end), []
+    html, changes, hits = PageWriter(SEED, 1), WORLD.changes(0, done.end), []
     for page, seen, old, new in rows:
         until = changes.time[(changes.page == page) & (changes.time > seen)].min(initial=done.end)
         if until > seen + CYCLE and one_digit(page, old, new, html):
@@ -90,7 +90,7 @@ def noise() -> bool:
 
 
 def stuck() -> bool:
-    hosts = Site(WORLD, Habits(stuck_etag=1 / 3), SEED).stuck_hosts
+    hosts = MockSite(WORLD, Habits(stuck_etag=1 / 3), SEED).stuck_hosts
     pages = [page for page in range(PAGES) if WORLD.host[page] in hosts]
     flags = f"{MOCK} --validators etag --stuck-etag {1 / 3}"
     with crawl(flags, RUN, 40 * CYCLE) as done:

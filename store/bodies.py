@@ -16,7 +16,7 @@ else:
 
 
 class Compressor:
-    """For one thread. Using the context again saves a good part of the cost of a small body."""
+    """Compresses bodies on one thread, reusing its context, which makes small ones cheaper."""
 
     def __init__(self) -> None:
         self._context = zstd.ZstdCompressor(level=1)

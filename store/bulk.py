@@ -36,7 +36,10 @@ _POSTGRESQL_SIZE = 2000
 
 
 class Bulk:
-    """`build` makes the statement from the batch, whose columns are named and typed as given."""
+    """One statement that writes many rows at once.
+
+    `build` makes the statement from the batch, whose columns are named and typed as given.
+    """
 
     def __init__(self, columns: Sequence[Column[Any]], build: Build) -> None:
         self._batch = table("batch", *(column(c.name, c.type) for c in columns))

@@ -37,7 +37,7 @@ _TRANSIENT_STATES = ("08", "40", "53300", "55P03", "57P", "25P03", "25006")
 
 
 class Database:
-    """Use `open_database` to get one."""
+    """A crawl's open database, on SQLite or PostgreSQL, as `open_database` gives it."""
 
     def __init__(self, url: URL, name: str) -> None:
         self.name = name  # for messages; never holds a password

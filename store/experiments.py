@@ -15,6 +15,8 @@ _PAGES_AT_A_TIME = 4096
 
 
 class Experiment(NamedTuple):
+    """A stored A/B test, with its design and the ids of its arms."""
+
     id: int
     created_at: float
     design: dict[str, Any]

@@ -49,7 +49,9 @@ _INSERT_COPIES = bulk_insert(copies, "arm", "page_id", "tracked", "state")
 _SET_TRACKED = bulk_update(copies, "tracked")
 
 
-class Added(NamedTuple):
+class PagesAdded(NamedTuple):
+    """How many of the pages to add were new, and how many were tracked already."""
+
     added: int  # not tracked before, and tracked now
     known: int
 
@@ -61,7 +63,7 @@ def add_pages(
     arms: Sequence[int] = (CRAWL_ARM,),
     *,
     retrack: bool = True,
-) -> Added:
+) -> PagesAdded:
     """Track pages in the given arms. With `retrack=False`, removed pages stay removed.
 
     A known page takes the weight and lastmod that are given, and `private_ok` if that is true.
@@ -73,7 +75,7 @@ def add_pages(
             partial(add_within, new=part, now=now, arms=arms, retrack=retrack)
         )
         total += len(part)
-    return Added(added, total - added)
+    return PagesAdded(added, total - added)
 
 
 def add_within(

@@ -24,6 +24,8 @@ class SourceEditedError(Exception):
 
 
 class NewSource(NamedTuple):
+    """A sitemap, feed or site to start following."""
+
     url: str
     host: str
     kind: str  # sitemap, feed or site
@@ -33,6 +35,8 @@ class NewSource(NamedTuple):
 
 
 class Source(NamedTuple):
+    """A sitemap, feed or site that is followed, and how its last reading went."""
+
     id: int
     url: str
     host_id: int

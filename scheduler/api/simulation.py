@@ -42,7 +42,10 @@ _MOST_CYCLES = 1e6
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PolicyResult:
-    """Means over the seeds. Intervals are 95%, and None where there is too little to tell."""
+    """How one policy did in a simulation.
+
+    Means over the seeds. Intervals are 95%, and None where there is too little to tell.
+    """
 
     policy: str
     freshness: float
@@ -60,7 +63,10 @@ class PolicyResult:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PolicyDifference:
-    """b − a on the same worlds. The intervals of all differences in one measure hold at once."""
+    """How two policies differed in a simulation.
+
+    b − a on the same worlds. The intervals of all differences in one measure hold at once.
+    """
 
     a: str
     b: str
@@ -74,6 +80,8 @@ class PolicyDifference:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Simulation:
+    """What `simulate` found: each policy's result, and the differences between them."""
+
     world: str  # in words
     pages: int
     budget: float  # requests a second
@@ -90,6 +98,8 @@ def _rate(value: object) -> object:
 
 
 class _Options(BaseModel):
+    """The options of `simulate` that are not settings, parsed and checked."""
+
     pages: Count | None
     mean_rate: Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_rate)] | None
     spread: float | None
@@ -269,7 +279,7 @@ def _stretches(cycles: float) -> int:
 
 
 class _Tally:
-    """One policy's runs."""
+    """Gathers one policy's runs over the seeds."""
 
     def __init__(self, warmup: float) -> None:
         self._warmup = warmup

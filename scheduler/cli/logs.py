@@ -10,6 +10,8 @@ from scheduler.units import format_time
 
 
 class _Text(logging.Formatter):
+    """Formats a log record as a line for people."""
+
     def format(self, record: logging.LogRecord) -> str:
         moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.created))
         level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
@@ -17,6 +19,8 @@ class _Text(logging.Formatter):
 
 
 class _Json(logging.Formatter):
+    """Formats a log record as a line of JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": format_time(record.created),
@@ -27,6 +31,8 @@ class _Json(logging.Formatter):
 
 
 class _Stderr(logging.Handler):
+    """Writes log lines to whatever standard error is at the time."""
+
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time, because a live display swaps it to print above itself.
         print(self.format(record), file=sys.stderr, flush=True)

@@ -12,12 +12,14 @@ from scheduler.units import format_duration, format_rate
 
 
 class Recipe(NamedTuple):
+    """A kind of world in words, and the function that builds one from a seed."""
+
     description: str  # a noun phrase
     build: Callable[[int], World]
 
 
 class Defaults(NamedTuple):
-    """For a world of gamma rates."""
+    """The size and rates of a gamma world, where the user gives none."""
 
     pages: int
     mean_rate: float

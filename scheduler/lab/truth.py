@@ -14,7 +14,9 @@ from scheduler.lab.worlds import Events
 
 @dataclass(frozen=True, slots=True)
 class Truth:
-    """Integrals over time and over pages, by weight, for each block between two `edges`.
+    """The exact freshness and age of a crawl's copies.
+
+    Integrals over time and over pages, by weight, for each block between two `edges`.
 
     A page counts from its first copy on. Means are NaN where no page has one.
     """

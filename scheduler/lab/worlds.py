@@ -48,7 +48,10 @@ class Events(NamedTuple):
 
 
 class World(ABC):
-    """`rates` holds each page's long-run mean of changes a second. Hosts count from 0."""
+    """Pages, and the times at which they change.
+
+    `rates` holds each page's long-run mean of changes a second. Hosts count from 0.
+    """
 
     end = math.inf  # nothing is known of later times
 
@@ -78,7 +81,7 @@ class World(ABC):
 
 
 class SyntheticWorld(World):
-    """Poisson changes at the given rates, unless one of three departures is asked for.
+    """A world of Poisson changes at given rates, unless one of three departures is asked for.
 
     `bulk` is the share of all changes that come in edits of many of a host's pages at once.
     `spells` is the mean length of a host's busy and quiet spells.
@@ -166,7 +169,7 @@ class SyntheticWorld(World):
 
 
 class Trace(World):
-    """Recorded changes. It ends with the last of them, unless `end` says otherwise."""
+    """A world that replays recorded changes, and ends with the last unless `end` is given."""
 
     def __init__(
         self,

@@ -15,7 +15,10 @@ _LONGEST_WARMUP_CYCLES = 20.0
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Design:
-    """The terms of an A/B test, as plain JSON, with times in seconds of running time."""
+    """The policies, size and length of an A/B test, as they are stored.
+
+    The terms of an A/B test, as plain JSON, with times in seconds of running time.
+    """
 
     policies: list[PolicyName]
     metric: Metric

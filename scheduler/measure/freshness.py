@@ -10,7 +10,7 @@ NEGLIGIBLE_ERROR = 0.01
 
 
 class Measured(NamedTuple):
-    """The freshness that probes found, with its confidence interval."""
+    """The freshness that probes found, with its 95% interval."""
 
     freshness: float  # the share of fresh among the probes that did not fail; NaN without any
     low: float  # NaN without any probe
@@ -20,7 +20,7 @@ class Measured(NamedTuple):
 
 
 class AgeBounds(NamedTuple):
-    """The least and the greatest mean age that the probes allow."""
+    """The least and the most that the copies' mean age can be, by the probes."""
 
     low: float
     high: float

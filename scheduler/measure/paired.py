@@ -10,7 +10,7 @@ from scheduler.measure.freshness import CONFIDENCE
 
 
 class Interval(NamedTuple):
-    """A mean with the ends of its confidence interval."""
+    """A mean with its confidence interval."""
 
     mean: float
     low: float  # NaN where the repeats cannot say: fewer than two, or one that is not finite

@@ -39,18 +39,24 @@ log = logging.getLogger("recrawl")
 
 
 class _Receiver(NamedTuple):
+    """Where the webhook's messages go, and the key that signs them."""
+
     url: URL
     headers: dict[str, str]
     key: bytes | None
 
 
 class _Message(NamedTuple):
+    """One POST to the webhook, with the place in the change feed that it reaches."""
+
     cursor: int  # once it is delivered
     id: str  # the same in each attempt, so that a receiver can drop repeats
     body: bytes
 
 
 class _Refusal(NamedTuple):
+    """Why a message was not delivered, and how long the receiver asked to be left alone."""
+
     cause: str  # never holds the URL, which is why no exception's own text is used
     retry_after: float = 0.0
 
@@ -92,6 +98,8 @@ async def deliver_changes(db: Database, settings: Settings) -> None:
 
 
 class _Courier:
+    """Posts the change feed to the webhook in order, retrying until each message is taken."""
+
     def __init__(
         self, db: Database, session: aiohttp.ClientSession, receiver: _Receiver, after: int
     ) -> None:

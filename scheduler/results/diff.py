@@ -13,11 +13,15 @@ from store.reads.history import read_history
 
 
 class Side(TypedDict):
+    """One of the two versions that a diff compares."""
+
     number: int
     time: str
 
 
 class Diff(TypedDict):
+    """A page's change as `recrawl diff --json` prints it."""
+
     url: str
     before: Side
     after: Side

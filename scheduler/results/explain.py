@@ -23,7 +23,7 @@ from store.running import is_running
 
 
 class Rate(TypedDict):
-    """From the page's own kept visits. The plan's estimate also draws on other pages."""
+    """A page's change rate by its own kept visits. The plan's also draws on other pages."""
 
     per_day: float | None
     low_per_day: float | None
@@ -31,6 +31,8 @@ class Rate(TypedDict):
 
 
 class VisitInfo(TypedDict):
+    """One visit in a page's history."""
+
     number: int
     time: str
     verdict: str
@@ -40,6 +42,8 @@ class VisitInfo(TypedDict):
 
 
 class VersionInfo(TypedDict):
+    """One kept version of a page."""
+
     number: int
     time: str
     size: int
@@ -47,6 +51,8 @@ class VersionInfo(TypedDict):
 
 
 class Explanation(PageInfo):
+    """A page as `recrawl explain --json` prints it."""
+
     rate: Rate | None  # None before the first visit that is evidence
     why: str
     history: list[VisitInfo]  # oldest first, as are the versions

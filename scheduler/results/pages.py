@@ -20,6 +20,8 @@ STATES = [state.value for state in State]
 
 
 class PageInfo(TypedDict):
+    """One page as `recrawl pages --json` prints it."""
+
     url: str
     state: str
     weight: float

@@ -20,6 +20,8 @@ from store.reads.estimates import StoredRate, stored_rates
 
 
 class PolicyPlan(TypedDict):
+    """What one policy would spend, and the freshness and age that it would give."""
+
     policy: str
     budget_per_day: float | None  # None where no budget reaches the target
     spent_per_day: float | None  # less than the budget where the hosts' limits bind
@@ -28,6 +30,8 @@ class PolicyPlan(TypedDict):
 
 
 class HostAtLimit(TypedDict):
+    """A host whose delay allows fewer visits than the plan would give it."""
+
     host: str
     pages: int
     delay_s: float
@@ -36,6 +40,8 @@ class HostAtLimit(TypedDict):
 
 
 class PagePlan(TypedDict):
+    """The visits that a plan gives one page, and what they buy."""
+
     page: str
     change_rate_per_day: float | None
     fetch_rate_per_day: float | None
@@ -43,7 +49,9 @@ class PagePlan(TypedDict):
     age_s: float | None
 
 
-class Plan(PolicyPlan):
+class BudgetPlan(PolicyPlan):
+    """A plan as `recrawl plan --json` prints it."""
+
     objective: str
     target_freshness: float | None
     pages_without_estimate: int
@@ -52,21 +60,23 @@ class Plan(PolicyPlan):
     pages: list[PagePlan]
 
 
-class Pages(NamedTuple):
+class PagesToPlan(NamedTuple):
+    """The pages that a budget is to be shared among, with their hosts' delays."""
+
     rates: Rates
     delay: Floats  # for each host
     learnt: bool = False
     without_estimate: int = 0
 
 
-def given_pages(rates: Rates, settings: Settings) -> Pages:
+def given_pages(rates: Rates, settings: Settings) -> PagesToPlan:
     """Pages on no named host are held to a delay only if one was asked for."""
     asked = "host_delay" in settings.model_fields_set
     delays = [_delay(host, settings) if host or asked else 0.0 for host in rates.hosts]
-    return Pages(rates, np.array(delays))
+    return PagesToPlan(rates, np.array(delays))
 
 
-def crawl_pages(db: Database, settings: Settings) -> Pages:
+def crawl_pages(db: Database, settings: Settings) -> PagesToPlan:
     return learnt_pages(stored_rates(db), settings, last_runs_delay(db))
 
 
@@ -74,7 +84,7 @@ def last_runs_delay(db: Database) -> Settings:
     return make_settings({"host_delay": remembered_settings(db).get("host_delay")})
 
 
-def learnt_pages(rows: list[StoredRate], settings: Settings, last_run: Settings) -> Pages:
+def learnt_pages(rows: list[StoredRate], settings: Settings, last_run: Settings) -> PagesToPlan:
     """A page without an estimate is given the median of the others."""
     if not rows:
         raise InputError("the crawl has no pages to plan for; add some, or give --rates FILE")
@@ -96,10 +106,10 @@ def learnt_pages(rows: list[StoredRate], settings: Settings, last_run: Settings)
     ]
     host = np.array([numbers[row.host] for row in rows], dtype=np.intp)
     rates = Rates([row.url for row in rows], rate, weight, host, list(numbers))
-    return Pages(rates, np.array(delays), learnt=True, without_estimate=int(unknown.sum()))
+    return PagesToPlan(rates, np.array(delays), learnt=True, without_estimate=int(unknown.sum()))
 
 
-def allocation_problem(pages: Pages, settings: Settings, policy: str) -> Problem:
+def allocation_problem(pages: PagesToPlan, settings: Settings, policy: str) -> Problem:
     """The one set of assumptions behind `plan` and the chart of what more budget would buy."""
     rates = pages.rates
     with np.errstate(divide="ignore"):
@@ -118,7 +128,9 @@ def allocation_problem(pages: Pages, settings: Settings, policy: str) -> Problem
     )
 
 
-def make_plan(pages: Pages, settings: Settings, policy: str, target: float | None) -> Plan:
+def make_plan(
+    pages: PagesToPlan, settings: Settings, policy: str, target: float | None
+) -> BudgetPlan:
     """For the budget of `settings`, or else for the least budget that reaches `target`."""
     rates = pages.rates
     problem = allocation_problem(pages, settings, policy)
@@ -162,6 +174,8 @@ def make_plan(pages: Pages, settings: Settings, policy: str, target: float | Non
 
 
 class _Solved(NamedTuple):
+    """One policy's allocation, with the hosts whose caps it reaches."""
+
     summary: PolicyPlan
     visit_rate: Floats
     capped: list[bool]

@@ -17,6 +17,8 @@ from store.reads.pages import page_rows
 
 
 class TraceSummary(NamedTuple):
+    """What went into an exported trace."""
+
     pages: int
     changes: int
     start: float  # the moment that the trace's times count from

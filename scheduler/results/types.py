@@ -36,6 +36,8 @@ class Change:
 
 
 class TimeSpan(TypedDict):
+    """The time that a status covers, and how much of it the crawler ran for."""
+
     start: str | None
     end: str | None
     covered_s: float
@@ -43,6 +45,8 @@ class TimeSpan(TypedDict):
 
 
 class Requests(TypedDict):
+    """A crawl's requests, counted by kind and by answer."""
+
     total: int  # the sum of the next four
     first: int
     visits: int
@@ -54,6 +58,8 @@ class Requests(TypedDict):
 
 
 class Freshness(TypedDict):
+    """A crawl's freshness as it was planned, predicted and measured."""
+
     planned: float | None
     predicted: float | None
     measured: float | None
@@ -64,6 +70,8 @@ class Freshness(TypedDict):
 
 
 class Age(TypedDict):
+    """The mean age of a crawl's copies as it was planned, predicted and measured."""
+
     planned_s: float | None
     predicted_s: float | None
     measured_low_s: float | None
@@ -71,22 +79,30 @@ class Age(TypedDict):
 
 
 class PausedHost(TypedDict):
+    """A host that gets no request for the time being."""
+
     host: str
     until: str
 
 
 class FailingSource(TypedDict):
+    """A sitemap, feed or site that could not be read at the last try."""
+
     url: str
     kind: str
     error: str
 
 
 class StatusWarning(TypedDict):
+    """Something about a crawl that needs attention."""
+
     code: str  # for programs; the message may be reworded
     message: str
 
 
 class Status(TypedDict):
+    """How a crawl is doing, as `recrawl status --json` prints it."""
+
     running: bool
     policy: str | None
     objective: str | None

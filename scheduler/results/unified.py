@@ -27,6 +27,8 @@ def unified(before: list[str], after: list[str], context: int) -> list[str]:
 
 
 class _Matcher(SequenceMatcher[str]):
+    """Finds the lines that two texts have in common, for a unified diff."""
+
     def __init__(self, before: list[str], after: list[str]) -> None:
         super().__init__()
         self._before, self._after = before, after

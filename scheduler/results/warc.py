@@ -31,6 +31,8 @@ _HEADER_SAFE = string.punctuation + " \t"
 
 
 class WarcSummary(NamedTuple):
+    """What went into an exported web archive."""
+
     pages: int
     responses: int
     revisits: int
@@ -72,6 +74,8 @@ def _write_page(db: Database, archive: "_Archive", page: PageRow) -> bool:
 
 
 class _Archive:
+    """Writes a crawl's versions and visits as WARC records."""
+
     def __init__(self, file: BinaryIO, name: str, compress: bool, repeated: set[bytes]) -> None:
         self._writer = WARCWriter(file, gzip=compress, warc_version="1.1")
         self._repeated = repeated

@@ -8,10 +8,10 @@ from scheduler.units import DAY
 from scheduler.views import wording
 from scheduler.views.charts import comparisons, timelines
 from scheduler.views.charts.style import policy_pen
-from scheduler.views.comparison import Comparison
+from scheduler.views.comparison import ComparisonView
 from scheduler.views.inputs import Demo, DemoCrawl, Series
-from scheduler.views.panels import PANELS, Evidence
-from scheduler.views.rendering import Answer, Panel, Table, Tile
+from scheduler.views.panels import PANELS, ChartData
+from scheduler.views.rendering import Answer, Panel, TableView, Tile
 from scheduler.views.truth import thinned
 from scheduler.views.wording import count, duration, percent, percent_range
 
@@ -19,10 +19,10 @@ _POINTS_IN_A_LINE = 60
 _CLOSER_LOOK = ("freshness", "rates", "visits", "calibration", "spending")
 
 
-def demo_view(demo: Demo) -> Comparison:
+def demo_view(demo: Demo) -> ComparisonView:
     best = max(demo.crawls, key=lambda crawl: crawl.true)
     budget, *closer = _closer_look(best)
-    return Comparison(
+    return ComparisonView(
         title="Demo",
         answer=_answer(demo, best),
         tiles=[
@@ -91,7 +91,7 @@ def _closer_look(crawl: DemoCrawl) -> list[Panel]:
     with StoredCrawl(crawl.database) as stored:
         db = stored.db
         settings = make_settings(remembered_settings(db))
-        evidence = Evidence(CrawlFigures(db, read_status(db), settings), crawl.truth)
+        evidence = ChartData(CrawlFigures(db, read_status(db), settings), crawl.truth)
         panels = [PANELS[name](evidence) for name in _CLOSER_LOOK]
         return [
             PANELS["budget"](evidence),
@@ -99,8 +99,8 @@ def _closer_look(crawl: DemoCrawl) -> list[Panel]:
         ]
 
 
-def _table(demo: Demo) -> Table:
-    return Table(
+def _table(demo: Demo) -> TableView:
+    return TableView(
         "Model, measurement and truth",
         "Mean freshness after the warm-up.",
         ["Policy", "Model", "Measured", "95% interval", "True", "Requests"],

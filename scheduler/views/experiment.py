@@ -8,15 +8,15 @@ from scheduler.results.stored import Database
 from scheduler.views import history, wording
 from scheduler.views.charts import comparisons, scales, timelines
 from scheduler.views.charts.style import distinct_pens
-from scheduler.views.comparison import Comparison, difference_panel, difference_table
-from scheduler.views.inputs import Difference
-from scheduler.views.rendering import Answer, Panel, Table, Tile
+from scheduler.views.comparison import ComparisonView, difference_panel, difference_table
+from scheduler.views.inputs import PairDifference
+from scheduler.views.rendering import Answer, Panel, TableView, Tile
 from scheduler.views.wording import count, duration, number, percent, percent_range
 
 _SHARE = re.compile(r"\b[01]\.\d{3}\b")
 
 
-def experiment_view(db: Database, test: int | None = None) -> Comparison:
+def experiment_view(db: Database, test: int | None = None) -> ComparisonView:
     """Of the latest test where none is named. Like `ab`, it shows no score before the end."""
     result = experiment_result(db, test)
     title = f"A/B test {result['id']}"
@@ -28,13 +28,13 @@ def experiment_view(db: Database, test: int | None = None) -> Comparison:
             "winners. If the test was interrupted, the same `recrawl ab` command resumes it.",
         )
         tiles = [Tile(arm["name"], number(arm["requests"]), "requests") for arm in result["arms"]]
-        return Comparison(title, answer, tiles, [], [], _facts(result))
+        return ComparisonView(title, answer, tiles, [], [], _facts(result))
     differences = [
-        Difference(row["a"], row["b"], row["difference"], row["low"], row["high"])
+        PairDifference(row["a"], row["b"], row["difference"], row["low"], row["high"])
         for row in result["differences"]
         if row["difference"] is not None
     ]
-    return Comparison(
+    return ComparisonView(
         title=title,
         answer=_answer(result),
         tiles=[
@@ -67,7 +67,7 @@ def _answer(result: ExperimentResult) -> Answer:
     )
 
 
-def _side_by_side(result: ExperimentResult, differences: list[Difference]) -> list[Panel]:
+def _side_by_side(result: ExperimentResult, differences: list[PairDifference]) -> list[Panel]:
     rows = [
         comparisons.Score(arm["name"], arm["measured"], arm["low"], arm["high"])
         for arm in result["arms"]
@@ -86,7 +86,7 @@ def _side_by_side(result: ExperimentResult, differences: list[Difference]) -> li
 
 def _age_panel(result: ExperimentResult, caption: str) -> Panel | None:
     rows = [
-        Difference(row["a"], row["b"], row["difference_s"], row["low_s"], row["high_s"])
+        PairDifference(row["a"], row["b"], row["difference_s"], row["low_s"], row["high_s"])
         for row in result["age_differences"]
         if row["difference_s"] is not None
     ]
@@ -125,8 +125,8 @@ def _timeline(db: Database, result: ExperimentResult) -> list[Panel]:
     return [Panel("freshness", "Freshness over time", caption, chart)]
 
 
-def _arms_table(result: ExperimentResult) -> Table:
-    return Table(
+def _arms_table(result: ExperimentResult) -> TableView:
+    return TableView(
         "Arms",
         "An arm’s requests are its own visits, and an equal part of those that all arms share.",
         ["Arm", "Freshness", "95% interval", "Age", "Visits", "Requests"],

@@ -12,8 +12,8 @@ class Series(NamedTuple):
     values: Sequence[float]
 
 
-class Difference(NamedTuple):
-    """b − a, with its 95% interval where one is known."""
+class PairDifference(NamedTuple):
+    """Policy b's score less policy a's, with its 95% interval where one is known."""
 
     a: str
     b: str
@@ -24,6 +24,8 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class SimulatedPolicy:
+    """How one policy did in a simulation."""
+
     policy: str
     freshness: float
     low: float | None = None
@@ -34,7 +36,9 @@ class SimulatedPolicy:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Simulation:
+class SimulationSummary:
+    """What the report of a simulation shows."""
+
     world: str  # a noun phrase, like "the trace peps.csv"
     pages: int
     budget: float  # requests a second
@@ -43,7 +47,7 @@ class Simulation:
     seeds: int
     objective: str = "freshness"
     results: Sequence[SimulatedPolicy]
-    differences: Sequence[Difference] = ()  # in freshness, paired
+    differences: Sequence[PairDifference] = ()  # in freshness, paired
     settings: Mapping[str, str] = field(default_factory=dict)  # further facts, shown as given
 
 
@@ -64,6 +68,8 @@ class DemoCrawl:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Demo:
+    """What the report of the demo shows."""
+
     world: str
     pages: int
     budget: float  # requests a second, for each crawl

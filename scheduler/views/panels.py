@@ -21,7 +21,7 @@ _NO_RATES = "Appears once pages have been revisited, and their change rates lear
 _SLOWEST_SHOWN = 1e-6  # of the mean rate; a log scale has no place for 0
 
 
-class Evidence(NamedTuple):
+class ChartData(NamedTuple):
     """What the charts are drawn from: a crawl's figures, and the truth where a mock knows it."""
 
     figures: CrawlFigures
@@ -39,7 +39,7 @@ class Evidence(NamedTuple):
         return "The crawl has recorded nothing in this time."
 
 
-def freshness_panel(evidence: Evidence) -> Panel:
+def freshness_panel(evidence: ChartData) -> Panel:
     panel = Panel("freshness", "How fresh is the copy?", evidence.no_history)
     periods = evidence.figures.periods
     if not periods:
@@ -59,7 +59,7 @@ def freshness_panel(evidence: Evidence) -> Panel:
     return panel._replace(caption=" ".join(words for _, words in shown), chart=chart)
 
 
-def spending_panel(evidence: Evidence) -> Panel:
+def spending_panel(evidence: ChartData) -> Panel:
     panel = Panel("spending", "Where does the budget go?", evidence.no_history)
     requests = evidence.figures.status["requests"]
     if not evidence.figures.periods or not requests["total"]:
@@ -76,7 +76,7 @@ def spending_panel(evidence: Evidence) -> Panel:
     return panel._replace(caption=caption, chart=chart)
 
 
-def budget_panel(evidence: Evidence) -> Panel:
+def budget_panel(evidence: ChartData) -> Panel:
     panel = Panel("budget", "What would more budget buy?", _NO_RATES)
     figures = evidence.figures
     if not (figures.budget and any(page.rate for page in figures.sample.pages)):
@@ -96,7 +96,7 @@ def budget_panel(evidence: Evidence) -> Panel:
     return panel._replace(caption=caption, chart=chart)
 
 
-def rates_panel(evidence: Evidence) -> Panel:
+def rates_panel(evidence: ChartData) -> Panel:
     panel = Panel("rates", "How often do pages change?", _NO_RATES)
     if not (rates := evidence.rates).any():
         return panel
@@ -112,7 +112,7 @@ def rates_panel(evidence: Evidence) -> Panel:
     return panel._replace(caption=caption, chart=chart)
 
 
-def visits_panel(evidence: Evidence) -> Panel:
+def visits_panel(evidence: ChartData) -> Panel:
     panel = Panel("visits", "Which pages get the visits?", _NO_RATES)
     if not (rates := evidence.rates).any():
         return panel
@@ -134,7 +134,7 @@ def visits_panel(evidence: Evidence) -> Panel:
     return panel._replace(caption=caption, chart=chart)
 
 
-def calibration_panel(evidence: Evidence) -> Panel:
+def calibration_panel(evidence: ChartData) -> Panel:
     panel = Panel("calibration", "Can the model be trusted?", "Appears once pages are revisited.")
     rows = evidence.figures.calibration
     if not rows:
@@ -153,7 +153,7 @@ def calibration_panel(evidence: Evidence) -> Panel:
     return panel._replace(caption=caption, chart=learning.calibration(dots))
 
 
-PANELS: dict[str, Callable[[Evidence], Panel]] = {
+PANELS: dict[str, Callable[[ChartData], Panel]] = {
     "freshness": freshness_panel,
     "budget": budget_panel,
     "spending": spending_panel,

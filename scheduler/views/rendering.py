@@ -30,11 +30,15 @@ _SPELT_OUT = {
 
 
 class Answer(NamedTuple):
+    """The sentence that heads a view, and the detail below it."""
+
     headline: str
     detail: str
 
 
 class Tile(NamedTuple):
+    """One large figure with its label."""
+
     label: str
     value: str
     note: str = ""
@@ -50,7 +54,9 @@ class Panel(NamedTuple):
     chart: Chart | None = None
 
 
-class Table(NamedTuple):
+class TableView(NamedTuple):
+    """A table whose cells are ready to be shown."""
+
     title: str
     caption: str
     columns: list[str]

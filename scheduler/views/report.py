@@ -8,18 +8,18 @@ from scheduler.results.files import whole_file
 from scheduler.results.status import read_status
 from scheduler.results.stored import Database
 from scheduler.settings import Settings
-from scheduler.views.comparison import Comparison
+from scheduler.views.comparison import ComparisonView
 from scheduler.views.crawl import overview_context
 from scheduler.views.demo import demo_view
 from scheduler.views.experiment import experiment_view
-from scheduler.views.inputs import Demo, Series, Simulation
-from scheduler.views.panels import PANELS, Evidence
+from scheduler.views.inputs import Demo, Series, SimulationSummary
+from scheduler.views.panels import PANELS, ChartData
 from scheduler.views.rendering import render
 from scheduler.views.simulation import simulation_view
 from scheduler.views.truth import thinned
 
 
-def write_simulation_report(simulation: Simulation, path: str) -> None:
+def write_simulation_report(simulation: SimulationSummary, path: str) -> None:
     write(_comparison_report(simulation_view(simulation)), path)
 
 
@@ -43,7 +43,7 @@ def crawl_report(
     status = read_status(db, since=since)
     start = None if since is None else now - since
     figures = CrawlFigures(db, status, settings, start=start)
-    evidence = Evidence(figures, truth)
+    evidence = ChartData(figures, truth)
     if truth and figures.periods:
         first, last = figures.periods[0].started_at, figures.periods[-1].ended_at
         if not thinned(truth, first, last, 1).times:
@@ -56,5 +56,5 @@ def crawl_report(
     return render("crawl.html", live=False, now=now, panels=panels, **context)
 
 
-def _comparison_report(view: Comparison) -> str:
+def _comparison_report(view: ComparisonView) -> str:
     return render("comparison.html", live=False, now=time.time(), view=view)

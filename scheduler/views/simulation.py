@@ -4,20 +4,20 @@ from scheduler.units import DAY
 from scheduler.views import wording
 from scheduler.views.charts import comparisons, timelines
 from scheduler.views.charts.style import policy_pen
-from scheduler.views.comparison import Comparison, difference_panel, difference_table
-from scheduler.views.inputs import SimulatedPolicy, Simulation
-from scheduler.views.rendering import Answer, Panel, Table, Tile
+from scheduler.views.comparison import ComparisonView, difference_panel, difference_table
+from scheduler.views.inputs import SimulatedPolicy, SimulationSummary
+from scheduler.views.rendering import Answer, Panel, TableView, Tile
 from scheduler.views.truth import thinned
 from scheduler.views.wording import count, duration, percent
 
 _POINTS_IN_A_LINE = 100
 
 
-def simulation_view(run: Simulation) -> Comparison:
+def simulation_view(run: SimulationSummary) -> ComparisonView:
     tables = [_results_table(run)]
     if run.differences:
         tables.append(difference_table(run.differences))
-    return Comparison(
+    return ComparisonView(
         title="Simulation",
         answer=_answer(run),
         tiles=[
@@ -38,7 +38,7 @@ def simulation_view(run: Simulation) -> Comparison:
     )
 
 
-def _answer(run: Simulation) -> Answer:
+def _answer(run: SimulationSummary) -> Answer:
     by_age = run.objective == "age"
     best, *others = sorted(run.results, key=lambda each: each.age if by_age else -each.freshness)
     setting = (
@@ -56,7 +56,7 @@ def _answer(run: Simulation) -> Answer:
 
 
 def _freshest(
-    run: Simulation, best: SimulatedPolicy, others: list[SimulatedPolicy], setting: str
+    run: SimulationSummary, best: SimulatedPolicy, others: list[SimulatedPolicy], setting: str
 ) -> Answer:
     """Against the best of the policies that it has an interval with."""
     tested = {frozenset(row[:2]): row for row in run.differences if row.low is not None}
@@ -76,7 +76,7 @@ def _freshest(
     )
 
 
-def _timeline(run: Simulation) -> list[Panel]:
+def _timeline(run: SimulationSummary) -> list[Panel]:
     curves = [
         timelines.Curve(
             each.policy,
@@ -95,7 +95,7 @@ def _timeline(run: Simulation) -> list[Panel]:
     return [Panel("freshness", "Freshness over time", caption, chart)]
 
 
-def _side_by_side(run: Simulation) -> list[Panel]:
+def _side_by_side(run: SimulationSummary) -> list[Panel]:
     rows = [comparisons.Score(r.policy, r.freshness, r.low, r.high) for r in run.results]
     chart = comparisons.scores(rows, "Mean", height_for=len(run.differences))
     panels = [Panel("arms", "Which policy is freshest?", "The mean after the warm-up.", chart)]
@@ -105,8 +105,8 @@ def _side_by_side(run: Simulation) -> list[Panel]:
     return panels
 
 
-def _results_table(run: Simulation) -> Table:
-    return Table(
+def _results_table(run: SimulationSummary) -> TableView:
+    return TableView(
         "Results",
         "Freshness and age leave out the warm-up. Requests cover the whole of one run.",
         ["Policy", "Freshness", "95% interval", "Mean age", "Requests"],

@@ -10,6 +10,8 @@ from store.schema import events, pages
 
 
 class EventRow(NamedTuple):
+    """One stored event of the change feed."""
+
     id: int
     time: float
     url: str
@@ -19,6 +21,8 @@ class EventRow(NamedTuple):
 
 
 class FeedSlice(NamedTuple):
+    """Some events of the change feed, and the id of the latest that there is."""
+
     events: list[EventRow]
     last_id: int  # of the whole feed, at the same moment
 

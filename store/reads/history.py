@@ -10,6 +10,8 @@ from store.schema import bodies, versions, visits
 
 
 class VisitRow(NamedTuple):
+    """One stored visit to a page."""
+
     number: int
     time: float
     verdict: str
@@ -21,6 +23,8 @@ class VisitRow(NamedTuple):
 
 
 class VersionRow(NamedTuple):
+    """One stored version of a page, without its body."""
+
     number: int
     time: float
     content_type: str | None
@@ -29,7 +33,7 @@ class VersionRow(NamedTuple):
 
 
 class History(NamedTuple):
-    """Oldest first."""
+    """A page's kept visits and versions, oldest first."""
 
     visits: list[VisitRow]
     versions: list[VersionRow]

@@ -29,6 +29,8 @@ _BATCH = 1000
 
 
 class PageRow(NamedTuple):
+    """A page together with the crawl's copy of it."""
+
     id: int
     url: str
     host: str
@@ -48,6 +50,8 @@ class PageRow(NamedTuple):
 
 
 class PageFilter(NamedTuple):
+    """Which pages a listing takes in."""
+
     states: Collection[str] = ()
     host: str | None = None
     search: str | None = None  # a part of the URL, in any letter case

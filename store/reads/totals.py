@@ -23,6 +23,8 @@ PERIOD_SUMS = (
 
 
 class SourceFault(NamedTuple):
+    """A source whose last reading failed, and why."""
+
     url: str
     kind: str
     error: str

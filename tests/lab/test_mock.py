@@ -44,7 +44,7 @@ async def freshness_from_now(mock):
 
 
 def offline(world=None, **habits):
-    answering = site.Site(world or gamma_world(12, 0, hosts=2), Habits(**habits), seed=0)
+    answering = site.MockSite(world or gamma_world(12, 0, hosts=2), Habits(**habits), seed=0)
     answering.origins = ["http://a", "http://b"]
     answering.started_at = 1_700_000_000.0
     return answering

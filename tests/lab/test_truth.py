@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scheduler.lab.mock.history import History
+from scheduler.lab.mock.history import RequestHistory
 from scheduler.lab.truth import Ledger, Truth
 from scheduler.lab.worlds import Events, gamma_world
 
@@ -61,7 +61,7 @@ def test_every_block_meets_the_definition(changes, copies, starts, fresh_at_star
 
 def test_folding_old_events_bounds_memory_and_loses_nothing():
     world = gamma_world(20, 0.5, 1)
-    whole, folded = History(world), History(world, limit=500)
+    whole, folded = RequestHistory(world), RequestHistory(world, limit=500)
     random = np.random.default_rng(0)
     for step in range(1, 5001):
         time, page = step / 10, int(random.integers(20))

@@ -8,7 +8,7 @@ from lxml import html
 from prometheus_client.parser import text_string_to_metric_families
 
 from scheduler.views.dashboard.cache import Cache
-from scheduler.views.dashboard.page import Line, marked
+from scheduler.views.dashboard.page import DiffLine, marked
 from scheduler.views.dashboard.server import make_app
 from scheduler.views.dashboard.site import Site
 from scheduler.views.panels import PANELS
@@ -190,13 +190,13 @@ async def test_a_bad_address_gets_its_cause(crawl, client):
 
 def test_the_words_that_differ_are_marked():
     assert marked([" same", "-a b c", "+a x y c", "@@", "-gone", "-too", "+new"]) == [
-        Line(" ", "same"),
-        Line("-", "a ", "b", " c"),
-        Line("+", "a ", "x y", " c"),
-        Line("@", "@"),
-        Line("-", "gone"),
-        Line("-", "too"),
-        Line("+", "new"),
+        DiffLine(" ", "same"),
+        DiffLine("-", "a ", "b", " c"),
+        DiffLine("+", "a ", "x y", " c"),
+        DiffLine("@", "@"),
+        DiffLine("-", "gone"),
+        DiffLine("-", "too"),
+        DiffLine("+", "new"),
     ]
     for old, new in (("a a", "a a a"), ("a", "a b"), ("b", "a b"), ("", "a"), ("a  b", "a b")):
         assert ["".join(line[1:]) for line in marked([f"-{old}", f"+{new}"])] == [old, new]

@@ -13,8 +13,15 @@ from scheduler.results.figures import CrawlFigures
 from scheduler.results.status import holds_only_tests, read_status
 from scheduler.settings import Settings
 from scheduler.views import report
-from scheduler.views.inputs import Demo, DemoCrawl, Difference, Series, SimulatedPolicy, Simulation
-from scheduler.views.panels import PANELS, Evidence
+from scheduler.views.inputs import (
+    Demo,
+    DemoCrawl,
+    PairDifference,
+    Series,
+    SimulatedPolicy,
+    SimulationSummary,
+)
+from scheduler.views.panels import PANELS, ChartData
 from scheduler.views.simulation import simulation_view
 from scheduler.views.truth import read_truth
 from store.errors import UnusableDatabaseError
@@ -49,7 +56,7 @@ def simulation(*freshness, differences=(), **changes):
         for policy, value in zip(("uniform", "nutch", "optimal"), freshness, strict=False)
     ]
     facts = {"world": "a world", "pages": 9, "budget": 5, "duration": 20, "warmup": 5, "seeds": 3}
-    return Simulation(results=results, differences=differences, **facts | changes)
+    return SimulationSummary(results=results, differences=differences, **facts | changes)
 
 
 def test_an_empty_crawl_gets_advice(empty):
@@ -118,7 +125,7 @@ def test_one_page_with_an_extreme_rate_is_drawn(empty, rate, interval):
     set_fact(empty, "run", {"policy": "nutch", "budget": 1e-5})
     with Writer(empty, gather=0) as writer:
         writer.submit_all([visit(page, 1, b"a"), Estimate(0, page.id, rate, interval, None)])
-    evidence = Evidence(CrawlFigures(empty, read_status(empty), Settings()))
+    evidence = ChartData(CrawlFigures(empty, read_status(empty), Settings()))
     panels = {name: make(evidence) for name, make in PANELS.items()}
     assert bool(panels["rates"].chart) == bool(panels["budget"].chart) == (rate > 0)
     assert not any("nan" in f"{p.caption}{p.chart and p.chart.svg}" for p in panels.values())
@@ -154,13 +161,15 @@ def test_an_unfinished_test_shows_no_score(crawl):
         (simulation(0.7, 0.8), "The copy is freshest under nutch: 80.0%.", "no interval"),
         (simulation(0.7, 0.8, objective="age"), "youngest under uniform: 42 minutes", "nutch"),
         (
-            simulation(0.7, 0.71, differences=[Difference("uniform", "nutch", 0.01, -0.01, 0.03)]),
+            simulation(
+                0.7, 0.71, differences=[PairDifference("uniform", "nutch", 0.01, -0.01, 0.03)]
+            ),
             "too close to call between nutch and uniform",
             "could be chance",
         ),
         (
             simulation(
-                0.7, 0.75, 0.8, differences=[Difference("uniform", "optimal", 0.1, 0.09, 0.11)]
+                0.7, 0.75, 0.8, differences=[PairDifference("uniform", "optimal", 0.1, 0.09, 0.11)]
             ),
             "freshest under optimal: 80.0%",
             "10.0 points above uniform, a clear lead",

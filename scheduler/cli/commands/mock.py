@@ -14,7 +14,7 @@ from scheduler.cli.output import check_outputs, print_json, say
 from scheduler.units import format_duration, format_time, parse_duration, parse_rate, parse_size
 
 if TYPE_CHECKING:
-    from scheduler.lab.mock import Mock, Request
+    from scheduler.lab.mock import Mock, ServedRequest
 
 commands = typer.Typer()
 
@@ -171,7 +171,7 @@ def _log_requests(server: "Mock", file: TextIO) -> None:
     rows = csv.writer(file, lineterminator="\n")
     rows.writerow(("time", "elapsed_s", "url", "status", "conditional"))
 
-    def write(request: "Request") -> None:
+    def write(request: "ServedRequest") -> None:
         rows.writerow(
             (
                 format_time(server.started_at + request.time),

@@ -20,7 +20,7 @@ from scheduler.errors import InputError
 from scheduler.units import DAY, format_duration, format_rate
 
 if TYPE_CHECKING:
-    from scheduler.results.plan import Pages, Plan
+    from scheduler.results.plan import BudgetPlan, PagesToPlan
     from scheduler.settings import Settings
 
 commands = typer.Typer()
@@ -85,7 +85,7 @@ def plan(
 
 def _pages(
     rates: str | None, db: str | None, config: str | None, given: Given
-) -> tuple["Pages", "Settings"]:
+) -> tuple["PagesToPlan", "Settings"]:
     from scheduler.config import load_settings
     from scheduler.inputs.rates_file import read_rates
     from scheduler.results.plan import crawl_pages, given_pages
@@ -100,7 +100,7 @@ def _pages(
         return crawl_pages(crawl.db, settings), settings
 
 
-def _print_plan(result: "Plan", rows: int | None, *, learnt: bool) -> None:
+def _print_plan(result: "BudgetPlan", rows: int | None, *, learnt: bool) -> None:
     print(_answer(result))
     if learnt:
         print("That takes the estimated rates for true, so a real crawl will do a little worse.")
@@ -120,7 +120,7 @@ def _print_plan(result: "Plan", rows: int | None, *, learnt: bool) -> None:
         print_columns(
             {
                 "Host at its limit": [printable(each["host"]) or "(unnamed)" for each in hosts],
-                "Pages": [f"{each['pages']:,}" for each in hosts],
+                "PagesToPlan": [f"{each['pages']:,}" for each in hosts],
                 "Delay": [format_duration(each["delay_s"]) for each in hosts],
                 "Cap": [_rate(each["cap_per_day"]) for each in hosts],
                 "Adds to staleness": [f"{each['staleness']:.4f}" for each in hosts],
@@ -142,7 +142,7 @@ def _print_plan(result: "Plan", rows: int | None, *, learnt: bool) -> None:
         _print_rest(len(result["pages"]) - len(pages))
 
 
-def _answer(result: "Plan") -> str:
+def _answer(result: "BudgetPlan") -> str:
     policy, target, budget = result["policy"], result["target_freshness"], result["budget_per_day"]
     freshness = f"{result['freshness']:.4f}"
     if target is None:

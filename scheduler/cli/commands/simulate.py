@@ -203,7 +203,7 @@ def _write_report(result: "Simulation", objective: str, facts: dict[str, str], p
         for each in result.results
     ]
     write_simulation_report(
-        inputs.Simulation(
+        inputs.SimulationSummary(
             world=result.world,
             pages=result.pages,
             budget=result.budget,
@@ -213,7 +213,7 @@ def _write_report(result: "Simulation", objective: str, facts: dict[str, str], p
             objective=objective,
             results=policies,
             differences=[
-                inputs.Difference(each.a, each.b, each.difference, each.low, each.high)
+                inputs.PairDifference(each.a, each.b, each.difference, each.low, each.high)
                 for each in result.differences
             ],
             settings=facts,

@@ -15,7 +15,10 @@ MAX_PAGE_SIZE = 10_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class Habits:
-    """By default: honest, quick and without validators. Durations are seconds."""
+    """How the mock's hosts behave and misbehave.
+
+    By default: honest, quick and without validators. Durations are seconds.
+    """
 
     validators: Validators = "none"
     page_size: int = 4000  # bytes, roughly

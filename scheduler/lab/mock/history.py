@@ -49,12 +49,17 @@ class Versions:
 
 @dataclass(frozen=True, slots=True)
 class Window:
+    """The true freshness and the number of requests in a stretch of time."""
+
     truth: Truth
     requests: int
 
 
-class History:
-    """Keeps about `limit` recent events. Older ones are folded into blocks of exact sums."""
+class RequestHistory:
+    """The mock's record of requests, from which it works out the truth.
+
+    Keeps about `limit` recent events. Older ones are folded into blocks of exact sums.
+    """
 
     def __init__(self, world: World, limit: int = 400_000) -> None:
         self._world, self._limit = world, limit

@@ -31,7 +31,9 @@ def path(page: int) -> str:
     return f"/pages/{page}.html"
 
 
-class Pages:
+class PageWriter:
+    """Writes the HTML of each version of the mock's pages."""
+
     def __init__(self, seed: int, size: int) -> None:
         self._seed, self._size = seed, size
         self._random = random.Random(seed)

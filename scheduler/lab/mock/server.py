@@ -17,8 +17,8 @@ from aiohttp import web
 from scheduler.errors import InputError, RecrawlError
 from scheduler.lab.mock import pages
 from scheduler.lab.mock.habits import Habits
-from scheduler.lab.mock.history import History
-from scheduler.lab.mock.site import Site
+from scheduler.lab.mock.history import RequestHistory
+from scheduler.lab.mock.site import MockSite
 from scheduler.lab.truth import Truth
 from scheduler.lab.worlds import World
 from scheduler.units import format_time
@@ -28,7 +28,9 @@ LOG_LENGTH = 100_000
 MAX_BLOCKS = 10_000
 
 
-class Request(NamedTuple):
+class ServedRequest(NamedTuple):
+    """A request that the mock answered, as its log has it."""
+
     time: float  # of its arrival, in seconds since the start
     host: int
     path: str
@@ -38,7 +40,9 @@ class Request(NamedTuple):
 
 
 class Mock:
-    """Serves while inside `async with`. Times are seconds since `started_at`.
+    """A web server whose pages change as a world says, and which knows how fresh a crawl is.
+
+    Serves while inside `async with`. Times are seconds since `started_at`.
 
     The truth is that of one client, which keeps the latest real page that it was sent. Errors,
     soft 404s and false 304s refresh nothing.
@@ -58,11 +62,11 @@ class Mock:
         if not 0 <= port <= 65536 - world.hosts:
             raise InputError(f"port: {world.hosts} hosts from port {port} on do not fit in 1-65535")
         self.world, self.habits = world, habits or Habits()
-        self.site = Site(world, self.habits, seed)
-        self.log: deque[Request] = deque(maxlen=LOG_LENGTH)
+        self.site = MockSite(world, self.habits, seed)
+        self.log: deque[ServedRequest] = deque(maxlen=LOG_LENGTH)
         self.statuses: Counter[int] = Counter()
-        self.on_request: Callable[[Request], None] | None = None
-        self._history = History(world)
+        self.on_request: Callable[[ServedRequest], None] | None = None
+        self._history = RequestHistory(world)
         self._bind, self._port = bind, port
         self._name = name or {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bind, bind)
         self._random = random.Random(f"latency/{seed}")
@@ -181,7 +185,7 @@ class Mock:
         self._history.note_request(now, answer.page if copied else None)
         self.statuses[answer.status] += 1
         conditional = "If-None-Match" in asked or "If-Modified-Since" in asked
-        entry = Request(
+        entry = ServedRequest(
             arrived, host, request.rel_url.raw_path[:200], answer.page, answer.status, conditional
         )
         self.log.append(entry)

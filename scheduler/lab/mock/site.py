@@ -24,7 +24,9 @@ _HTML = {"Content-Type": "text/html; charset=utf-8"}
 _TEXT = {"Content-Type": "text/plain; charset=utf-8"}
 
 
-class Answer(NamedTuple):
+class MockReply(NamedTuple):
+    """The mock's reply to one request, and what it does to the client's copy."""
+
     status: int
     headers: Mapping[str, str]
     body: bytes = b""
@@ -32,8 +34,11 @@ class Answer(NamedTuple):
     current: bool = False  # the client now holds that page as it is
 
 
-class Site:
-    """Times are seconds since `started_at`. `origins` has each host's scheme, name and port."""
+class MockSite:
+    """Decides the mock's reply to each request, with no sockets or clock.
+
+    Times are seconds since `started_at`. `origins` has each host's scheme, name and port.
+    """
 
     def __init__(self, world: World, habits: Habits, seed: int) -> None:
         self.started_at = 0.0
@@ -47,12 +52,12 @@ class Site:
         self.outage_hosts = cast(habits.outages, world.hosts, seed, "outages")
         self._frozen_hosts = frozenset(sorted(self.lying_hosts)[1::2])
         self._world, self._habits, self._seed = world, habits, seed
-        self._pages = pages.Pages(seed, habits.page_size)
+        self._pages = pages.PageWriter(seed, habits.page_size)
         self._random = random.Random(f"errors/{seed}")
         self._turns: Counter[int] = Counter()
         self._paid_until = [-math.inf] * world.hosts
 
-    def answer(self, host: int, path: str, headers: Mapping[str, str], now: float) -> Answer:
+    def answer(self, host: int, path: str, headers: Mapping[str, str], now: float) -> MockReply:
         self.versions.catch_up(now)
         route = _ROUTE.fullmatch(path)
         kind, number = (route[1] + route[3], int(route[2])) if route else (path, 0)
@@ -61,9 +66,9 @@ class Site:
         )
         page = number if exists else None
         if host in self.outage_hosts and self._in_trouble(host, now):
-            return Answer(503, _TEXT, b"Down for maintenance\n", page)
+            return MockReply(503, _TEXT, b"Down for maintenance\n", page)
         if wait := self._over_limit(host, now):
-            return Answer(429, {**_TEXT, "Retry-After": str(wait)}, b"Too many requests\n", page)
+            return MockReply(429, {**_TEXT, "Retry-After": str(wait)}, b"Too many requests\n", page)
         if page is not None:
             return self._page(host, page, headers, now)
         match kind:
@@ -73,7 +78,7 @@ class Site:
                 return self._index(host, number)
             case "/sitemap.xml" | "sitemap-xml":
                 return self._sitemap(host, number if route else None, now)
-        return Answer(404, _HTML, pages.NOT_FOUND)
+        return MockReply(404, _HTML, pages.NOT_FOUND)
 
     def _in_trouble(self, host: int, now: float) -> bool:
         """Each host's first trouble starts in the second half of the first calm."""
@@ -92,12 +97,12 @@ class Site:
         self._paid_until[host] = max(self._paid_until[host], now) + gap
         return 0
 
-    def _page(self, host: int, page: int, asked: Mapping[str, str], now: float) -> Answer:
+    def _page(self, host: int, page: int, asked: Mapping[str, str], now: float) -> MockReply:
         habits = self._habits
         if habits.errors and self._random.random() < habits.errors:
-            return Answer(500, _TEXT, b"Internal error\n", page)
+            return MockReply(500, _TEXT, b"Internal error\n", page)
         if host in self.soft_404_hosts and self._in_trouble(host, now):
-            return Answer(200, _HTML, pages.NOT_FOUND, page)
+            return MockReply(200, _HTML, pages.NOT_FOUND, page)
 
         version, noisy = self.versions.number[page], page in self.noisy_pages
         headers, stuck = {}, host in self.stuck_hosts
@@ -110,16 +115,16 @@ class Site:
         # RFC 9110, 13.1.3: If-None-Match, where present, decides alone.
         if (tags := asked.get("If-None-Match")) is not None:
             if "ETag" in headers and _tag_matches(tags, headers["ETag"]):
-                return Answer(304, headers, page=page, current=not stuck)
+                return MockReply(304, headers, page=page, current=not stuck)
         elif "Last-Modified" in headers and self._not_modified(host, page, asked, now):
-            return Answer(304, headers, page=page, current=host not in self.lying_hosts)
+            return MockReply(304, headers, page=page, current=host not in self.lying_hosts)
 
         variant = None
         if page in self.alternating_pages:
             variant = self._turns[page] % 2
             self._turns[page] += 1
         body = self._pages.render(page, version, noisy=noisy, variant=variant)
-        return Answer(200, headers | _HTML, body, page, current=True)
+        return MockReply(200, headers | _HTML, body, page, current=True)
 
     def _date(self, host: int, page: int, now: float) -> float:
         if host in self._frozen_hosts:
@@ -137,20 +142,22 @@ class Site:
         vague = since <= self.started_at + self.versions.changed_before[page]
         return since >= int(self._date(host, page, now)) and (host in self.lying_hosts or not vague)
 
-    def _robots(self, host: int) -> Answer:
+    def _robots(self, host: int) -> MockReply:
         delay = self._habits.crawl_delay
         rules = "User-agent: *\nDisallow: /_mock/\n"
         rules += f"Crawl-delay: {np.format_float_positional(delay, trim='-')}\n" if delay else ""
-        return Answer(200, _TEXT, f"{rules}\nSitemap: {self.origins[host]}/sitemap.xml\n".encode())
+        return MockReply(
+            200, _TEXT, f"{rules}\nSitemap: {self.origins[host]}/sitemap.xml\n".encode()
+        )
 
-    def _index(self, host: int, part: int) -> Answer:
+    def _index(self, host: int, part: int) -> MockReply:
         rest = np.flatnonzero(self._world.host == host)[part * INDEX_LINKS :]
         if not len(rest):
-            return Answer(404, _HTML, pages.NOT_FOUND)
+            return MockReply(404, _HTML, pages.NOT_FOUND)
         following = f"/index-{part + 1}.html" if len(rest) > INDEX_LINKS else None
-        return Answer(200, _HTML, self._pages.index(rest[:INDEX_LINKS].tolist(), following))
+        return MockReply(200, _HTML, self._pages.index(rest[:INDEX_LINKS].tolist(), following))
 
-    def _sitemap(self, host: int, part: int | None, now: float) -> Answer:
+    def _sitemap(self, host: int, part: int | None, now: float) -> MockReply:
         origin, own = self.origins[host], np.flatnonzero(self._world.host == host)
         if part is None and len(own) > SITEMAP_URLS:
             root = "sitemapindex"
@@ -166,13 +173,13 @@ class Site:
                 for page in own[(part or 0) * SITEMAP_URLS :][:SITEMAP_URLS].tolist()
             ]
         if not entries:
-            return Answer(404, _HTML, pages.NOT_FOUND)
+            return MockReply(404, _HTML, pages.NOT_FOUND)
         text = (
             '<?xml version="1.0" encoding="UTF-8"?>\n'
             f'<{root} xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n'
             f"{''.join(entries)}</{root}>\n"
         )
-        return Answer(200, {"Content-Type": "application/xml"}, text.encode())
+        return MockReply(200, {"Content-Type": "application/xml"}, text.encode())
 
 
 def _tag_matches(tags: str, ours: str) -> bool:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from scheduler.views.charts import canvas, scales
 from scheduler.views.charts.style import BLUE, INK, MUTED, Chart, Key, Pen
-from scheduler.views.inputs import Difference
+from scheduler.views.inputs import PairDifference
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,6 +22,8 @@ _MARGIN = 24
 
 
 class Score(NamedTuple):
+    """One policy's row in a chart of freshness: its value, its interval and the truth."""
+
     label: str
     value: float
     low: float | None
@@ -49,7 +51,7 @@ def scores(rows: Sequence[Score], what: str, *, height_for: int = 0) -> Chart:
 
 
 def differences(
-    rows: Sequence[Difference], label: str, *, scale: float = 100.0, height_for: int = 0
+    rows: Sequence[PairDifference], label: str, *, scale: float = 100.0, height_for: int = 0
 ) -> Chart:
     """Differences times `scale`, on an axis named `label`."""
 
@@ -72,12 +74,12 @@ def differences(
     return Chart(_draw(paint, "Differences between policies", len(rows), height_for), legend)
 
 
-def is_clear(row: Difference) -> bool:
+def is_clear(row: PairDifference) -> bool:
     """Whether the interval leaves out zero."""
     return row.low is not None and row.high is not None and (row.low > 0 or row.high < 0)
 
 
-def _pen(row: Difference) -> Pen:
+def _pen(row: PairDifference) -> Pen:
     return _CLEAR if is_clear(row) else _UNCLEAR
 
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class Unit(NamedTuple):
+    """A unit of time for an axis."""
+
     name: str
     seconds: float
 

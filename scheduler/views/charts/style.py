@@ -20,18 +20,22 @@ PURPLE = "#cc79a7"
 
 
 class Pen(NamedTuple):
+    """The colour, dashes and mark that a line is drawn with."""
+
     colour: str
     dashes: tuple[float, ...] = ()
     mark: Literal["line", "dot", "ring", "tick", "block", "band"] = "line"
 
 
 class Key(NamedTuple):
+    """One entry of a chart's legend."""
+
     label: str
     pen: Pen
 
 
 class Chart(NamedTuple):
-    """The legend is left to HTML, where it wraps and never covers data."""
+    """A drawn chart and its legend, which is left to HTML, where it wraps and covers no data."""
 
     svg: Markup
     legend: Sequence[Key] = ()

@@ -11,7 +11,9 @@ _MOST_ENTRIES = 64
 
 
 class Cache:
-    """A result is kept for `factor` times as long as it took to make, and at least `least` seconds.
+    """Keeps recent results, so that readers cannot keep the database busy.
+
+    A result is kept for `factor` times as long as it took to make, and at least `least` seconds.
 
     So a small crawl is always current, and a huge one takes a bounded share of a core.
     """

@@ -17,6 +17,8 @@ _AUTHORITY = re.compile(rf"({_HOST})(?::[0-9]*)?")
 
 
 class Address(NamedTuple):
+    """The host and port that the dashboard listens on."""
+
     host: str
     port: int
 

@@ -15,7 +15,7 @@ from scheduler.units import parse_duration
 from scheduler.views.crawl import overview_context
 from scheduler.views.dashboard.site import NotFoundError, Site
 from scheduler.views.experiment import experiment_view
-from scheduler.views.panels import PANELS, Evidence
+from scheduler.views.panels import PANELS, ChartData
 from scheduler.views.rendering import Answer
 from scheduler.views.wording import count, number
 
@@ -28,6 +28,8 @@ _SPANS = (("", "All time"), ("7d", "7 days"), ("1d", "24 hours"), ("1h", "1 hour
 
 
 class Order(NamedTuple):
+    """One way to sort the list of pages."""
+
     words: str
     sort: str
     descending: bool = False
@@ -45,6 +47,8 @@ _HOST_ORDERS = {"": "Busiest", "errors": "Most errors", "name": "By name"}
 
 
 class Paging(NamedTuple):
+    """The part of a long list that is shown, and the links to its neighbours."""
+
     offset: int
     words: str
     previous: Query | None
@@ -68,9 +72,9 @@ def chart(site: Site, query: Query) -> str:
     if name not in PANELS:
         raise NotFoundError(f"there is no such chart; choose from {', '.join(PANELS)}")
 
-    def gather() -> Evidence:
+    def gather() -> ChartData:
         start = None if since is None else time.time() - since
-        return Evidence(
+        return ChartData(
             CrawlFigures(site.db, site.status(since), site.crawl.settings(), start=start)
         )
 

@@ -25,6 +25,8 @@ def exposition(status: Status, accept: str) -> tuple[bytes, str]:
 
 
 class _StatusCollector(Collector):
+    """Gives a crawl's status to Prometheus as metrics."""
+
     def __init__(self, status: Status) -> None:
         self._status = status
 

@@ -20,7 +20,7 @@ MOST_LINES = 1000
 _LONGEST_PART = 2000  # characters of a line, on each side of its change and within it
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     """A line of a diff. `changed` is the part that its partner on the other side does not have."""
 
     sign: str
@@ -61,9 +61,9 @@ def page(site: Site, query: Mapping[str, str]) -> str:
     )
 
 
-def marked(lines: list[str]) -> list[Line]:
+def marked(lines: list[str]) -> list[DiffLine]:
     """Where as many lines came as went, mark the words that differ in each pair."""
-    result: list[Line] = []
+    result: list[DiffLine] = []
     for is_edit, group in groupby(lines, lambda line: line[:1] in "+-"):
         block = list(group)
         old, new = ([line[1:] for line in block if line[:1] == sign] for sign in "-+")
@@ -71,18 +71,18 @@ def marked(lines: list[str]) -> list[Line]:
             result += [_against("-", a, b) for a, b in zip(old, new, strict=True)]
             result += [_against("+", b, a) for a, b in zip(old, new, strict=True)]
         else:
-            result += [Line(line[:1], _cut(line[1:])) for line in block]
+            result += [DiffLine(line[:1], _cut(line[1:])) for line in block]
     return result
 
 
-def _against(sign: str, text: str, other: str) -> Line:
+def _against(sign: str, text: str, other: str) -> DiffLine:
     words, others = text.split(" "), other.split(" ")
     head = _shared(words, others)
     tail = _shared(words[head:][::-1], others[head:][::-1])
     start = sum(len(word) + 1 for word in words[:head])
     end = max(start, len(text) - sum(len(word) + 1 for word in words[len(words) - tail :]))
     before = text[:start] if start <= _LONGEST_PART else "…" + text[start - _LONGEST_PART : start]
-    return Line(sign, before, _cut(text[start:end]), _cut(text[end:]))
+    return DiffLine(sign, before, _cut(text[start:end]), _cut(text[end:]))
 
 
 def _shared(first: list[str], second: list[str]) -> int:

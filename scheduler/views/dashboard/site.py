@@ -19,6 +19,8 @@ class NotFoundError(InputError):
 
 
 class Site:
+    """What the dashboard's views share: the crawl, and its recent results."""
+
     def __init__(self, target: str, config: str | None, refresh: float) -> None:
         self.crawl, self._refresh = StoredCrawl(target, config), refresh
         # One for each kind of work, since a cache makes one result at a time.
