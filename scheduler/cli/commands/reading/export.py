@@ -34,9 +34,9 @@ def export(
 
     A name that ends in .gz is compressed, and - is standard output.
     """
+    from scheduler.results.exports.trace import write_trace
+    from scheduler.results.exports.warc import write_warc
     from scheduler.results.files import check_output, whole_file
-    from scheduler.results.trace import write_trace
-    from scheduler.results.warc import write_warc
 
     if warc is None and trace is None:
         raise InputError("nothing to export; give --warc FILE or --trace FILE")

@@ -44,8 +44,8 @@ def pages(
 ) -> None:
     """List the pages, with their states and change rates."""
     from scheduler.cli.readable import page_lines
+    from scheduler.results.exports.tables import write_csv
     from scheduler.results.pages import PageInfo, list_pages
-    from scheduler.results.tables import write_csv
 
     if json and csv:
         raise InputError("--json and --csv do not go together; choose one")

@@ -10,8 +10,8 @@ from contextlib import nullcontext
 from typing import BinaryIO, NamedTuple
 
 from scheduler.results.changes import iterate_changes
+from scheduler.results.exports.tables import write_csv
 from scheduler.results.pages import require_copies
-from scheduler.results.tables import write_csv
 from store.database import Database
 from store.reads.pages import page_rows
 

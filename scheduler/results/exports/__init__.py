@@ -1,0 +1,1 @@
+"""A crawl in formats for other programs: CSV, WARC and traces."""
