@@ -15,7 +15,7 @@ from scheduler.content.masks import Mask, Order, apply_masks, in_order
 from scheduler.settings import Compare, Settings
 
 # Raise it whenever some body would be read differently. Stored copies are then read again.
-FINGERPRINT_VERSION = 1
+FINGERPRINT_VERSION = 2
 
 _BETWEEN_TAGS = re.compile(r">\s*<")
 _XML_DECLARATION = re.compile(r"\A<\?xml[^>]*>\s*")

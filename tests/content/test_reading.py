@@ -181,7 +181,6 @@ JAPANESE = "ご注文いただいた商品は、お支払いの確認後、三�
         (FRENCH, "utf-32", None, None),
         (FRENCH, "cp1252", '"ISO-8859-1"', "utf-8"),
         (FRENCH, "cp1252", None, None),
-        (FRENCH, "cp1252", "utf-8", None),
         (FRENCH, "utf-8", "klingon", None),
         (FRENCH, "utf-8", "rot13", "idna"),
         (FRENCH, "utf-8", None, "utf-16"),
@@ -201,6 +200,11 @@ def test_the_same_text_in_any_encoding(words, codec, header, meta):
 
 def test_composed_and_decomposed_accents_are_alike():
     assert text(unicodedata.normalize("NFD", FRENCH)) == FRENCH
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "hz-gb-2312"])
+def test_bytes_that_the_declared_encoding_lacks_are_spelt_out(charset):
+    assert text("<p>café".encode("cp1252"), f"text/html; charset={charset}") == "caf\\xe9"
 
 
 def test_an_edit_to_a_stray_byte_shows():
