@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from protego import Protego
 
-from scheduler.inputs.text_files import wide_or_marked_encoding
+from scheduler.inputs.text_files import encoding_of
 
 MAX_SIZE = 512_000  # the 500 KiB that RFC 9309 (2.5) asks a crawler to read
 
@@ -120,11 +120,10 @@ def _records(body: bytes) -> list[tuple[str, str]]:
     if len(body) >= MAX_SIZE:  # half a rule is another rule
         body = body[:MAX_SIZE]
         body = body[: max(body.rfind(b"\n"), body.rfind(b"\r")) + 1]
-    encoding = wide_or_marked_encoding(body) or "utf-8"
-    if encoding.startswith("utf-8"):
+    if b"\0" in body[:400] and (wide := encoding_of(body[:400])):
+        text = body.decode(wide, "replace")
+    else:  # other bytes are matched as they are, escaped
         text = body.lstrip(b"\xef\xbb\xbf").decode("utf-8", "surrogateescape")
-    else:
-        text = body.decode(encoding, "replace")
     records = []
     for line in re.split(r"[\r\n]+", text):
         line = line.partition("#")[0].replace("\u00a0", " ").strip()

@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+
+from dateutil.parser import parse
 
 _SPACERS = re.compile(r"(?<=\d)[ '’\u00a0\u202f\u2009](?=\d{3}(?!\d))")
 _TO_ASCII = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # wide
@@ -16,9 +18,10 @@ _WITH_MARK = {
     )
     for mark, group in (".,", ",.")
 }
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T]+(.*))?")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(?:,? +(.*))?")
-_NAMED_MONTH_FORMATS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+_DAY_FIRST = re.compile(r"\d\d?\.\d\d?\.\d{4}")
+_YEAR_FIRST = re.compile(r"\d{4}\D\d\d?\D\d")
+# The zones of RFC 5322, in hours. Any other name is refused.
+_ZONES = dict(UT=0, EDT=-4, EST=-5, CDT=-5, CST=-6, MDT=-6, MST=-7, PDT=-7, PST=-8)  # noqa: C408
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -51,16 +54,15 @@ def parse_number(text: str, mark: str | None = ".") -> float:
 def parse_date(text: str) -> float:
     """Seconds since the epoch, from ISO 8601 or a spelling that has one reading. UTC by default."""
     try:
-        moment = _moment(text.strip()[:100])
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except _AmbiguousDateError:
-        raise ValueError("may have the day or the month first; write it like 2025-01-31") from None
-    except (ValueError, OverflowError):
+        first, *others = _moments(text.strip()[:100])
+        seconds = (first if first.tzinfo else first.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, ArithmeticError):
         raise ValueError("is not a time; write seconds, or like 2025-01-31T12:00:00Z") from None
-
-
-class _AmbiguousDateError(ValueError):
-    pass
+    if any(other != first for other in others):
+        raise ValueError(
+            "may have the day or the month first, or lacks one; write it like 2025-01-31"
+        )
+    return seconds
 
 
 def _plain(text: str) -> str:
@@ -79,33 +81,20 @@ def _readings(text: str) -> dict[str, float]:
     return readings
 
 
-def _moment(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        pass
-    if match := _YEAR_FIRST.fullmatch(text.upper()):
-        return _on_day(int(match[1]), int(match[2]), int(match[3]), match[4])
-    if match := _YEAR_LAST.fullmatch(text.upper()):
-        day, month = int(match[1]), int(match[3])
-        if match[2] != "." and day != month and max(day, month) <= 12:
-            raise _AmbiguousDateError
-        if month > 12:
-            day, month = month, day
-        return _on_day(int(match[4]), month, day, match[5])
-    for spelling in _NAMED_MONTH_FORMATS:
-        try:
-            return datetime.strptime(text, spelling)
-        except ValueError:
-            continue
-    if re.search(r"(?i)\b[ap]m\b", text):  # the parser of e-mail dates would take it for a zone
-        raise ValueError(text)
-    return parsedate_to_datetime(text)
+def _moments(text: str) -> list[datetime]:
+    """The readings of a date. They differ if its order is unclear, or if a part is missing."""
+    with suppress(ValueError):  # fifty times as quick, and sitemaps hold millions
+        return [datetime.fromisoformat(text)]
+    text = re.sub(r"(GMT|UTC)(?=[+-])", "", text)  # dateutil would reverse the offset
+    if _YEAR_FIRST.match(text) or _DAY_FIRST.match(text):
+        return [parse(text, dayfirst=not text[:4].isdigit(), tzinfos=_offset)]
+    return [
+        parse(text, default=datetime(2000, 1, 1), tzinfos=_offset),
+        parse(text, default=datetime(2004, 3, 3), dayfirst=True, yearfirst=True, tzinfos=_offset),
+    ]
 
 
-def _on_day(year: int, month: int, day: int, clock: str | None) -> datetime:
-    clock = re.sub(r" *(UTC|GMT)$", "Z", clock or "00:00")
-    if match := re.fullmatch(r"(\d\d?)(:[\d:.]+) *([AP])M", clock):
-        clock = f"{int(match[1]) % 12 + 12 * (match[3] == 'P')}{match[2]}"
-    clock = re.sub(r"^(\d):", r"0\1:", clock).replace(" ", "")
-    return datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}T{clock}")
+def _offset(zone: str | None, offset: int | None) -> int:
+    if zone and offset is None and zone not in _ZONES:
+        raise ValueError(zone)
+    return offset if offset is not None else 3600 * _ZONES.get(zone or "", 0)

@@ -17,6 +17,8 @@ _LARGEST = 1e15  # for a rate or a weight; sums and squares of more could overfl
 
 
 class Rates(NamedTuple):
+    """The pages of a rates file, with their change rates, weights and hosts."""
+
     pages: list[str]
     rate: Floats  # changes a second
     weight: Floats

@@ -1,6 +1,5 @@
 """Sitemaps, their indexes, RSS, Atom and text lists, told apart by their bytes."""
 
-import codecs
 import io
 import re
 import time
@@ -10,16 +9,12 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
 from lxml import etree
+from w3lib.encoding import html_body_declared_encoding
 
 from scheduler.errors import InputError
 from scheduler.inputs.cells import parse_date
 from scheduler.inputs.tables import quoted
-from scheduler.inputs.text_files import (
-    OR_WINDOWS_1252,
-    read_lines,
-    unpacked,
-    wide_or_marked_encoding,
-)
+from scheduler.inputs.text_files import as_text, encoding_of, read_lines, unpacked
 from scheduler.units import DAY
 from scheduler.urls import BadUrlError, normalise
 
@@ -50,17 +45,21 @@ _START = re.compile(
 _STRAY_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d{2,7}|#x[\da-fA-F]{2,6});)")
 _AMPERSAND = "\ue026"
 _ENTITY = re.compile(rf"{_AMPERSAND}[\w.-]+;")
-_ODD_CODEC = re.compile("ascii|idna|iso2022|hz")  # too strict, or apt to fail on broken input
+_NOT_STREAMABLE = ("replacement", "iso2022_jp")  # no codec, and one that fails on broken input
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Entry(NamedTuple):
+    """A URL in a sitemap or feed, with the time of its last change if that is given."""
+
     url: str
     lastmod: float | None = None
 
 
 @dataclass
 class Listing:
+    """The pages and sitemaps that one document lists, and what was wrong with it."""
+
     name: str
     pages: list[Entry] = field(default_factory=list)
     sitemaps: list[Entry] = field(default_factory=list)
@@ -121,7 +120,7 @@ def read_xml(stream: io.BufferedReader, name: str, base: str | None = None) -> L
     start = next((match for match in _START.finditer(head) if match.lastgroup), None)
     if start is None or start["html"]:
         raise _no_listing(name)
-    reader = _Reader(Listing(name), _ENTRY_OF[start["root"].lower()], base)
+    reader = _ListingParser(Listing(name), _ENTRY_OF[start["root"].lower()], base)
     # All before the root goes, and with it any DTD. Its line ends stay, for the line numbers.
     reader.feed("\n" * head.count("\n", 0, start.start()) + head[start.start() :])
     for chunk in chunks:
@@ -131,8 +130,8 @@ def read_xml(stream: io.BufferedReader, name: str, base: str | None = None) -> L
     return reader.listing
 
 
-class _Reader:
-    """Keeps no more of the tree than the path to the current element."""
+class _ListingParser:
+    """Reads XML into a listing, keeping only the path to the current element."""
 
     def __init__(self, listing: Listing, entry_name: str, base: str | None) -> None:
         self.listing = listing
@@ -249,26 +248,18 @@ def _date(text: str) -> float | None:
 
 
 def _encoding(head: bytes) -> str:
-    if marked := wide_or_marked_encoding(head):
-        return marked
-    if declared := re.match(rb"\s*<\?xml[^>]{0,60}encoding=[\"']([\w.:-]+)", head):
-        try:
-            name = codecs.lookup(declared[1].decode()).name
-            if b"<?xml \\u".decode(name) == "<?xml \\u" and not _ODD_CODEC.match(name):
-                return name
-        except (LookupError, UnicodeError):
-            pass
-    return "utf-8"
+    declaration = re.match(rb"\s*(<\?xml[^>]*>)", head)
+    declared = declaration and html_body_declared_encoding(declaration[1])
+    if declared and declared not in _NOT_STREAMABLE:
+        return declared
+    return encoding_of(head) or "utf-8"
 
 
 def _text_chunks(body: bytes) -> Iterator[str]:
     """The text in parts, none of which ends inside an entity."""
-    encoding = _encoding(body[:_CHUNK])
-    errors = OR_WINDOWS_1252 if encoding.startswith("utf-8") else "replace"
-    decoder = codecs.getincrementaldecoder(encoding)(errors)
-    held = ""
-    for start in range(0, len(body), _CHUNK):
-        text = held + decoder.decode(body[start : start + _CHUNK])
+    stream, held = as_text(io.BytesIO(body), _encoding(body[:_CHUNK])), ""
+    while more := stream.read(_CHUNK):
+        text = held + more
         cut = text.rfind("&", -12)
         text, held = (text, "") if cut < 0 else (text[:cut], text[cut:])
         yield text

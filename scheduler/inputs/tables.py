@@ -9,10 +9,9 @@ import csv
 import io
 import math
 import re
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from scheduler.errors import InputError
@@ -20,10 +19,11 @@ from scheduler.inputs.cells import decimal_mark, parse_date, parse_number
 from scheduler.inputs.text_files import FileName, display_name, open_bytes, read_lines
 from scheduler.urls import without_password
 
+Line = tuple[int, str]  # its number and its text
+
 MAX_LINES = 100_000_000
 _HEADER_WITHIN = 100  # lines that are not blank
-_SAMPLE_LINES = 2000
-_SAMPLE_SIZE = 2_000_000
+_SAMPLE_LINES, _SAMPLE_SIZE = 2000, 2_000_000
 _LINES_IN_A_CELL = 50
 _SEPARATORS = ("\t", ";", ",", "|")
 _SPACES = " "
@@ -41,10 +41,16 @@ _OTHER_NAMES = {  # as `_key` writes them, the likeliest first
 
 
 class _Header(NamedTuple):
+    """The line that names a table's columns, and what it says of the rows below."""
+
     line: int
+    text: str
     separator: str | None  # None: one column, so commas are part of the value
     keys: list[str]
     positions: list[int | None]  # of the columns asked for
+
+    def all_known(self) -> bool:
+        return len(set(self.positions) - {None}) == len(self.keys)
 
 
 @contextmanager
@@ -57,10 +63,11 @@ def open_table(
 
 
 class Table:
-    """Yields, once, `(line number, cells)`: the cells asked for, in that order, `""` if absent.
+    """A user's table, which yields each row once as its line number and the cells asked for.
 
-    With `is_value`, which knows a value of the first column, the header may be missing; each line
-    is then that one cell. A row with too many cells is refused, or handed to `on_bad_row`.
+    An absent cell is `""`. With `is_value`, which knows a value of the first column, the header
+    may be missing; each line is then that one cell. A row with too many cells is refused, or
+    handed to `on_bad_row`.
     """
 
     def __init__(
@@ -78,58 +85,45 @@ class Table:
         self._columns = (*columns, *optional)
         self._required = len(columns)
         self._on_bad_row = on_bad_row
-        lines = read_lines(stream, name, max_lines)
-        self._lines = (item for item in lines if item[1].strip(_BLANK))
-        self._ahead: deque[tuple[int, str]] = deque()
-        self._read_sample()
-        header = self._find_header(is_value)
+        lines = (item for item in read_lines(stream, name, max_lines) if item[1].strip(_BLANK))
+        sample = list(_first(lines))
+        header = self._find_header(sample[:_HEADER_WITHIN], is_value)
         if header is None and is_value is None:
-            raise self._no_header()
+            raise self._no_header(sample[:_HEADER_WITHIN])
         self.has_header = header is not None
-        self._header = header or _Header(0, None, [""], [0] + [None] * (len(self._columns) - 1))
-        while self._ahead and self._ahead[0][0] <= self._header.line:
-            self._ahead.popleft()
+        self._header = header or _Header(0, "", None, [""], [0] + [None] * len(optional))
+        self._sample = list(self._rows(sample))
+        self._lines = chain(self._sample, self._rows(lines))
         self._mark = self._find_decimal_mark()
 
-    def has(self, column: str) -> bool:
-        return self._header.positions[self._columns.index(column)] is not None
-
     def first_lines(self) -> list[str]:
-        """The lines that come next, less comments."""
-        return [text for _, text in self._ahead if not text.lstrip().startswith(_COMMENTS)]
+        return [text for _, text in self._sample]
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        _, separator, keys, positions = self._header
-        width, ahead = len(keys), self._ahead
-        picks = [width if position is None else position for position in positions]
+        separator, width = self._header.separator, len(self._header.keys)
+        picks = [width if position is None else position for position in self._header.positions]
         padding = [""] * (width + 1)
-        first = picks[0]
-        heading_size = len(keys[first]) + 12
-        while item := ahead.popleft() if ahead else next(self._lines, None):
-            line, text = item
-            if text.lstrip().startswith(_COMMENTS):
-                continue
-            if '"' in text and separator not in (None, _SPACES):
-                cells = self._split_quoted(text)
+        line, row = 0, [""]
+        for line, text in self._lines:
+            if separator in _SEPARATORS and text.count('"') % 2:
+                cells = self._split_over_lines(line, text, separator)
             else:
                 cells = _split(text, separator)
             if len(cells) > width and "".join(cells[width:]).strip():
-                self._bad_row(
+                error = self.error(
                     line,
                     f"{len(cells)} cells, but the header has {width}; "
                     f"put quotes around a value that holds {separator!r}",
                 )
+                if self._on_bad_row is None:
+                    raise error
+                self._on_bad_row(error)
                 continue
             cells += padding
-            start = cells[first]
-            if len(start) < heading_size and start[-1:].isalpha() and self.has_header:
-                key = _key(start)
-                if key == keys[first] and [_key(cell) for cell in cells[:width]] == keys:
-                    continue  # files were joined
-                if key in _SUMS and self._at_end():
-                    self._bad_row(line, f"{quoted(start)} looks like a row of sums; delete it")
-                    continue
-            yield line, [cells[pick].strip() for pick in picks]
+            row = [cells[pick].strip() for pick in picks]
+            yield line, row
+        if _key(row[0]) in _SUMS and self._on_bad_row is None:
+            raise self.error(line, f"{quoted(row[0])} looks like a row of sums; delete it")
 
     def number(self, text: str, line: int, column: str) -> float:
         """A cell as a finite number that is not negative."""
@@ -160,20 +154,25 @@ class Table:
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {message}")
 
-    def _read_sample(self) -> None:
-        size = 0
-        for item in islice(self._lines, _SAMPLE_LINES):
-            self._ahead.append(item)
-            if (size := size + len(item[1])) > _SAMPLE_SIZE:
-                break
+    def _rows(self, lines: Iterable[Line]) -> Iterator[Line]:
+        """What lies below the header, less comments and the headers of files joined to this one."""
+        for line, text in lines:
+            if (
+                line > self._header.line
+                and text != self._header.text
+                and not text.lstrip().startswith(_COMMENTS)
+            ):
+                yield line, text
 
-    def _find_header(self, is_value: Callable[[str], bool] | None) -> _Header | None:
+    def _find_header(
+        self, lines: list[Line], is_value: Callable[[str], bool] | None
+    ) -> _Header | None:
         commented = None
         values = 0
-        for line, text in islice(self._ahead, _HEADER_WITHIN):
-            header = self._as_header(line, text.strip(" ").lstrip("#"))
+        for line, text in lines:
+            header = self._as_header(line, text)
             if header and text.lstrip().startswith("#"):  # as numpy writes it, or just a comment
-                if not values and self._all_known(header):
+                if not values and header.all_known():
                     commented = header
             elif header:
                 # One line that looks like a value may be a title, if a full header follows.
@@ -183,14 +182,15 @@ class Table:
         return commented
 
     def _as_header(self, line: int, text: str) -> _Header | None:
-        for separator in (*(s for s in _SEPARATORS if s in text), None, _SPACES):
-            keys = [_key(cell) for cell in _split(text, separator)]
-            if separator is None and any(s in text for s in _SEPARATORS):
-                continue
-            header = _Header(line, separator, keys, [_position(c, keys) for c in self._columns])
+        present: list[str | None] = [s for s in _SEPARATORS if s in text]
+        for separator in (*(present or [None]), _SPACES):
+            keys = [_key(cell) for cell in _split(text.strip(" ").lstrip("#"), separator)]
+            header = _Header(
+                line, text, separator, keys, [_position(c, keys) for c in self._columns]
+            )
             if None in header.positions[: self._required]:
                 continue
-            if separator == _SPACES and not self._all_known(header):
+            if separator == _SPACES and not header.all_known():
                 continue
             for column, position in zip(self._columns, header.positions, strict=True):
                 if position is not None and keys.count(keys[position]) > 1:
@@ -198,24 +198,20 @@ class Table:
             return header
         return None
 
-    @staticmethod
-    def _all_known(header: _Header) -> bool:
-        return len(set(header.positions) - {None}) == len(header.keys)
-
-    def _no_header(self) -> InputError:
+    def _no_header(self, lines: list[Line]) -> InputError:
         required = self._columns[: self._required]
         wanted = ",".join(required)
-        if not self._ahead:
+        if not lines:
             return InputError(f"{self.name} is empty; it needs the header {wanted} and some rows")
-        for line, text in islice(self._ahead, _HEADER_WITHIN):
+        for line, text in lines:
             keys = [_key(cell) for cell in re.split("[\t;,|]", text)]
             missing = [column for column in required if _position(column, keys) is None]
             if 0 < len(missing) < len(required):
                 return self.error(line, f"no column is named {missing[0]}; it needs {wanted}")
-        return self.error(self._ahead[0][0], f"no header; start with the line {wanted}")
+        return self.error(lines[0][0], f"no header; start with the line {wanted}")
 
     def _find_decimal_mark(self) -> str | None:
-        _, separator, _, positions = self._header
+        separator, positions = self._header.separator, self._header.positions
         rows = [_split(text, separator) for text in self.first_lines()]
         cells = [row[i] for row in rows for i in positions[1:] if i is not None and i < len(row)]
         if mark := decimal_mark(cells):
@@ -224,34 +220,23 @@ class Table:
         unsure = separator == ";" or any("," in cell and not is_date(cell) for cell in cells)
         return None if unsure else "."
 
-    def _split_quoted(self, text: str) -> list[str]:
+    def _split_over_lines(self, line: int, text: str, separator: str) -> list[str]:
         """A quoted cell may span lines, but a stray quote must not swallow the rows below it."""
-        separator = self._header.separator
-        assert separator is not None
-        if text.count('"') % 2:
-            self._ahead.extend(islice(self._lines, max(0, _LINES_IN_A_CELL - len(self._ahead))))
-            joined = text
-            for count, (_, more) in enumerate(islice(self._ahead, _LINES_IN_A_CELL), 1):
-                joined += "\n" + more
-                if joined.count('"') % 2 == 0:
-                    try:
-                        (cells,) = csv.reader([joined], delimiter=separator, strict=True)
-                    except csv.Error:
-                        break
-                    for _ in range(count):
-                        self._ahead.popleft()
-                    return cells
-        return _split(text, separator)
+        lines = chain([text], ("\n" + more for _, more in islice(self._lines, _LINES_IN_A_CELL)))
+        try:
+            return next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            raise self.error(
+                line, 'a cell opens with " and never closes; add or drop one'
+            ) from None
 
-    def _at_end(self) -> bool:
-        self._ahead.extend(islice(self._lines, 1))
-        return not self._ahead
 
-    def _bad_row(self, line: int, message: str) -> None:
-        error = self.error(line, message)
-        if self._on_bad_row is None:
-            raise error
-        self._on_bad_row(error)
+def _first(lines: Iterator[Line]) -> Iterator[Line]:
+    size = 0
+    for item in islice(lines, _SAMPLE_LINES):
+        yield item
+        if (size := size + len(item[1])) > _SAMPLE_SIZE:
+            return
 
 
 def is_date(text: str) -> bool:

@@ -21,13 +21,8 @@ MAX_TEXT = 10_000_000  # characters of a file that is read whole
 GZIP_MAGIC = b"\x1f\x8b"
 
 _HEAD = 65536
-_BOMS = (  # UTF-32's little-endian mark starts with UTF-16's, so it goes first
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4,}")
 _NOT_TEXT = {
     b"PK\x03\x04": "a spreadsheet or zip archive; save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Office file; save it as CSV",
@@ -46,8 +41,8 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
 
 
 # A file that is plain ASCII for a long while may still turn out to be from Windows.
-OR_WINDOWS_1252 = "recrawl-windows"
-codecs.register_error(OR_WINDOWS_1252, _as_windows_1252)
+_OR_WINDOWS_1252 = "recrawl-windows"
+codecs.register_error(_OR_WINDOWS_1252, _as_windows_1252)
 
 
 def display_name(path: FileName) -> str:
@@ -58,7 +53,7 @@ def read_text(path: FileName) -> str:
     """A whole file, with `\\n` for every line end. `-` is standard input."""
     name = display_name(path)
     with open_bytes(path) as stream:
-        text = _as_text(stream, name).read(MAX_TEXT + 1)
+        text = _text_file(stream, name).read(MAX_TEXT + 1)
     if len(text) > MAX_TEXT:
         raise InputError(f"{name} is longer than {MAX_TEXT:,} characters; is it the right file?")
     return text.rstrip("\x1a")
@@ -66,7 +61,7 @@ def read_text(path: FileName) -> str:
 
 def read_lines(stream: io.BufferedReader, name: str, most: int) -> Iterator[tuple[int, str]]:
     """Each line that is not empty, without its end, and its number."""
-    read_line = _as_text(stream, name).readline
+    read_line = _text_file(stream, name).readline
     number = 0
     while line := read_line(MAX_LINE + 1):
         number += 1
@@ -100,59 +95,55 @@ def open_bytes(path: FileName) -> Iterator[io.BufferedReader]:
 
 def unpacked(raw: IO[bytes], name: str, *, limit: int | None = None) -> io.BufferedReader:
     """The same for an open stream, which is refused where it unpacks to over `limit` bytes."""
-    stream: io.BufferedReader = io.BufferedReader(_Checked(raw, name, limit), _HEAD)
+    stream: io.BufferedReader = io.BufferedReader(_CheckedStream(raw, name, limit), _HEAD)
     for _ in range(2):  # a server may gzip a .gz file
         if stream.peek().startswith(GZIP_MAGIC):
-            stream = io.BufferedReader(_Checked(gzip.GzipFile(fileobj=stream), name, limit), _HEAD)
+            stream = io.BufferedReader(
+                _CheckedStream(gzip.GzipFile(fileobj=stream), name, limit), _HEAD
+            )
     return stream
 
 
-def wide_or_marked_encoding(head: bytes) -> str | None:
-    """The encoding that a byte-order mark names, or UTF-16 where it shows without one."""
-    for mark, encoding in _BOMS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:400:2], head[1:400:2]
-    if odd.count(0) > len(odd) / 2 and not even.count(0):
-        return "utf-16-le"
-    if even.count(0) > len(even) / 2 and not odd.count(0):
-        return "utf-16-be"
-    return None
+def encoding_of(head: bytes) -> str | None:
+    """The encoding of a file that starts so, or None if it is not text.
+
+    UTF-8 and Windows-1252 need no guess, and a few accents would mislead one.
+    """
+    wide = b"\0" in head
+    if not wide:
+        head = head[: head.rfind(b"\n") + 1] or head
+        if (
+            len(_FOREIGN_WORD.findall(head)) < 3
+            or "\ufffd" not in head.decode(errors="replace")[:-1]
+        ):
+            return "utf-8-sig"
+    from charset_normalizer import from_bytes
+
+    guess = from_bytes(head, cp_isolation=_WIDE if wide else None).best()
+    return guess.encoding if guess else None if wide else "utf-8-sig"
 
 
-def _as_text(stream: io.BufferedReader, name: str) -> io.TextIOWrapper:
+def as_text(stream: IO[bytes], encoding: str) -> io.TextIOWrapper:
+    errors = _OR_WINDOWS_1252 if encoding.startswith("utf-8") else "replace"
+    return io.TextIOWrapper(stream, encoding, errors)
+
+
+def _text_file(stream: io.BufferedReader, name: str) -> io.TextIOWrapper:
     head = stream.peek()
     for magic, what in _NOT_TEXT.items():
         if head.startswith(magic):
             raise InputError(f"{name} is {what}")
-    encoding = wide_or_marked_encoding(head)
-    if encoding is None:
-        if b"\0" in head:
-            raise InputError(f"{name} is not text; save it as CSV or plain text")
-        encoding = _narrow_encoding(head)
-    errors = OR_WINDOWS_1252 if encoding.startswith("utf-8") else "replace"
-    return io.TextIOWrapper(stream, encoding, errors)
-
-
-def _narrow_encoding(head: bytes) -> str:
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        # Detection goes wrong on a few accents, so it is asked only about whole foreign words.
-        if len(re.findall(rb"[\x80-\xff]{4,}", head)) >= 3:
-            from charset_normalizer import from_bytes
-
-            if guess := from_bytes(head[: head.rfind(b"\n") + 1] or head).best():
-                return guess.encoding
-    return "utf-8"
+    if (encoding := encoding_of(head)) is None:
+        raise InputError(f"{name} is not text; save it as CSV or plain text")
+    return as_text(stream, encoding)
 
 
 def _cause(error: Exception) -> str:
     return str(getattr(error, "strerror", None) or error)
 
 
-class _Checked(io.RawIOBase):
-    """Fills each read, even from a pipe, and turns faults into messages."""
+class _CheckedStream(io.RawIOBase):
+    """A stream that fills each read, even from a pipe, and turns faults into messages."""
 
     def __init__(self, source: IO[bytes] | gzip.GzipFile, name: str, limit: int | None) -> None:
         self._source, self._name, self._limit = source, name, limit

@@ -75,6 +75,7 @@ def test_other_rows_settle_an_ambiguous_number():
         ("page,page,change_rate_per_day\n", "two columns are named page"),
         ("a,1\nb,2", "line 1: no header"),
         ("", "is empty"),
+        (CLEAN + '"c,1\nd,2', 'line 4: a cell opens with " and never closes'),
         (b"PK\x03\x04", "spreadsheet"),
         (b"\x89PNG\0\0\0", "not text"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut-off gzip"),
@@ -97,6 +98,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(content, message):
             "20240314T153000",
         ),
         *("14.03.2024 15:30", "3/14/2024 3:30:00 PM", "Thu, 14 Mar 2024 15:30:00 GMT"),
+        *("14 March 2024 3:30 pm", "Mar 14, 2024 11:30 EDT", "Thu Mar 14 2024 16:30:00 GMT+0100"),
         *("1710430200", "1.7104302e9", "1 710 430 200"),
     ],
 )
@@ -105,12 +107,18 @@ def test_times(text):
     with open_table("t.tsv", ("page", "time"), optional=("host",)) as table:
         ((line, (_, time, host)),) = table
         assert table.time(time, line, "time") == 1710430200
-        assert (host, table.has("host")) == ("", False)
+        assert host == ""
 
 
 def test_a_date_with_two_readings_is_refused():
     with pytest.raises(ValueError, match="day or the month"):
         parse_date("01/02/2024")
+
+
+@pytest.mark.parametrize("text", ["March 2024", "2024-03", "14 March", "14 Mar 2024 15:30 IST"])
+def test_no_part_of_a_date_is_made_up(text):
+    with pytest.raises(ValueError, match="like 2025-01-31"):
+        parse_date(text)
 
 
 def test_standard_input(monkeypatch):
