@@ -28,7 +28,10 @@ _HOST = re.compile(r"(?:(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[\da-f:]+\])(?::[1-9]
 
 
 class BadUrlError(InputError):
-    """Its message continues "the text ...", and never holds the text."""
+    """Some text is no URL that can be fetched.
+
+    The message continues "the text ...", and never holds the text.
+    """
 
 
 def normalise(text: str, base: str | None = None) -> str:

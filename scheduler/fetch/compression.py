@@ -18,10 +18,12 @@ _MAX_MEMBERS = 1000  # each costs a copy of the bytes that are left
 
 
 class UndecodableError(Exception):
-    pass
+    """A body is not what its Content-Encoding says."""
 
 
 class _Decompressor(Protocol):
+    """What the decompressors of zlib and zstd have in common."""
+
     @property
     def eof(self) -> bool: ...
 

@@ -2,7 +2,6 @@
 
 import socket
 from collections import OrderedDict
-from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +25,7 @@ class Exchange:
 
     private_ok: bool
     keep_alive: bool
-    edit: Callable[[bytes], bytes] | None  # applied to the request's head as it is sent
+    raw_headers: bytes  # whole lines, which aiohttp itself cannot send
     private: bool = False
     reused: bool = False
     refused: bool = False
@@ -37,10 +36,12 @@ current: ContextVar[Exchange] = ContextVar("exchange")
 
 
 class PrivateAddressError(OSError):
-    pass
+    """A request that may not reach a private address was about to."""
 
 
 class Pool(aiohttp.TCPConnector):
+    """The connections that requests share, which guards private addresses and keeps few idle."""
+
     def __init__(self, **options: Any) -> None:
         # No limit: the planner decides what is in flight, and waiting here would eat the deadline.
         super().__init__(
@@ -73,8 +74,8 @@ class Pool(aiohttp.TCPConnector):
         exchange.private = private
         if not exchange.keep_alive:
             protocol.force_close()
-        if exchange.edit and protocol.transport:
-            protocol.transport = _EditFirstWrite(protocol, exchange.edit)  # type: ignore[assignment]
+        if exchange.raw_headers and protocol.transport:
+            protocol.transport = _HeaderAdder(protocol, exchange.raw_headers)  # type: ignore[assignment]
         return connection
 
     def _rest(self, protocol: ResponseHandler, reused: bool) -> None:
@@ -100,16 +101,20 @@ def _guarded_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
-class _EditFirstWrite:
-    """Stands in for a transport until the request's head has been written."""
+class _HeaderAdder:
+    """Stands in for a socket's transport, to add header lines to the next request.
 
-    def __init__(self, protocol: ResponseHandler, edit: Callable[[bytes], bytes]) -> None:
+    aiohttp drops the bytes of a header that are not UTF-8, and has no hook before it writes. A
+    page with such an ETag would never get a 304. No other request comes this way.
+    """
+
+    def __init__(self, protocol: ResponseHandler, lines: bytes) -> None:
         assert protocol.transport is not None
-        self._protocol, self._transport, self._edit = protocol, protocol.transport, edit
+        self._protocol, self._transport, self._lines = protocol, protocol.transport, lines
 
-    def write(self, data: bytes) -> None:
+    def write(self, head: bytes) -> None:
         self._protocol.transport = self._transport
-        self._transport.write(self._edit(data))
+        self._transport.write(head.replace(b"\r\n", b"\r\n" + self._lines, 1))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)

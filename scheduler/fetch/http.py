@@ -5,7 +5,6 @@ import os
 import re
 import socket
 import ssl
-from collections.abc import Callable
 from typing import Any, Self
 
 import aiohttp
@@ -28,7 +27,6 @@ _MAX_HEADERS = 256
 _MAX_VALIDATOR = 4096  # servers refuse requests with much longer lines
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_NO_VALIDATORS = Validators(None, None)
 
 
 class HttpTransport:
@@ -68,16 +66,14 @@ class HttpTransport:
         url, validators, private_ok, max_size, truncate, credentials = request
         host = host_of(url)
         headers = CIMultiDict(self._host_headers.get(host, ()) if credentials else ())
-        exchange = Exchange(
-            private_ok or self._settings.allow_private,
-            host not in self._closers,
-            _add_validators(headers, validators or _NO_VALIDATORS, url),
-        )
+        raw_headers = _add_validators(headers, validators) if validators else b""
+        private_ok = private_ok or self._settings.allow_private
+        exchange = Exchange(private_ok, host not in self._closers, raw_headers)
         if not exchange.keep_alive:
             headers["Connection"] = "close"
         token = current.set(exchange)
         try:
-            target = URL(url, encoded=True)
+            target = _target(url)
             route: dict[str, Any] = {}
             private = None
             if self._proxies and (proxy := self._proxies.for_url(target)):
@@ -120,10 +116,12 @@ class HttpTransport:
 
 
 class _DisconnectedError(Exception):
-    pass
+    """The server closed the connection before it answered."""
 
 
 class _BadBodyError(Exception):
+    """The body of an answer cannot be used."""
+
     def __init__(self, fault: Fault, detail: str) -> None:
         self.fault, self.detail = fault, detail
 
@@ -216,21 +214,23 @@ def _explain(error: Exception) -> tuple[Fault, str]:
     return Fault.BROKEN, "the answer is not valid HTTP, or its headers are too large"
 
 
-def _add_validators(
-    headers: CIMultiDict[str], validators: Validators, url: str
-) -> Callable[[bytes], bytes] | None:
-    """Returns an edit of the request's head for what aiohttp would drop from it, if anything."""
+def _target(url: str) -> URL:
+    target = URL(url, encoded=True)
+    if url.endswith("?") and not target.raw_query_string:  # yarl would drop an empty query
+        return target.with_path(target.raw_path + "?", encoded=True)
+    return target
+
+
+def _add_validators(headers: CIMultiDict[str], validators: Validators) -> bytes:
+    """Returns the header lines of those that aiohttp cannot send, since they are not UTF-8."""
     lines = b""
     for name, value in zip(("If-None-Match", "If-Modified-Since"), validators, strict=True):
-        if value and value.isascii():
-            headers[name] = value.decode()
-        elif value:
+        try:
+            if value:
+                headers[name] = value.decode()
+        except UnicodeDecodeError:
             lines += b"%s: %s\r\n" % (name.encode(), value)
-    empty_query = url[-1] == "?" and url.count("?") == 1
-    if not lines and not empty_query:
-        return None
-    version = b" HTTP/1.1\r\n"
-    return lambda head: head.replace(version, b"?" * empty_query + version + lines, 1)
+    return lines
 
 
 def _raw(value: str | None) -> bytes | None:

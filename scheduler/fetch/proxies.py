@@ -17,12 +17,14 @@ _LOOKUP_LIFE = 300.0
 
 
 class Proxy(NamedTuple):
+    """A proxy's address, and the headers that log in to it."""
+
     url: URL  # without its password
     headers: dict[str, str]
 
 
 class Proxies:
-    """The environment is read once. False where it names no proxy."""
+    """The proxies that the environment names at the start, which is false if there are none."""
 
     def __init__(self) -> None:
         self._environment = named = urllib.request.getproxies_environment()
