@@ -9,6 +9,8 @@ CALIBRATION_BINS = 10
 
 
 class State(StrEnum):
+    """Where a copy stands after its latest visit."""
+
     NEW = "new"
     OK = "ok"
     UNSTABLE = "unstable"
@@ -20,6 +22,8 @@ class State(StrEnum):
 
 
 class NewPage(NamedTuple):
+    """A page to start tracking."""
+
     url: str
     host: str
     weight: float | None = None  # None: 1 for a new page, and no change for a known one
@@ -28,6 +32,8 @@ class NewPage(NamedTuple):
 
 
 class Page(NamedTuple):
+    """A stored page: its URL, and what holds for all its copies."""
+
     id: int
     url: str
     host_id: int
@@ -93,6 +99,8 @@ class Move(NamedTuple):
 
 
 class Host(NamedTuple):
+    """A stored host, with its counts, its limits and what has been learnt of it."""
+
     id: int
     name: str
     requests: int
@@ -103,7 +111,10 @@ class Host(NamedTuple):
 
 
 class HostUpdate(NamedTuple):
-    """Counts are added. None leaves a column as it is; a `paused_until` of 0 ends the pause."""
+    """A change to a host's row.
+
+    Counts are added. None leaves a column as it is; a `paused_until` of 0 ends the pause.
+    """
 
     host_id: int
     requests: int = 0
@@ -114,12 +125,16 @@ class HostUpdate(NamedTuple):
 
 
 class RobotsFile(NamedTuple):
+    """An origin's robots.txt as it was last fetched."""
+
     origin: str
     fetched_at: float
     body: bytes
 
 
 class Estimate(NamedTuple):
+    """The change rate and the next visit that the latest plan gives one copy."""
+
     arm: int
     page_id: int
     rate: float | None
@@ -128,6 +143,8 @@ class Estimate(NamedTuple):
 
 
 class Probe(NamedTuple):
+    """What one probe found of one arm's copy."""
+
     arm: int
     number: int
     elapsed: float
@@ -139,6 +156,8 @@ class Probe(NamedTuple):
 
 @dataclass(slots=True)
 class Period:
+    """One arm's requests, probes and freshness, summed over a stretch of time."""
+
     arm: int
     started_at: float
     ended_at: float

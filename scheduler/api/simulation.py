@@ -22,13 +22,7 @@ from scheduler.lab.worlds import Trace, World
 from scheduler.measure.freshness import measured_freshness
 from scheduler.measure.paired import mean_interval, paired_interval
 from scheduler.setting_types import Count, Duration, Span
-from scheduler.settings import (
-    Objective,
-    Order,
-    PolicyName,
-    SyncPoints,
-    make_settings,
-)
+from scheduler.settings import Objective, Order, PolicyName, SyncPoints, make_settings
 from scheduler.units import DAY, format_duration, parse_rate
 
 _DEFAULT_WORLD = Defaults(pages=500, mean_rate=1 / DAY, spread=2.0, hosts=1)

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from scheduler.model.allocation import Allotment, allocate
 from scheduler.model.closed_forms import Expected, Floats, expected
@@ -73,31 +72,3 @@ class Problem:
         if np.isfinite(self.host_cap[self.host]).all():
             return float(self.host_cap[np.unique(self.host)].sum())
         return _UNLIMITED * len(self.rate) * float(self.rate.max())
-
-
-def freshness_by_budget(
-    rate: ArrayLike,
-    budgets: ArrayLike,
-    *,
-    policy: str = "optimal",
-    objective: str = "freshness",
-    weight: ArrayLike | None = None,
-    host: ArrayLike | None = None,
-    host_cap: ArrayLike | None = None,
-    max_interval: float = math.inf,
-) -> Floats:
-    """The freshness to expect at each of `budgets`, were these the true rates."""
-    allocations = (
-        allocate(
-            rate,
-            float(budget),
-            policy=policy,
-            objective=objective,
-            weight=weight,
-            host=host,
-            host_cap=host_cap,
-            max_interval=max_interval,
-        )
-        for budget in np.asarray(budgets, dtype=np.float64)
-    )
-    return np.array([expected(rate, each.visit_rate, weight).freshness for each in allocations])

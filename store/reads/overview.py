@@ -5,11 +5,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, and_, case, func, select
 
 from store.database import Database
-from store.reads.events import EventRow
-from store.reads.pages import TRACKED
 from store.reads.totals import PERIOD_SUMS, summed_period
 from store.rows import CALIBRATION_BINS, CRAWL_ARM, Period, State
-from store.schema import copies, events, hosts, pages, periods
+from store.schema import copies, hosts, pages, periods
 
 HOST_ORDERS: dict[str, ColumnElement[Any]] = {
     "requests": hosts.c.requests.desc(),
@@ -18,27 +16,11 @@ HOST_ORDERS: dict[str, ColumnElement[Any]] = {
 }
 
 KEPT_FRESH = (State.OK, State.UNSTABLE, State.FAILING, State.SUSPECT)
-_ESTIMATED = and_(TRACKED, copies.c.state.in_(KEPT_FRESH), copies.c.rate.is_not(None))
-_COPIES = copies.join(pages)
-# Knuth's multiplicative hash. Every n-th id could fall on one host of an interleaved list.
-_HASH_FACTOR, _HASH_RANGE = 2_654_435_761, 2**32
-
-
-class SampledPage(NamedTuple):
-    rate: float
-    interval: float | None
-    weight: float
-    host_id: int
-    host_delay: float | None
-    host_pages: int  # all of the host's that the sample was drawn from
-
-
-class Sample(NamedTuple):
-    pages: list[SampledPage]
-    out_of: int
 
 
 class HostRow(NamedTuple):
+    """A host with the number of its pages and the visits planned for them."""
+
     name: str
     requests: int
     errors: int
@@ -50,6 +32,8 @@ class HostRow(NamedTuple):
 
 
 class HostList(NamedTuple):
+    """One part of the list of hosts, with the requests of them all."""
+
     rows: list[HostRow]
     requests: int  # of all hosts
 
@@ -81,30 +65,6 @@ def calibration(db: Database, *, ended_after: float | None = None) -> list[list[
     ]
 
 
-def sample_pages(db: Database, size: int) -> Sample:
-    """About `size` of the pages that have a change rate, and the same ones each time."""
-    count_by_host = (
-        select(pages.c.host_id, func.count())
-        .select_from(_COPIES)
-        .where(_ESTIMATED)
-        .group_by(pages.c.host_id)
-    )
-    query = (
-        select(copies.c.rate, copies.c.interval, pages.c.weight, pages.c.host_id, hosts.c.delay)
-        .select_from(_COPIES.join(hosts))
-        .where(_ESTIMATED)
-        .order_by(copies.c.page_id)
-    )
-    with db.read() as connection:
-        sizes = {host: count for host, count in connection.execute(count_by_host)}  # noqa: C416
-        total = sum(sizes.values())
-        if total > size:
-            hashed = copies.c.page_id * _HASH_FACTOR % _HASH_RANGE
-            query = query.where(hashed < _HASH_RANGE * size // total)
-        rows = connection.execute(query).all()
-    return Sample([SampledPage(*row, sizes[row.host_id]) for row in rows], total)
-
-
 def list_hosts(
     db: Database,
     now: float,
@@ -134,16 +94,6 @@ def count_hosts(db: Database, search: str = "") -> int:
     query = select(func.count()).where(_named_like(search))
     with db.read() as connection:
         return connection.execute(query).scalar_one()
-
-
-def events_before(db: Database, before: int | None, limit: int) -> list[EventRow]:
-    """Newest first."""
-    columns = (pages.c.url if name == "url" else events.c[name] for name in EventRow._fields)
-    query = select(*columns).join_from(events, pages).order_by(events.c.id.desc()).limit(limit)
-    if before is not None:
-        query = query.where(events.c.id < before)
-    with db.read() as connection:
-        return [EventRow._make(row) for row in connection.execute(query)]
 
 
 def _named_like(search: str) -> ColumnElement[bool]:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 from scheduler.model.allocation import POLICIES, allocate, demand_at
-from scheduler.model.budget import Problem, freshness_by_budget
+from scheduler.model.budget import Problem
 from scheduler.model.closed_forms import age_gain, change_gain, expected
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:scheduler")
@@ -196,5 +196,8 @@ def test_the_demand_at_the_threshold_is_the_allocation(objective):
 
 
 def test_freshness_by_budget():
-    found = freshness_by_budget([2, 2], [0, 4, 40], policy="uniform")
+    problem = Problem(
+        np.full(2, 2.0), np.ones(2), np.zeros(2, int), np.array([math.inf]), "uniform"
+    )
+    found = [problem.expected(budget).freshness for budget in (0, 4, 40)]
     assert_allclose(found, [0, 1 - math.exp(-1), 10 * (1 - math.exp(-0.1))])

@@ -6,14 +6,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    Json,
-    Sources,
-    flag,
-    stored_crawl,
-)
+from scheduler.cli.options import Config, Db, Json, Sources, flag, stored_crawl
 from scheduler.cli.output import print_json, say
 from scheduler.errors import InputError
 from scheduler.results.values import counted

@@ -6,12 +6,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    Json,
-    stored_crawl,
-)
+from scheduler.cli.options import Config, Db, Json, stored_crawl
 from scheduler.cli.output import print_json
 from scheduler.errors import InputError
 

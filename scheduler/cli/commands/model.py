@@ -5,12 +5,7 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from scheduler.cli.options import (
-    Given,
-    Json,
-    flag,
-    with_settings,
-)
+from scheduler.cli.options import Given, Json, flag, with_settings
 from scheduler.cli.output import print_json
 from scheduler.config import plain_name
 

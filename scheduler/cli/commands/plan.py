@@ -4,15 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    Given,
-    Json,
-    flag,
-    stored_crawl,
-    with_settings,
-)
+from scheduler.cli.options import Config, Db, Given, Json, flag, stored_crawl, with_settings
 from scheduler.cli.output import print_columns, print_json, printable, say
 from scheduler.cli.world_options import Rates
 from scheduler.config import plain_name

@@ -4,13 +4,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    Json,
-    flag,
-    stored_crawl,
-)
+from scheduler.cli.options import Config, Db, Json, flag, stored_crawl
 from scheduler.cli.output import print_json, printable, say
 from scheduler.errors import InputError
 from scheduler.results.values import counted

@@ -4,15 +4,7 @@ from contextlib import ExitStack
 
 import typer
 
-from scheduler.cli.options import (
-    AllowHost,
-    Config,
-    Db,
-    Given,
-    Sources,
-    stored_crawl,
-    with_settings,
-)
+from scheduler.cli.options import AllowHost, Config, Db, Given, Sources, stored_crawl, with_settings
 
 commands = typer.Typer()
 

@@ -6,13 +6,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    Limit,
-    flag,
-    stored_crawl,
-)
+from scheduler.cli.options import Config, Db, Limit, flag, stored_crawl
 from scheduler.cli.output import print_json
 
 commands = typer.Typer()

@@ -4,14 +4,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    Json,
-    Url,
-    flag,
-    stored_crawl,
-)
+from scheduler.cli.options import Config, Db, Json, Url, flag, stored_crawl
 from scheduler.cli.output import print_json, print_lines
 
 commands = typer.Typer()

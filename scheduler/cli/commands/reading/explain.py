@@ -2,13 +2,7 @@
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    Json,
-    Url,
-    stored_crawl,
-)
+from scheduler.cli.options import Config, Db, Json, Url, stored_crawl
 from scheduler.cli.output import print_json, print_lines
 
 commands = typer.Typer()

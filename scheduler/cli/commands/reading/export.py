@@ -9,12 +9,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    flag,
-    stored_crawl,
-)
+from scheduler.cli.options import Config, Db, flag, stored_crawl
 from scheduler.cli.output import say
 from scheduler.errors import InputError
 from scheduler.results.values import counted

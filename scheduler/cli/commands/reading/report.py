@@ -5,13 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    flag,
-    parsed_if_given,
-    stored_crawl,
-)
+from scheduler.cli.options import Config, Db, flag, parsed_if_given, stored_crawl
 from scheduler.cli.output import say
 from scheduler.errors import InputError
 from scheduler.units import parse_duration

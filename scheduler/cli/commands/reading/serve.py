@@ -7,12 +7,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    AllowHost,
-    Config,
-    Db,
-    stored_crawl,
-)
+from scheduler.cli.options import AllowHost, Config, Db, stored_crawl
 from scheduler.cli.output import say
 
 commands = typer.Typer()

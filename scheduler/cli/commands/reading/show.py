@@ -5,13 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    Url,
-    flag,
-    stored_crawl,
-)
+from scheduler.cli.options import Config, Db, Url, flag, stored_crawl
 from scheduler.cli.output import print_lines
 
 commands = typer.Typer()

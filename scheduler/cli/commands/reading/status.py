@@ -4,14 +4,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import (
-    Config,
-    Db,
-    Json,
-    flag,
-    parsed_if_given,
-    stored_crawl,
-)
+from scheduler.cli.options import Config, Db, Json, flag, parsed_if_given, stored_crawl
 from scheduler.cli.output import print_json, print_lines
 from scheduler.units import parse_duration
 
