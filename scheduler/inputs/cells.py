@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import UTC, datetime
 
 from dateutil.parser import parse
@@ -53,16 +52,25 @@ def parse_number(text: str, mark: str | None = ".") -> float:
 
 def parse_date(text: str) -> float:
     """Seconds since the epoch, from ISO 8601 or a spelling that has one reading. UTC by default."""
+    text = text.strip()[:100]
     try:
-        first, *others = _moments(text.strip()[:100])
-        seconds = (first if first.tzinfo else first.replace(tzinfo=UTC)).timestamp()
+        moment = datetime.fromisoformat(text)  # far quicker, and sitemaps hold millions
+    except ValueError:
+        moment = _spelt_otherwise(text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _spelt_otherwise(text: str) -> datetime:
+    try:
+        moments = _moments(text)
+        agree = len(set(moments)) == 1
     except (ValueError, ArithmeticError):
         raise ValueError("is not a time; write seconds, or like 2025-01-31T12:00:00Z") from None
-    if any(other != first for other in others):
+    if not agree:
         raise ValueError(
             "may have the day or the month first, or lacks one; write it like 2025-01-31"
         )
-    return seconds
+    return moments[0]
 
 
 def _plain(text: str) -> str:
@@ -83,8 +91,6 @@ def _readings(text: str) -> dict[str, float]:
 
 def _moments(text: str) -> list[datetime]:
     """The readings of a date. They differ if its order is unclear, or if a part is missing."""
-    with suppress(ValueError):  # fifty times as quick, and sitemaps hold millions
-        return [datetime.fromisoformat(text)]
     text = re.sub(r"(GMT|UTC)(?=[+-])", "", text)  # dateutil would reverse the offset
     if _YEAR_FIRST.match(text) or _DAY_FIRST.match(text):
         return [parse(text, dayfirst=not text[:4].isdigit(), tzinfos=_offset)]

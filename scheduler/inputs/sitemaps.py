@@ -49,7 +49,7 @@ _NOT_STREAMABLE = ("replacement", "iso2022_jp")  # no codec, and one that fails 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-class Entry(NamedTuple):
+class ListedUrl(NamedTuple):
     """A URL in a sitemap or feed, with the time of its last change if that is given."""
 
     url: str
@@ -61,8 +61,8 @@ class Listing:
     """The pages and sitemaps that one document lists, and what was wrong with it."""
 
     name: str
-    pages: list[Entry] = field(default_factory=list)
-    sitemaps: list[Entry] = field(default_factory=list)
+    pages: list[ListedUrl] = field(default_factory=list)
+    sitemaps: list[ListedUrl] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     def reject(self, line: int | None, message: str) -> None:
@@ -70,7 +70,7 @@ class Listing:
             raise InputError(f"{self.problems[0]} (and most other entries are bad too)")
         self.problems.append(f"{self.name}, line {line}: {message}")
 
-    def accept(self, entry: Entry, *, is_sitemap: bool = False) -> None:
+    def accept(self, entry: ListedUrl, *, is_sitemap: bool = False) -> None:
         if self.size >= MAX_ENTRIES:
             raise InputError(f"{self.name} lists over {MAX_ENTRIES:,} URLs; split it")
         (self.sitemaps if is_sitemap else self.pages).append(entry)
@@ -98,7 +98,7 @@ def parse_listing(body: bytes, url: str) -> Listing:
         text = text.strip()
         if text[:8].lower().startswith(("http://", "https://")):
             try:
-                listing.accept(Entry(normalise(text)))
+                listing.accept(ListedUrl(normalise(text)))
             except BadUrlError as error:
                 listing.reject(line, f"{quoted(text)} {error}")
         elif text and not text.startswith("#"):
@@ -209,7 +209,7 @@ class _ListingParser:
             if text.startswith(("http://", "https://")) or (text and name in ("loc", "link")):
                 if url := self._resolve(text, self._base, entry):
                     is_sitemap = self._entry_name == "sitemap"
-                    self.listing.accept(Entry(url, self._lastmod()), is_sitemap=is_sitemap)
+                    self.listing.accept(ListedUrl(url, self._lastmod()), is_sitemap=is_sitemap)
                 return
         self.listing.reject(entry.sourceline, "an entry has no URL")
 

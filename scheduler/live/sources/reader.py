@@ -14,7 +14,7 @@ from scheduler.errors import InputError
 from scheduler.fetch import robots
 from scheduler.fetch.reply import Fault, Reply
 from scheduler.inputs import sitemaps
-from scheduler.inputs.sitemaps import Entry
+from scheduler.inputs.sitemaps import ListedUrl
 from scheduler.live.sources.documents import Document, Documents
 from scheduler.live.threads import in_background
 from scheduler.live.visit.gateway import Gateway
@@ -153,7 +153,7 @@ class SourceReader:
         rules = await self._gateway.rules(url, private_ok=True)
         if isinstance(rules, Reply):
             raise _UnreadableError(url, rules)
-        named = [Entry(link) for text in rules.sitemaps if (link := try_normalise(text, url))]
+        named = [ListedUrl(link) for text in rules.sitemaps if (link := try_normalise(text, url))]
         private = False
         known = self._documents.by_url
         if any(host_of(e.url) != host_of(url) and e.url not in known for e in named):
@@ -179,7 +179,7 @@ class SourceReader:
         document.listed, document.digest = len(listing.pages), xxhash.xxh3_64_hexdigest(reply.body)
 
     def _set_sitemaps(
-        self, url: str, index: Document, named: Sequence[Entry], private: bool
+        self, url: str, index: Document, named: Sequence[ListedUrl], private: bool
     ) -> None:
         documents = self._documents
         if not named and index.role == "listing" and index.digest is None:
@@ -219,13 +219,13 @@ class SourceReader:
         if document.depth == 0:  # a site often lives at another name, such as www.
             self._scope = list(dict.fromkeys(map(host_of, (url, reply.url))))
             start = reply.moved_to or url
-            await self._add([Entry(start)], private or start == url, limit)
+            await self._add([ListedUrl(start)], private or start == url, limit)
             seen = {url, start}
         if document.depth < depth and host_of(reply.url) in self._scope:
             links = await self._links(reply, private)
             links = [link for link in links if link not in seen]
             links = [link for link in links if link not in self._documents.by_url]
-            await self._add([Entry(link) for link in links], private, limit)
+            await self._add([ListedUrl(link) for link in links], private, limit)
             if document.depth + 1 < depth and self._added < limit:
                 for link in links[: max(0, limit - len(self._documents.by_url))]:
                     self._documents.put(link, Document("page", private, None, document.depth + 1))
@@ -247,7 +247,7 @@ class SourceReader:
             and (isinstance(rules, Reply) or origin_of(link) != origin or rules.allows(link))
         ]
 
-    async def _add(self, entries: Sequence[Entry], private_ok: bool, limit: int) -> None:
+    async def _add(self, entries: Sequence[ListedUrl], private_ok: bool, limit: int) -> None:
         for start in range(0, len(entries), _PAGES_AT_ONCE):
             pages = [
                 NewPage(url, host_of(url), self.source.weight, private_ok, lastmod)
