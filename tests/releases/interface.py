@@ -316,6 +316,9 @@ def observe(part, release):
         for name, value in site.environment.items():
             patch.setenv(name, value)
         stored.restore(release, "recrawl.db")
+        # A host's pause is shown only while it lasts.
+        pause = f"UPDATE hosts SET paused_until = {time.time() + 3600} WHERE paused_until"
+        stored.execute("recrawl.db", pause)
         return set(part(site))
 
 
