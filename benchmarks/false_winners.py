@@ -13,7 +13,7 @@ import numpy as np
 from scheduler.lab import simulator
 from scheduler.lab.worlds import gamma_world
 from scheduler.measure.design import PROBE_SHARE
-from scheduler.measure.verdict import Judgement, PairedProbes, judge, smallest_detectable
+from scheduler.measure.verdict import ArmsVerdict, PairedProbes, judge, smallest_detectable
 from scheduler.settings import Settings
 
 
@@ -45,7 +45,7 @@ CASES = {
 }
 
 
-def run_test(case: Case, seed: int) -> tuple[Judgement, PairedProbes]:
+def run_test(case: Case, seed: int) -> tuple[ArmsVerdict, PairedProbes]:
     world = gamma_world(case.pages, 1.0, 2.0, seed=seed, bulk=case.bulk)
     settings = Settings(
         budget=float(case.pages),

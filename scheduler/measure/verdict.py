@@ -47,7 +47,7 @@ class Comparison(NamedTuple):
     answered: Interval  # leaves the failed probes out
 
 
-class Judgement(NamedTuple):
+class ArmsVerdict(NamedTuple):
     """What the probes of an A/B test say of each arm, and which arm won."""
 
     freshness: list[Measured]  # for each arm
@@ -58,7 +58,7 @@ class Judgement(NamedTuple):
 
 def judge(
     probes: PairedProbes, *, metric: Metric, warmup: float, duration: float, cycle: float
-) -> Judgement:
+) -> ArmsVerdict:
     """The intervals of all pairs of arms hold at once with 95% confidence (Bonferroni)."""
     counted = (probes.elapsed >= warmup) & (probes.elapsed <= duration)
     elapsed, page, fresh, age_low, age_high = PairedProbes._make(part[counted] for part in probes)
@@ -76,7 +76,7 @@ def judge(
             _compare(np.where(known, age_high, np.nan), a, b, stale_age, clusters) for a, b in pairs
         ],
     }
-    return Judgement(
+    return ArmsVerdict(
         [
             measured_freshness(int((arm == 1).sum()), int((arm == 0).sum()), int((~ok).sum()))
             for arm, ok in zip(fresh.T, known.T, strict=True)

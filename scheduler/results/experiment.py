@@ -7,7 +7,14 @@ import numpy as np
 
 from scheduler.errors import InputError
 from scheduler.measure.design import Design
-from scheduler.measure.verdict import Comparison, Judgement, Metric, PairedProbes, better_arm, judge
+from scheduler.measure.verdict import (
+    ArmsVerdict,
+    Comparison,
+    Metric,
+    PairedProbes,
+    better_arm,
+    judge,
+)
 from scheduler.results.values import counted, finite, iso_time, per_day
 from scheduler.units import format_duration
 from store.database import Database
@@ -154,7 +161,7 @@ def experiment_result(db: Database, number: int | None = None) -> ExperimentResu
     }
 
 
-def verdict_in_words(judgement: Judgement, metric: Metric, names: list[str]) -> str:
+def verdict_in_words(judgement: ArmsVerdict, metric: Metric, names: list[str]) -> str:
     comparisons = judgement.differences[metric]
     if all(math.isnan(each.interval.low) or math.isnan(each.interval.mean) for each in comparisons):
         return (
@@ -211,7 +218,7 @@ def _paired(scores: list[list[Probe]]) -> PairedProbes:
     )
 
 
-def _arms(design: Design, totals: list[Spent], judgement: Judgement) -> list[ArmResult]:
+def _arms(design: Design, totals: list[Spent], judgement: ArmsVerdict) -> list[ArmResult]:
     shared = sum(each.first_requests + each.probe_requests for each in totals)
     part, left_over = divmod(shared, len(totals))
     return [
@@ -233,7 +240,7 @@ def _arms(design: Design, totals: list[Spent], judgement: Judgement) -> list[Arm
 
 
 def _warnings(
-    design: Design, arms: list[ArmResult], judgement: Judgement, probes: int, failed: int
+    design: Design, arms: list[ArmResult], judgement: ArmsVerdict, probes: int, failed: int
 ) -> list[str]:
     warnings = []
     if failed:
