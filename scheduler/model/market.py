@@ -84,8 +84,8 @@ class Market:
             if self._exact and spent > target:
                 keep = asked > live.floor
                 if np.count_nonzero(keep) < _WORTH_PRUNING * len(keep):
+                    settled = settled + live.sums(np.where(keep, 0, asked), len(self._cap))
                     live = live.of(keep)
-                    settled = by_host - live.sums(asked[keep], len(self._cap))
             return spent
 
         low, high, blend = (float(end[0]) for end in bracket_roots(total, target, start))
@@ -121,7 +121,7 @@ class Market:
             pages &= asked > self._bidders.floor
         group = live_group = (over.cumsum() - 1)[host[pages]]
         bidders = live = self._bidders._replace(group=None).of(pages)
-        settled, live_hosts = self._by_host(asked * ~pages)[over], len(cap)
+        settled, live_hosts = self._by_host(np.where(pages, 0, asked))[over], len(cap)
 
         def total(log_threshold: Floats, unsolved: Flags) -> Floats:
             nonlocal live, live_group, live_hosts

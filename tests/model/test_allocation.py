@@ -201,3 +201,9 @@ def test_freshness_by_budget():
     )
     found = [problem.expected(budget).freshness for budget in (0, 4, 40)]
     assert_allclose(found, [0, 1 - math.exp(-1), 10 * (1 - math.exp(-0.1))])
+
+
+def test_a_huge_first_bid_does_not_drown_the_floors_of_the_others():
+    found = allocate([1e30, 1, 1, 1, 1], 2, policy="proportional", max_interval=10)
+    assert_allclose(found.visit_rate, [1.6, 0.1, 0.1, 0.1, 0.1])
+    assert found.threshold == pytest.approx(1e30 / 1.6)
