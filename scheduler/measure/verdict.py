@@ -29,7 +29,10 @@ _USUAL_PAGE_SPREAD = 0.12
 
 
 class PairedProbes(NamedTuple):
-    """The probes of an A/B test, a row each, with a column of scores for each arm."""
+    """The probes of an A/B test, each of which scores every arm.
+
+    The probes of an A/B test, a row each, with a column of scores for each arm.
+    """
 
     elapsed: Floats
     page: Indexes
@@ -39,7 +42,7 @@ class PairedProbes(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """By how much arm b's score exceeds arm a's."""
+    """Arm b's score less arm a's, with its interval."""
 
     a: int
     b: int
@@ -48,7 +51,7 @@ class Comparison(NamedTuple):
 
 
 class ArmsVerdict(NamedTuple):
-    """What the probes of an A/B test say of each arm, and which arm won."""
+    """The scores of an A/B test's arms, their differences and the winner."""
 
     freshness: list[Measured]  # for each arm
     age: list[AgeBounds]

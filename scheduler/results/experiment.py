@@ -27,6 +27,8 @@ _FEW_CYCLES = 5
 
 
 class ArmResult(TypedDict):
+    """What one arm of an A/B test spent, and how it scored."""
+
     name: str  # the policy, numbered where several arms have the same one
     policy: str
     requests: int  # its own, and an equal part of the first copies and probes
@@ -39,7 +41,7 @@ class ArmResult(TypedDict):
 
 
 class Difference(TypedDict):
-    """b − a. The intervals of all pairs hold at once with 95% confidence."""
+    """Arm b's freshness less arm a's. All pairs' intervals hold at once with 95% confidence."""
 
     a: str
     b: str
@@ -49,7 +51,7 @@ class Difference(TypedDict):
 
 
 class AgeDifference(TypedDict):
-    """b − a, in the upper bound of age."""
+    """Arm b's age less arm a's, by the upper bound of age."""
 
     a: str
     b: str
@@ -59,6 +61,8 @@ class AgeDifference(TypedDict):
 
 
 class ExperimentResult(TypedDict):
+    """An A/B test as `recrawl ab --json` prints it."""
+
     id: int
     finished: bool
     created: str | None
