@@ -6,7 +6,15 @@ Each can also run alone, as can those of freshness that docs/performance.md name
 import subprocess
 import sys
 
-_SPEED = ("visit_cost", "allocation", "simulation_speed", "views_at_scale", "million", "soak")
+_SPEED = (
+    "visit_cost",
+    "copying",
+    "allocation",
+    "simulation_speed",
+    "views_at_scale",
+    "million",
+    "soak",
+)
 
 failed = []
 for name in _SPEED:

@@ -6,15 +6,19 @@ Pages, hosts and arms are the planner's own indexes, counted from 0. Times are s
 from enum import StrEnum
 from typing import NamedTuple
 
-# `make(Visit, (every, field))` takes a quarter of the time of `Visit(...)`, for the inner loops.
+# `make(Permit, (every, field))` takes a quarter of the time of `Permit(...)`, for the inner loops.
 make = tuple.__new__
+
+ALL_ARMS = -1  # the arm of a request that serves them all, and that they pay for together
 
 
 class Purpose(StrEnum):
+    """Why a request is sent."""
+
     FIRST = "first"  # the page has no copy yet; the reply serves every arm
     REVISIT = "revisit"
     PROBE = "probe"  # drawn at random to measure freshness; never conditional
-    ERRAND = "errand"  # a turn on a host for a redirect hop, robots.txt, a source or a recheck
+    OTHER = "other"  # a further request: a redirect hop, robots.txt, a source or a recheck
 
 
 class Verdict(StrEnum):
@@ -30,10 +34,29 @@ class Verdict(StrEnum):
     DISALLOWED = "disallowed"
 
 
-class Visit(NamedTuple):
-    """Leave to send one request to a host now. For an errand, `page` is the errand's ticket."""
+class HostHealth(StrEnum):
+    """What a reply says about its host."""
 
-    page: int
+    FINE = "fine"
+    FAILED = "failed"  # several in a row pause the host
+    THROTTLED = "throttled"  # 429 or 503
+    UNUSABLE = "unusable"  # its robots.txt cannot be read, which pauses it at once
+
+
+class StoredCopy(NamedTuple):
+    """What the planner needs to know of a copy that an earlier run made."""
+
+    checked_at: float | None  # the last good visit, if there was one
+    active: bool  # it is being kept fresh
+    interval: float | None
+    failures: int
+    retry_at: float | None  # None where the plan decides
+
+
+class Permit(NamedTuple):
+    """The planner's leave to send one request to a host now."""
+
+    page: int  # for a further request, the ticket that it was asked for with
     host: int
     arm: int
     purpose: Purpose

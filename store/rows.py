@@ -21,6 +21,10 @@ class State(StrEnum):
     DISALLOWED = "disallowed"
 
 
+# The states in which a page that has a copy is still visited by the plan, and counts in freshness.
+KEPT_FRESH = (State.OK, State.UNSTABLE, State.FAILING, State.SUSPECT)
+
+
 class NewPage(NamedTuple):
     """A page to start tracking."""
 

@@ -18,8 +18,8 @@ from scheduler.actions.before_fetching import warn_of_missed_hosts, with_logins
 from scheduler.config import plain_name
 from scheduler.errors import InputError
 from scheduler.inputs.named_pages import read_sources
-from scheduler.live.crawl import crawl
 from scheduler.live.progress import Progress
+from scheduler.live.run import crawl
 from scheduler.measure.design import Design
 from scheduler.measure.verdict import Metric
 from scheduler.results.stored import StoredCrawl, remembered_settings

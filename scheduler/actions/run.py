@@ -12,8 +12,8 @@ from scheduler.actions.before_fetching import check_settings, warn_of_missed_hos
 from scheduler.errors import InputError
 from scheduler.inputs.named_pages import read_sources
 from scheduler.inputs.text_files import FileName
-from scheduler.live.crawl import crawl as fetch_pages
 from scheduler.live.progress import Progress
+from scheduler.live.run import crawl as fetch_pages
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.results.stored import StoredCrawl
 from scheduler.settings import Settings

@@ -11,13 +11,13 @@ import numpy as np
 
 from scheduler.core.copying import Copier
 from scheduler.core.hosts import Hosts
-from scheduler.core.order import Stretches
+from scheduler.core.order import RandomGaps
 from scheduler.core.pacer import Pacer
-from scheduler.core.plan_job import ArmFacts, ArmPlan
-from scheduler.core.policy_runner import Replanner
+from scheduler.core.plan_job import ArmInput, ArmPlan
+from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.queues import DueQueue
 from scheduler.core.snapshot import Evidence, Plan
-from scheduler.records import Observation, Outcome, Verdict, make
+from scheduler.records import Observation, Outcome, StoredCopy, Verdict, make
 from scheduler.settings import Settings
 from scheduler.units import MINUTE
 
@@ -30,19 +30,22 @@ _CHANGED, _UNCHANGED, _FIRST = Verdict.CHANGED, Verdict.UNCHANGED, Verdict.FIRST
 
 
 class Arm:
-    """A tracked page that is not being visited is in the queue, or held until its `retry_at`."""
+    """One policy's copies of the pages, with its own budget and queue of visits.
+
+    A tracked page that is not being visited is in the queue, or held until its `retry_at`.
+    """
 
     def __init__(
         self,
         settings: Settings,
-        replanner: Replanner,
+        runner: PolicyRunner,
         hosts: Hosts,
         host: "array[int]",
         tracked: bytearray,
         random: Random,
         now: float,
     ) -> None:
-        self.replanner = replanner
+        self.runner = runner
         self.pacer = Pacer(settings, now)
         self.queue = DueQueue(hosts, np.zeros(0, np.int64), np.zeros(0))
         self.plan: Plan | None = None
@@ -55,7 +58,7 @@ class Arm:
         self.holds: list[tuple[float, int]] = []
         self._hosts, self._host, self._tracked = hosts, host, tracked
         self._failures: dict[int, int] = {}
-        self._stretches = None if settings.order == "fixed" else Stretches(settings.order, random)
+        self._stretches = None if settings.order == "fixed" else RandomGaps(settings.order, random)
         self._evidence = bytearray()
         self._touched: list[int] | None = None  # while a plan is being made
 
@@ -72,19 +75,9 @@ class Arm:
         if self._stretches:
             self._stretches.add(count)
 
-    def load(
-        self,
-        page: int,
-        checked_at: float | None,
-        *,
-        active: bool,
-        interval: float | None = None,
-        failures: int = 0,
-        retry_at: float | None = None,
-    ) -> None:
-        """Take up a stored copy. It is queued by the next plan."""
+    def load(self, page: int, copy: StoredCopy) -> None:
+        checked_at, self.active[page], interval, failures, retry_at = copy
         self.checked_at[page] = nan if checked_at is None else checked_at
-        self.active[page] = active
         self.interval[page] = interval or self.cycle
         self.retry_at[page] = nan
         if failures:
@@ -148,7 +141,7 @@ class Arm:
         return wait + max(self._hosts.paused_until[self._host[page]] - now, 0.0)
 
     def hold(self, page: int, until: float) -> None:
-        """Visit the page at `until` and no sooner, whatever the plan says."""
+        """Permit the page at `until` and no sooner, whatever the plan says."""
         self.retry_at[page] = until
         self.queue.due[page] = inf
         heappush(self.holds, (until, page))
@@ -189,14 +182,14 @@ class Arm:
         host = np.frombuffer(self._host, np.int64)[rows[:, 0].astype(np.int64)]
         self._evidence = bytearray(rows[~np.isin(host, list(of_hosts))].tobytes())
 
-    def facts(self, copier: Copier, *, learn: bool) -> ArmFacts:
+    def plan_input(self, copier: Copier, *, learn: bool) -> ArmInput:
         """A copy of what replanning needs. Without `learn`, the evidence waits for a later plan."""
         rows = np.frombuffer(self._evidence if learn else b"").reshape(-1, 5).T.copy()
         if learn:
             self._evidence = bytearray()
         self._touched = []
-        return ArmFacts(
-            replanner=self.replanner,
+        return ArmInput(
+            runner=self.runner,
             evidence=Evidence(rows[0].astype(np.int64), rows[1], rows[2], rows[3] > 0, rows[4]),
             checked_at=copier.copy(self.checked_at),
             interval=None if learn else copier.copy(self.interval),

@@ -14,10 +14,11 @@ _LATENCY_MEMORY = 0.9
 
 
 class Hosts:
-    """A host is checked out for each request and checked in after it.
+    """Each host's delay, pause and requests in flight.
 
-    The delay runs from the end of one response to the start of the next request, so it holds in
-    the server's log whichever of the two the server records.
+    A host is checked out for each request and checked in after it. The delay runs from the end of
+    one response to the start of the next request, so it holds in the server's log whichever of
+    the two the server records.
     """
 
     def __init__(self) -> None:
@@ -26,7 +27,7 @@ class Hosts:
         self.ready_at = array("d")
         self.paused_until = array("d")
         self.latency = array("d")
-        self.reserved: dict[int, int] = {}  # visits that are waiting for another turn
+        self.places_kept: dict[int, int] = {}  # visits that are waiting for another turn
         self._concurrency = array("i")
         self._failures = array("i")  # in a row
         self._pauses = array("i")  # in a row
@@ -74,14 +75,14 @@ class Hosts:
         if self._waiting:
             self._call_back(host)
 
-    def reserve(self, host: int) -> None:
+    def keep_place(self, host: int) -> None:
         """A visit that waits, for robots.txt or on a redirect, keeps new visits from piling up."""
-        self.reserved[host] = self.reserved.get(host, 0) + 1
+        self.places_kept[host] = self.places_kept.get(host, 0) + 1
 
-    def unreserve(self, host: int) -> None:
-        self.reserved[host] -= 1
-        if not self.reserved[host]:
-            del self.reserved[host]
+    def leave_place(self, host: int) -> None:
+        self.places_kept[host] -= 1
+        if not self.places_kept[host]:
+            del self.places_kept[host]
         self._call_back(host)
 
     def cancel(self, callback: Callable[[int], None]) -> None:

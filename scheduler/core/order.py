@@ -8,8 +8,11 @@ from scheduler.settings import Order
 _LONGEST_CARRY = 0.5  # of an interval
 
 
-class Stretches:
-    """`purely-random` draws exponential gaps; `random` puts one visit anywhere in each window."""
+class RandomGaps:
+    """A random factor on each page's next gap, for the two random orders.
+
+    `purely-random` draws exponential gaps; `random` puts one visit anywhere in each window.
+    """
 
     def __init__(self, order: Order, random: Random) -> None:
         self.factor = array("d")

@@ -15,6 +15,8 @@ _PURSE_MARGIN = 1.5
 
 
 class Pacer:
+    """A token bucket that fills at one arm's budget, with a separate purse for probes."""
+
     def __init__(self, settings: Settings, now: float) -> None:
         self._save_up = settings.save_up
         self._at_start = _AT_START[settings.sync_points]

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from scheduler.core.hosts import Hosts
-from scheduler.core.policy_runner import Replanner
+from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.queues import DueQueue
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, Snapshot
 
@@ -15,8 +15,10 @@ _PROBE_SHARE_OF_HOST = 0.25  # the most of one host's cap that probes take, by d
 
 
 @dataclass(frozen=True, slots=True)
-class ArmFacts:
-    replanner: Replanner
+class ArmInput:
+    """A copy of one arm's state, from which its next plan is made."""
+
+    runner: PolicyRunner
     evidence: Evidence
     checked_at: Floats
     interval: Floats | None  # if given, these stand in for the policy
@@ -30,6 +32,8 @@ class ArmFacts:
 
 @dataclass(frozen=True, slots=True)
 class ArmPlan:
+    """One arm's new plan, with the queue that serves it."""
+
     plan: Plan | None
     evidence: Evidence
     queue: DueQueue
@@ -38,7 +42,9 @@ class ArmPlan:
 
 
 @dataclass(frozen=True, slots=True)
-class Replanned:
+class PlanResult:
+    """The new plans of all arms, and the probe rate that goes with them."""
+
     time: float
     arms: list[ArmPlan]
     probe_rate: float
@@ -48,7 +54,9 @@ class Replanned:
 
 
 @dataclass(frozen=True, slots=True)
-class Replanning:
+class PlanJob:
+    """All that making the next plan needs, copied so that any thread may run it."""
+
     now: float
     cycle: float
     budget: float  # for each arm
@@ -60,16 +68,16 @@ class Replanning:
     host: Indexes
     weight: Floats
     tracked: Flags
-    arms: list[ArmFacts]
+    arms: list[ArmInput]
 
-    def run(self) -> Replanned:
+    def run(self) -> PlanResult:
         count = len(self.arms)
         in_use = np.bincount(self.host[self.tracked], minlength=len(self.caps)) > 0
         reachable = float(self.caps[in_use].sum())
         probe_weights, probe_rate, probe_load = self._probes(reachable)
         caps = (self.caps - probe_load) / count
         budget = max(self.budget - probe_rate / count, 0.0)
-        return Replanned(
+        return PlanResult(
             time=self.now,
             arms=[self._plan(arm, budget, caps) for arm in self.arms],
             probe_rate=probe_rate,
@@ -93,12 +101,12 @@ class Replanning:
         rate = min(self.probe_rate, self.probe_share * reachable, float(room.min()))
         return np.cumsum(weight), rate, rate * share
 
-    def _plan(self, arm: ArmFacts, budget: float, caps: Floats) -> ArmPlan:
+    def _plan(self, arm: ArmInput, budget: float, caps: Floats) -> ArmPlan:
         if arm.interval is not None:
             plan, interval = None, arm.interval
             due = arm.checked_at + np.minimum(interval, self.max_interval)
         else:
-            plan = arm.replanner.replan(
+            plan = arm.runner.replan(
                 Snapshot(
                     now=self.now,
                     cycle=self.cycle,

@@ -23,7 +23,9 @@ _NEVER = 1e9  # cycles
 _LIGHTEST = 1e-15  # stands in for a weight of 0, as a share of the greatest
 
 
-class Replanner:
+class PolicyRunner:
+    """Feeds one arm's evidence to its learner and policy, and turns their answer into a plan."""
+
     def __init__(
         self, policy: PolicyName, objective: Objective, known_rates: Floats | None = None
     ) -> None:

@@ -16,7 +16,9 @@ _ROOM = 2.0
 
 
 @dataclass(slots=True)
-class _Drawn:
+class _PendingProbe:
+    """A probe that has been drawn and has no result yet."""
+
     time: float
     deadline: float
     checked_at: Sequence[float]  # for each arm
@@ -24,10 +26,12 @@ class _Drawn:
 
 
 class Probes:
-    def __init__(self, random: Random, share: float) -> None:
+    """Draws the random visits that measure freshness, and scores them."""
+
+    def __init__(self, random: Random, share: float, last_number: int) -> None:
         self.next_at = inf
-        self.number = 0  # of the latest result
-        self.pending: dict[int, _Drawn] = {}
+        self.number = last_number  # of the latest result
+        self.pending: dict[int, _PendingProbe] = {}
         self.results: list[ProbeResult] = []
         self._random = random
         self._rate = 0.0
@@ -66,7 +70,7 @@ class Probes:
         return int(self._weights.searchsorted(point, side="right"))
 
     def begin(self, page: int, now: float, deadline: float, checked_at: Sequence[float]) -> None:
-        self.pending[page] = _Drawn(now, deadline, checked_at, [False] * len(checked_at))
+        self.pending[page] = _PendingProbe(now, deadline, checked_at, [False] * len(checked_at))
 
     def overtake(self, page: int, arm: int) -> None:
         if drawn := self.pending.get(page):

@@ -17,7 +17,7 @@ from scheduler.core.sorting import order_of
 Item = TypeVar("Item")
 
 
-class Rota(ABC):
+class HostQueue(ABC):
     """The hosts that have work, ordered by the key of their most urgent item.
 
     Invariant: a host with work is in `_ready` under `_key[host]`, which is no later than its true
@@ -27,7 +27,7 @@ class Rota(ABC):
 
     def __init__(self, hosts: Hosts, *, urgent: bool = False) -> None:
         self._hosts = hosts
-        self._reserved = {} if urgent else hosts.reserved
+        self._places_kept = {} if urgent else hosts.places_kept
         self._ready: list[tuple[float, int]] = []
         self._key = array("d")
         self.alarms: list[tuple[float, int]] = []
@@ -50,7 +50,7 @@ class Rota(ABC):
                 free_at = hosts.ready_at[host]
                 if self.not_before:
                     free_at = max(free_at, self.not_before.get(host, free_at))
-                if hosts.free[host] <= self._reserved.get(host, 0) or host in self.yields_to:
+                if hosts.free[host] <= self._places_kept.get(host, 0) or host in self.yields_to:
                     hosts.on_check_in(host, self._wake)
                 elif free_at > now:
                     heappush(alarms, (free_at, host))
@@ -81,8 +81,8 @@ class Rota(ABC):
         self._offer(host, self._head(host))
 
 
-class Line(Rota, Generic[Item]):
-    """First come, first served."""
+class ArrivalQueue(HostQueue, Generic[Item]):
+    """Items that wait for their hosts, and are served in the order of their arrival."""
 
     def __init__(self, hosts: Hosts, *, urgent: bool = False) -> None:
         super().__init__(hosts, urgent=urgent)
@@ -109,7 +109,7 @@ class Line(Rota, Generic[Item]):
         return line[0][0] if line else inf
 
 
-class DueQueue(Rota):
+class DueQueue(HostQueue):
     """Pages by due time: a plan's pages sorted once, and a heap a host for those queued since.
 
     An entry counts only while it agrees with `due`, so a page is moved by writing that column.

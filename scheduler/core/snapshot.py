@@ -27,6 +27,8 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """One arm's pages, budget and new evidence at the moment that a plan is begun."""
+
     now: float
     cycle: float  # pages ÷ budget, over the whole crawl
     budget: float  # the visits a second left for this arm's policy to place
@@ -45,10 +47,11 @@ class Snapshot:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """The planner serves pages in order of `due`, at the budget's pace.
+    """When each of an arm's pages is next due, and the freshness that this should give.
 
-    A page that is not yet due is served only when the savings are full, so at a steady pace `due`
-    is just an order. A page visited before the next plan is due again `interval` later.
+    The planner serves pages in order of `due`, at the budget's pace. A page that is not yet due is
+    served only when the savings are full, so at a steady pace `due` is just an order. A page
+    visited before the next plan is due again `interval` later.
     """
 
     due: Floats  # infinite for never

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scheduler.core.planner import ALL_ARMS, Planner
+from scheduler.core.planner import Planner
 from scheduler.core.snapshot import Floats
 from scheduler.core.sorting import order_of
 from scheduler.lab.truth import Ledger, Truth
 from scheduler.lab.worlds import Events, World
 from scheduler.one_thread import one_blas_thread
-from scheduler.records import Outcome, ProbeResult, Verdict, make
+from scheduler.records import ALL_ARMS, Outcome, ProbeResult, Verdict, make
 from scheduler.settings import PolicyName, Settings
 from scheduler.units import DAY
 
@@ -33,6 +33,8 @@ class Forecast(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ArmRun:
+    """What one arm spent in a simulation, and how fresh its copies truly were."""
+
     truth: Truth
     requests: float  # over the whole run, with this arm's share of the probes
     forecasts: list[Forecast]
@@ -40,6 +42,8 @@ class ArmRun:
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """The result of a simulation."""
+
     arms: list[ArmRun]
     probes: list[ProbeResult]  # of the whole run
 
@@ -68,7 +72,7 @@ def run(
     """
     edges = np.asarray(edges, dtype=np.float64)
     duration = float(edges[-1])
-    crawl = _Crawl(
+    crawl = _SimulatedCrawl(
         world,
         settings,
         policies,
@@ -96,11 +100,11 @@ def run(
     kept = np.searchsorted(cuts, edges)
     return Run(
         [ArmRun(arm.truth.regroup(kept), arm.visits + shared, arm.forecasts) for arm in crawl.arms],
-        crawl.planner.probes.results,
+        crawl.planner.take_probe_results(),
     )
 
 
-class _Copies:
+class _TrueCopies:
     """The truth about one arm's copies, which its policy never sees."""
 
     def __init__(self, world: World) -> None:
@@ -119,7 +123,9 @@ class _Copies:
         return copies
 
 
-class _Crawl:
+class _SimulatedCrawl:
+    """Drives the planner, and answers its permits from a world's true changes."""
+
     def __init__(
         self,
         world: World,
@@ -128,7 +134,7 @@ class _Crawl:
         known_rates: Floats | None,
         last_modified: bool,
     ) -> None:
-        self.arms = [_Copies(world) for _ in range(len(policies) or 1)]
+        self.arms = [_TrueCopies(world) for _ in range(len(policies) or 1)]
         self.shared_probes = 0
         budget = budget_of(world, settings)
         ceiling = settings.ceiling(budget * len(self.arms))
@@ -176,24 +182,24 @@ class _Crawl:
             if now >= planner.replan_at:
                 self._replan(now)
             allowed = now
-            for visit in take(now, 1):
-                page, host, index, _, _, _ = visit
+            for permit in take(now, 1):
+                page, host, index, _, _, _ = permit
                 check_in(host, now)
                 allowed = now + least_gap
                 if index == ALL_ARMS:
                     self.shared_probes += 1
-                    record(visit, self._probe_all(page, now))
+                    record(permit, self._probe_all(page, now))
                     continue
                 arm = arms[index]
                 arm.pages.append(page)
                 arm.times.append(now)
                 if arm.stale_from[page] > now:
-                    record(visit, make(Outcome, (unchanged, now, None, None, None, False)))
+                    record(permit, make(Outcome, (unchanged, now, None, None, None, False)))
                     continue
                 coming = bisect_right(times, now, offsets[page], offsets[page + 1])
                 arm.stale_from[page] = times[coming]
                 age = now - times[coming - 1] if dated else None
-                record(visit, make(Outcome, (changed, now, age, None, None, False)))
+                record(permit, make(Outcome, (changed, now, age, None, None, False)))
             now = wake_at(now)
             if planner.replan_at < now:
                 now = planner.replan_at

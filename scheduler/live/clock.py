@@ -6,7 +6,10 @@ _SLEPT = 5.0
 
 
 class Clock:
-    """Setting the system's clock back cannot stall the pace, or make a gap negative."""
+    """The time of a run, in seconds since the epoch, which never goes back.
+
+    So setting the system's clock back cannot stall the pace, or make a gap negative.
+    """
 
     def __init__(self) -> None:
         self._offset = time.time() - time.monotonic()

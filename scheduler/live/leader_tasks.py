@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from scheduler.errors import InputError
-from scheduler.live.cluster.membership import Membership
-from scheduler.live.schedule.budget import Budgeting
+from scheduler.live.schedule.budget import RunBudget
+from scheduler.live.schedule.state import Schedule
 from scheduler.live.sources.follower import follow_sources
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.live.visit.gateway import Gateway
@@ -24,21 +24,22 @@ _TICK = 0.2
 _DESCRIBE_EVERY = 1.0
 
 
-class Leading:
+class LeaderTasks:
+    """Runs the tasks that only one worker of a crawl may run, for as long as this one leads."""
+
     def __init__(
         self,
         db: Database,
         settings: Settings,
         gateway: Gateway,
-        budgeting: Budgeting,
-        membership: Membership,
-        started_at: float,
+        budget: RunBudget,
+        schedule: Schedule,
     ) -> None:
         self._db, self._settings, self._gateway = db, settings, gateway
-        self._budgeting, self._membership, self._started_at = budgeting, membership, started_at
+        self._budget, self._membership = budget, schedule.membership
+        self._started_at = schedule.clock.now()
         self._described: dict[str, Any] = {}
-        self._began_empty = not budgeting.totals.pages
-        self.visits_began = False  # until then, a reread would take a short run's only turn
+        self._began_empty = not budget.totals.pages
 
     async def prepare(self) -> None:
         """Before the first visit, so that the webhook misses no event of this run."""
@@ -54,12 +55,7 @@ class Leading:
             duties = [
                 self._until(leader=False),
                 self._keep_describing(first_reads_done),
-                follow_sources(
-                    self._db,
-                    self._gateway,
-                    first_reads_done,
-                    lambda: self._budgeting.budget if self.visits_began else 0.0,
-                ),
+                follow_sources(self._db, self._gateway, first_reads_done, self._budget.for_sources),
             ]
             if self._settings.webhook:
                 duties.append(deliver_changes(self._db, self._settings))
@@ -79,7 +75,7 @@ class Leading:
                     self._began_empty = False
 
     async def _describe(self) -> None:
-        run = self._budgeting.describe() | {"started_at": self._started_at}
+        run = self._budget.describe() | {"started_at": self._started_at}
         if run != self._described:
             await in_background(partial(set_fact, self._db, "run", run))
             self._described = run

@@ -31,13 +31,13 @@ def in_background(work: Callable[[], T]) -> Awaitable[T]:
     return _submit(inbox, work)
 
 
-class Lane:
+class WorkThread:
     """Background work in order, on one thread, so that each job reuses the last one's memory."""
 
     def __init__(self) -> None:
         self._inbox: _Inbox = SimpleQueue()
         threading.Thread(
-            target=_drain, args=[self._inbox], name="recrawl-lane", daemon=True
+            target=_drain, args=[self._inbox], name="recrawl-plan", daemon=True
         ).start()
 
     def run(self, work: Callable[[], T]) -> Awaitable[T]:

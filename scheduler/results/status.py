@@ -17,8 +17,7 @@ from store.experiments import list_experiments
 from store.facts import get_fact
 from store.reads import totals
 from store.reads.events import last_event_id
-from store.reads.overview import KEPT_FRESH
-from store.rows import CRAWL_ARM, Period, State
+from store.rows import CRAWL_ARM, KEPT_FRESH, Period, State
 from store.running import is_running
 
 

@@ -25,7 +25,9 @@ _SET_PAGES = bulk_update(leases, "pages")
 Fractions = tuple[float, float]  # of the budget, and of the ceiling
 
 
-class Beat(NamedTuple):
+class Heartbeat(NamedTuple):
+    """What a worker learns when it renews its leases."""
+
     granted: Fractions
     leader: bool
     overdue: bool  # some worker should be expelled
@@ -33,6 +35,8 @@ class Beat(NamedTuple):
 
 
 class Peer(NamedTuple):
+    """One worker, as the leader sees it."""
+
     id: int
     name: str
     budget: float | None
@@ -42,6 +46,8 @@ class Peer(NamedTuple):
 
 
 class Lease(NamedTuple):
+    """Which worker holds a host, and which one it has been dealt to."""
+
     host_id: int
     worker_id: int | None
     dealt_to: int | None
@@ -74,7 +80,7 @@ def enrol(db: Database, name: str, arms: Sequence[int], budget: float | None, le
 
 def renew(
     db: Database, me: int, lease: float, using: Fractions, demand: list[float] | None
-) -> Beat | None:
+) -> Heartbeat | None:
     """Extend all this worker's leases. None if it has been expelled."""
     others = workers.alias("others")
     to_claim = exists().where(leases.c.dealt_to == me, leases.c.worker_id.is_(None))
@@ -99,7 +105,7 @@ def renew(
     )
     with db.autocommit() as connection:
         row = connection.execute(statement).first()
-    return Beat((row[0], row[1]), *row[2:]) if row else None
+    return Heartbeat((row[0], row[1]), *row[2:]) if row else None
 
 
 def expel_overdue(db: Database) -> list[str]:

@@ -27,6 +27,8 @@ _ASK = Bulk(
 
 
 class Loan(NamedTuple):
+    """One turn on a host, which a worker has asked of the host's holder."""
+
     key: LoanKey
     host_id: int
     granted: bool

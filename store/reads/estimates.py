@@ -5,9 +5,8 @@ from typing import NamedTuple
 from sqlalchemy import and_, func, select
 
 from store.database import Database
-from store.reads.overview import KEPT_FRESH
 from store.reads.pages import TRACKED
-from store.rows import State
+from store.rows import KEPT_FRESH, State
 from store.schema import copies, hosts, pages
 
 _COPIES = copies.join(pages)

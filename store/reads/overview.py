@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Select, and_, case, func, select
 
 from store.database import Database
 from store.reads.totals import PERIOD_SUMS, summed_period
-from store.rows import CALIBRATION_BINS, CRAWL_ARM, Period, State
+from store.rows import CALIBRATION_BINS, CRAWL_ARM, KEPT_FRESH, Period
 from store.schema import copies, hosts, pages, periods
 
 HOST_ORDERS: dict[str, ColumnElement[Any]] = {
@@ -14,8 +14,6 @@ HOST_ORDERS: dict[str, ColumnElement[Any]] = {
     "errors": hosts.c.errors.desc(),
     "name": hosts.c.name.asc(),
 }
-
-KEPT_FRESH = (State.OK, State.UNSTABLE, State.FAILING, State.SUSPECT)
 
 
 class HostRow(NamedTuple):

@@ -61,8 +61,11 @@ _INSERT_PROBES = bulk_insert(probes, on_conflict="skip")
 _REPLACE_ROBOTS = bulk_insert(robots, on_conflict="replace")
 
 
-class Batch:
-    """The items, sorted by kind. Where several concern one row, the outcome is as if in turn."""
+class WriteBatch:
+    """The items of one transaction, sorted by kind.
+
+    Where several concern one row, the outcome is as if they were written in turn.
+    """
 
     def __init__(self, items: Iterable[Item]) -> None:
         self.records: list[VisitRecord] = []

@@ -34,7 +34,9 @@ _NO_AGE = -1.0
 _Filter = list[ColumnElement[bool]]
 
 
-class Evidence(NamedTuple):
+class StoredEvidence(NamedTuple):
+    """Stored visits that say something about change rates, as one array for each column."""
+
     page_id: NDArray[np.int64]
     time: NDArray[np.float64]
     gap: NDArray[np.float64]
@@ -44,16 +46,16 @@ class Evidence(NamedTuple):
 
 def load_evidence(
     db: Database, arm: int, *, host_ids: Collection[int] | None = None, latest: int | None = None
-) -> Evidence:
+) -> StoredEvidence:
     """Sorted by page and time. `latest` looks only at each copy's last so many visits."""
     parts = list(evidence_chunks(db, arm, host_ids=host_ids, latest=latest))
     parts.append(_arrays(*np.empty((4, 0))))
-    return Evidence(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    return StoredEvidence(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 def evidence_chunks(
     db: Database, arm: int, *, host_ids: Collection[int] | None = None, latest: int | None = None
-) -> Iterator[Evidence]:
+) -> Iterator[StoredEvidence]:
     """`load_evidence` in parts. All rows of a page are in one part."""
     wanted = [visits.c.arm == arm, visits.c.gap.is_not(None)]
     unpack = _from_sqlite if db.is_sqlite else _from_postgresql
@@ -95,7 +97,7 @@ def _columns() -> tuple[ColumnElement[Any], ...]:
     return signed_id, visits.c.time, visits.c.gap, func.coalesce(visits.c.change_age, _NO_AGE)
 
 
-def _from_sqlite(connection: Connection, chosen: _Filter) -> Evidence:
+def _from_sqlite(connection: Connection, chosen: _Filter) -> StoredEvidence:
     signed_id, *times = _columns()
     whole = [signed_id, *(cast(time * _TICKS, BigInteger) for time in times)]
     texts = connection.execute(select(*map(func.group_concat, whole)).where(*chosen)).one()
@@ -103,7 +105,7 @@ def _from_sqlite(connection: Connection, chosen: _Filter) -> Evidence:
     return _arrays(ids, *(column / _TICKS for column in ticks))
 
 
-def _from_postgresql(connection: Connection, chosen: _Filter) -> Evidence:
+def _from_postgresql(connection: Connection, chosen: _Filter) -> StoredEvidence:
     signed_id, *times = _columns()
     nothing = literal(b"", LargeBinary)
     packed = [func.int8send(signed_id), *map(func.float8send, times)]
@@ -112,15 +114,15 @@ def _from_postgresql(connection: Connection, chosen: _Filter) -> Evidence:
     return _arrays(np.frombuffer(ids, ">i8"), *(np.frombuffer(data, ">f8") for data in floats))
 
 
-def _arrays(signed_id: NDArray[Any], *times: NDArray[Any]) -> Evidence:
+def _arrays(signed_id: NDArray[Any], *times: NDArray[Any]) -> StoredEvidence:
     time, gap, age = (column.astype(np.float64) for column in times)
     age[age == _NO_AGE] = np.nan
-    return Evidence(np.abs(signed_id).astype(np.int64), time, gap, signed_id < 0, age)
+    return StoredEvidence(np.abs(signed_id).astype(np.int64), time, gap, signed_id < 0, age)
 
 
-def _in_order(part: Evidence) -> Evidence:
+def _in_order(part: StoredEvidence) -> StoredEvidence:
     step = np.diff(part.page_id)
     if np.all((step > 0) | ((step == 0) & (np.diff(part.time) >= 0))):
         return part
     order = np.lexsort((part.time, part.page_id))
-    return Evidence._make(column[order] for column in part)
+    return StoredEvidence._make(column[order] for column in part)

@@ -20,6 +20,8 @@ NEXT_VISIT = INTERVAL + 1
 
 
 class Totals(NamedTuple):
+    """The number and the summed weight of an arm's tracked pages."""
+
     pages: int
     weight: float
 

@@ -25,6 +25,8 @@ Key = tuple[int, int, int]  # arm, page and number
 
 
 class Retention(NamedTuple):
+    """How many visits and versions are kept of each copy, and how many events in all."""
+
     keep_visits: int = 100
     keep_versions: int = 5
     keep_events: int | None = None  # None: the larger of 100,000 and ten for each page

@@ -16,7 +16,7 @@ from store.database import Database
 from store.errors import StoreError, TransientStoreError
 from store.rows import Version
 from store.run import retention
-from store.run.batch import Batch, Item, pack_bodies, record_of
+from store.run.batch import Item, WriteBatch, pack_bodies, record_of
 from store.run.retention import Retention
 from store.running import DATABASE_TIME
 from store.schema import batches
@@ -36,8 +36,9 @@ _Stamped = tuple[Item, Epochs]
 
 
 class Writer:
-    """Items are stored in the order of their submission, each exactly once or not at all.
+    """Stores a run's results on a thread of its own.
 
+    Items are stored in the order of their submission, each exactly once or not at all.
     While the database is away, the writer keeps its queue and tries again. With a `fence`, what
     concerns a host is stored only if the lease under which it was submitted still stands.
     """
@@ -53,8 +54,8 @@ class Writer:
         self.failure: StoreError | None = None  # once set, nothing more is stored
         self.trouble: StoreError | None = None  # why the current batch is being tried again
         self.fence = fence
-        self._db = db
-        self._keep = keep or Retention()
+        self.db = db
+        self.keep = keep or Retention()
         self._gather = gather
         self._compressor = bodies.Compressor()
         self._name = uuid.uuid4().hex
@@ -94,7 +95,7 @@ class Writer:
     def read_version(self, arm: int, page_id: int, number: int) -> Version | None:
         """A version, whether it is stored or still queued. Blocks."""
         queued = self._queued_versions.get((arm, page_id, number))
-        return queued or bodies.read_version(self._db, arm, page_id, number)
+        return queued or bodies.read_version(self.db, arm, page_id, number)
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait until all that was submitted is stored. False if the time ran out first."""
@@ -115,7 +116,7 @@ class Writer:
             done = self._done
             self._thread.join(patience)
             if self._thread.is_alive() and self._done == done:
-                self._fail(self._unsaved(f"{self._db.name} does not answer"))
+                self._fail(self._unsaved(f"{self.db.name} does not answer"))
         if self.failure:
             raise self.failure
 
@@ -135,11 +136,11 @@ class Writer:
             while stamped := self._take():
                 self._store_patiently(stamped)
                 self._forget(stamped)
-                self._db.trim_log()
+                self.db.trim_log()
         except StoreError as error:
             self._fail(error)
         except Exception as error:
-            failure = StoreError(f"writing to {self._db.name} failed: {error!r}")
+            failure = StoreError(f"writing to {self.db.name} failed: {error!r}")
             failure.__cause__ = error
             self._fail(failure)
 
@@ -165,7 +166,7 @@ class Writer:
         self._batch_number += 1
         while not self.failure:
             try:
-                lost = self._db.write_retrying(lambda c: self._store(c, stamped, packed))
+                lost = self.db.write_retrying(lambda c: self._store(c, stamped, packed))
             except TransientStoreError as error:
                 if self._closing:
                     raise self._unsaved(str(error).partition(";")[0]) from error
@@ -175,7 +176,7 @@ class Writer:
                 time.sleep(_RETRY_WAIT)
                 continue
             if self.trouble:
-                log.info("%s is taking results again", self._db.name)
+                log.info("%s is taking results again", self.db.name)
             self.trouble = None
             if lost and self.fence:
                 self.fence.on_refusal(lost)
@@ -186,15 +187,15 @@ class Writer:
         self, connection: Connection, stamped: list[_Stamped], packed: dict[bytes, bytes]
     ) -> Epochs:
         """Returns the leases found lost."""
-        if not self._db.is_sqlite and not self._mark_batch(connection):
+        if not self.db.is_sqlite and not self._mark_batch(connection):
             return {}
         items, lost = admit(connection, stamped) if self.fence else ([i for i, _ in stamped], {})
-        batch = Batch(items)
+        batch = WriteBatch(items)
         for period in batch.periods:
             if self._periods_since_merge[period.arm] % _PERIODS_BETWEEN_MERGES == 0:
                 retention.merge_periods(connection, period.arm)
             self._periods_since_merge[period.arm] += 1
-        batch.store(connection, packed, self._keep)
+        batch.store(connection, packed, self.keep)
         return lost
 
     def _mark_batch(self, connection: Connection) -> bool:
@@ -204,7 +205,7 @@ class Writer:
                 batches.delete().where(batches.c.time < DATABASE_TIME - _MARK_LIFETIME)
             )
         values = {"number": self._batch_number, "time": DATABASE_TIME}
-        mark = self._db.upsert(batches).values(writer=self._name, **values)
+        mark = self.db.upsert(batches).values(writer=self._name, **values)
         mark = mark.on_conflict_do_update(
             index_elements=[batches.c.writer],
             set_=values,

@@ -10,12 +10,11 @@ from typer.testing import CliRunner
 
 from scheduler.actions import ab_test as testing
 from scheduler.cli.main import app
-from scheduler.core.planner import ALL_ARMS
 from scheduler.errors import InputError
 from scheduler.lab.mock import Habits, Mock
 from scheduler.lab.worlds import SyntheticWorld
-from scheduler.live.tally import Tally
-from scheduler.records import Purpose, Visit
+from scheduler.live.statistics import RunCounts
+from scheduler.records import ALL_ARMS, Permit, Purpose
 from scheduler.results.experiment import experiment_result
 from scheduler.results.status import require_pages
 from scheduler.settings import Settings
@@ -131,9 +130,9 @@ async def test_a_stopped_test_keeps_its_scores_back_and_the_same_command_resumes
 
 
 def test_errands_for_all_arms_are_counted_evenly():
-    tally = Tally([1, 2], 0.0)
+    tally = RunCounts([1, 2], 0.0)
     for arm in (ALL_ARMS, 1, ALL_ARMS, ALL_ARMS, ALL_ARMS):
-        tally.request(Visit(0, 0, arm, Purpose.ERRAND, 0.0, True), 200, False)
+        tally.request(Permit(0, 0, arm, Purpose.OTHER, 0.0, True), 200, failed=False)
     assert [period.other_requests for period in tally.close(1.0, report_covered=True)] == [2, 3]
 
 

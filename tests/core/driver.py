@@ -32,8 +32,8 @@ def drive(planner, end, answer=unchanged, start=0.0):
             planner.replan(now)
         for visit in planner.take(now):
             visits.append(visit)
-            planner.hosts.check_in(visit.host, now)
-            if visit.purpose is not Purpose.ERRAND:
+            planner.release(visit, now, took=0.0)
+            if visit.purpose is not Purpose.OTHER:
                 planner.record(visit, Outcome(answer(visit), now))
         now = max(now, min(planner.wake_at(now), planner.replan_at))
     return visits

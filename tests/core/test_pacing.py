@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from scheduler.core.planner import ALL_ARMS
-from scheduler.records import Outcome, Purpose, Verdict
+from scheduler.records import ALL_ARMS, Outcome, Purpose, Verdict
 from tests.core.driver import drive, make_planner, times, unchanged
 
 
@@ -75,9 +74,9 @@ def test_a_paced_first_pass_is_paid_for_and_comes_before_revisits():
 
 def test_a_paid_errand_takes_the_place_of_a_visit():
     planner = make_planner(10, 1.0)
-    planner.ask_turn(7, 0, ALL_ARMS, 0.0, paid=True)
+    planner.ask(7, 0, ALL_ARMS, 0.0, paid=True)
     visits = drive(planner, 3.5)
-    assert [v.purpose for v in visits] == [Purpose.ERRAND, Purpose.REVISIT, Purpose.REVISIT]
+    assert [v.purpose for v in visits] == [Purpose.OTHER, Purpose.REVISIT, Purpose.REVISIT]
     assert visits[0].page == 7
 
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from scheduler.core.planner import ALL_ARMS
-from scheduler.records import Outcome, Purpose, Verdict
+from scheduler.records import ALL_ARMS, Outcome, Purpose, Verdict
 from tests.core.driver import drive, make_planner, times
 
 

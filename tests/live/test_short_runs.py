@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from scheduler import Crawler
+from scheduler.core.reserve import Savings
 from scheduler.live import clock
-from scheduler.live.schedule.reserve import Savings, load_savings, store_savings
 from scheduler.live.sources import follower, reader
 from scheduler.units import HOUR
 from store.database import open_database
+from store.run.start import load_savings, store_savings
 from tests.detect.desk import article
 from tests.live.crawling import DB, answer, events, pages
 from tests.live.watching import explained
@@ -101,7 +102,7 @@ async def test_saved_up_budget_outlasts_a_restart_and_is_spent_once(cron):
 
 
 async def test_an_ab_test_leaves_the_crawls_savings_alone(recrawl):
-    saved = Savings(time.time(), 5.0, 0.0)
+    saved = Savings(time.time(), 5.0, 0.0)._asdict()
     async with Site({"/": html("The page")}) as site:
         with open_database(DB, create=True) as db:
             store_savings(db, saved)

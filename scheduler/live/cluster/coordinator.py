@@ -13,8 +13,8 @@ from store.database import Database
 _REST_AFTER_COUNTING = 10  # times as long as it took
 
 
-class Leader:
-    """For one term of office. Its calls block."""
+class Coordinator:
+    """Deals out hosts and shares of the budget while one worker leads. Its calls block."""
 
     def __init__(self, db: Database, settings: Settings, arm_ids: list[int], me: int) -> None:
         self._db, self._settings, self._arm_ids, self.me = db, settings, arm_ids, me

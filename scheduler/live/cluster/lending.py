@@ -9,7 +9,7 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-from scheduler.live.cluster.membership import Holder
+from scheduler.live.cluster.membership import HostHandler
 from scheduler.live.threads import in_background
 from store.cluster import loans
 from store.cluster.loans import LoanKey
@@ -20,16 +20,20 @@ _BUSY_POLL = 0.05
 _STAYS_BUSY = 3.0  # one loan is often followed by more
 
 
-class _Wish(NamedTuple):
+class _WantedLoan(NamedTuple):
+    """A turn that this worker has asked another for."""
+
     host_id: int
     granted: asyncio.Event
 
 
-class Lending:
+class HostLoans:
+    """Asks other workers for turns on their hosts, and grants them turns on this one's."""
+
     def __init__(self, db: Database, holds: Callable[[int], bool], poll: float) -> None:
         self._db, self._holds, self._poll = db, holds, poll
         self._numbers = count()
-        self._wishes: dict[int, _Wish] = {}  # until the turn is given back
+        self._wanted: dict[int, _WantedLoan] = {}  # until the turn is given back
         self._in_use: defaultdict[int, list[int]] = defaultdict(list)
         self._lent: dict[LoanKey, asyncio.Task[None]] = {}
         self._ready: set[LoanKey] = set()
@@ -37,13 +41,13 @@ class Lending:
 
     async def borrow(self, host_id: int, patience: float) -> bool:
         number = next(self._numbers)
-        wish = self._wishes[number] = _Wish(host_id, asyncio.Event())
+        wanted_loan = self._wanted[number] = _WantedLoan(host_id, asyncio.Event())
         self._news.set()
         try:
             async with asyncio.timeout(patience):
-                await wish.granted.wait()
+                await wanted_loan.granted.wait()
         except BaseException as error:
-            del self._wishes[number]
+            del self._wanted[number]
             if isinstance(error, TimeoutError):
                 return False
             raise
@@ -52,25 +56,25 @@ class Lending:
 
     def give_back(self, host_id: int) -> None:
         if self._in_use[host_id]:
-            del self._wishes[self._in_use[host_id].pop(0)]
+            del self._wanted[self._in_use[host_id].pop(0)]
             self._news.set()
 
-    async def run(self, holder: Holder, me: Callable[[], int]) -> None:
+    async def run(self, handler: HostHandler, me: Callable[[], int]) -> None:
         busy_until = 0.0
         async with asyncio.TaskGroup() as tasks:
             while True:
                 self._news.clear()
                 with suppress(TransientStoreError):
-                    await self._exchange(holder, me(), tasks)
-                if self._wishes or self._lent:
+                    await self._exchange(handler, me(), tasks)
+                if self._wanted or self._lent:
                     busy_until = time.monotonic() + _STAYS_BUSY
                 poll = _BUSY_POLL if time.monotonic() < busy_until else self._poll
                 with suppress(TimeoutError):
                     async with asyncio.timeout(poll):
                         await self._news.wait()
 
-    async def _exchange(self, holder: Holder, me: int, tasks: asyncio.TaskGroup) -> None:
-        wanted = {number: wish.host_id for number, wish in self._wishes.items()}
+    async def _exchange(self, handler: HostHandler, me: int, tasks: asyncio.TaskGroup) -> None:
+        wanted = {number: wanted_loan.host_id for number, wanted_loan in self._wanted.items()}
         granted = set(self._ready)
         listed = await in_background(partial(loans.exchange, self._db, me, wanted, granted))
         asked = {}
@@ -78,17 +82,17 @@ class Lending:
             borrower, number = loan.key
             if borrower != me:
                 asked[loan.key] = loan.host_id
-            elif number in self._wishes and (loan.granted or self._holds(loan.host_id)):
-                self._wishes[number].granted.set()
+            elif number in self._wanted and (loan.granted or self._holds(loan.host_id)):
+                self._wanted[number].granted.set()
         for key in self._lent.keys() - asked.keys():
             self._ready.discard(key)
             self._lent.pop(key).cancel()
         for key, host_id in asked.items():
             if key not in self._lent and self._holds(host_id):
-                self._lent[key] = tasks.create_task(self._lend(holder, key, host_id))
+                self._lent[key] = tasks.create_task(self._lend(handler, key, host_id))
 
-    async def _lend(self, holder: Holder, key: LoanKey, host_id: int) -> None:
-        async with holder.lend(host_id):
+    async def _lend(self, handler: HostHandler, key: LoanKey, host_id: int) -> None:
+        async with handler.lend(host_id):
             self._ready.add(key)
             self._news.set()
             await asyncio.Event().wait()  # until the loan is given back

@@ -11,14 +11,13 @@ from functools import partial
 
 import numpy as np
 
-from scheduler.live.cluster.coordinator import Leader
-from scheduler.live.cluster.lending import Lending
-from scheduler.live.cluster.membership import Holder, Membership, Share
+from scheduler.live.cluster.coordinator import Coordinator
+from scheduler.live.cluster.lending import HostLoans
+from scheduler.live.cluster.membership import HostHandler, Membership, Share
 from scheduler.live.threads import in_background
 from scheduler.settings import Settings
 from store.cluster import leases
 from store.cluster.fence import Epochs, Fence
-from store.database import Database
 from store.errors import StoreError, TransientStoreError
 from store.rows import CRAWL_ARM
 from store.run.writer import Writer
@@ -32,25 +31,27 @@ _TRUSTED_PART = 0.8  # of a lease; the rest lets a request arrive before another
 _LARGEST_DEMAND = 1e30  # JSON has no infinity
 
 
-def join(db: Database, settings: Settings, writer: Writer, arm_ids: Sequence[int]) -> Membership:
+def join(settings: Settings, writer: Writer, arm_ids: Sequence[int]) -> Membership:
     """Enrol in the crawl on PostgreSQL, and put the writer behind the leases. Blocks."""
-    worker = Worker(db, settings, writer, list(arm_ids))
+    worker = ClusterMember(settings, writer, list(arm_ids))
     worker.enrol()
     return worker
 
 
-class Worker:
-    def __init__(self, db: Database, settings: Settings, writer: Writer, arms: list[int]) -> None:
-        self._db, self._settings, self._writer, self._arms = db, settings, writer, arms
+class ClusterMember:
+    """The membership of a worker that shares its crawl, kept up through leases in PostgreSQL."""
+
+    def __init__(self, settings: Settings, writer: Writer, arms: list[int]) -> None:
+        self._db, self._settings, self._writer, self._arms = writer.db, settings, writer, arms
         self._beat = min(settings.lease / _BEATS_A_LEASE, _LONGEST_BEAT)
         self._fence = writer.fence = Fence(self._refused)
-        self._lending = Lending(db, self._can_lend, self._beat)
+        self._loans = HostLoans(writer.db, self._can_lend, self._beat)
         self._id = 0
         self._expelled = False
         self._leads = False
         self._overdue = False  # some other worker is
         self._share = Share(0.0, 0.0)
-        self._held: set[int] = set()  # what the holder has been given
+        self._held: set[int] = set()  # what the handler has been given
         self._loading: Collection[int] = ()
         self._trusted_until = (0.0, 0.0)  # on two clocks, since the monotonic one stops in sleep
         self._lapsed = False  # the hosts must be given up, whatever the next heartbeat says
@@ -72,7 +73,7 @@ class Worker:
 
     async def borrow(self, host_id: int) -> bool:
         patience = self._settings.timeout + self._settings.lease
-        if not await self._lending.borrow(host_id, patience):
+        if not await self._loans.borrow(host_id, patience):
             return False
         if not self._in_time():
             self.give_back(host_id)
@@ -80,16 +81,16 @@ class Worker:
         return True
 
     def give_back(self, host_id: int) -> None:
-        self._lending.give_back(host_id)
+        self._loans.give_back(host_id)
 
-    async def run(self, holder: Holder) -> None:
+    async def run(self, handler: HostHandler) -> None:
         # Each in its own task: loading a large host must not delay a heartbeat.
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._keep_alive(holder))
+                tasks.create_task(self._keep_alive(handler))
                 tasks.create_task(self._keep_leading())
-                tasks.create_task(self._keep_hosts(holder))
-                tasks.create_task(self._lending.run(holder, lambda: self._id))
+                tasks.create_task(self._keep_hosts(handler))
+                tasks.create_task(self._loans.run(handler, lambda: self._id))
         except ExceptionGroup as group:
             raise _first_cause(group)  # noqa: B904 - it keeps its own cause
 
@@ -123,18 +124,18 @@ class Worker:
         if any(self._fence.epochs.get(host_id) == epoch for host_id, epoch in lost.items()):
             self._lapsed = True
 
-    async def _keep_alive(self, holder: Holder) -> None:
+    async def _keep_alive(self, handler: HostHandler) -> None:
         while True:
             if not self._expelled:
                 with suppress(TransientStoreError):
-                    await self._renew(holder)
+                    await self._renew(handler)
             self._lapsed = self._lapsed or (bool(self._held) and not self._in_time())
             if self._lapsed or self._expelled:
                 self._to_do.set()
             await self._rest()
 
-    async def _renew(self, holder: Holder) -> None:
-        demand = None if self.alone else holder.demand()
+    async def _renew(self, handler: HostHandler) -> None:
+        demand = None if self.alone else handler.demand()
         curve = None
         if demand is not None:
             curve = np.minimum(np.nan_to_num(demand), _LARGEST_DEMAND).tolist()
@@ -152,14 +153,14 @@ class Worker:
         self._trusted_until, self._leads = until, beat.leader
         if min(beat.granted) > 0 and beat.granted != self._share:
             self._share = Share(*beat.granted)
-            holder.set_share(self._share)
+            handler.set_share(self._share)
         self._overdue = beat.overdue
         if beat.to_do:
             self._to_do.set()
 
     async def _keep_leading(self) -> None:
         """Any worker expels an overdue one, since that may be the leader."""
-        leader = None
+        coordinator = None
         while True:
             with suppress(TransientStoreError):
                 if self._overdue and self._in_time():
@@ -167,28 +168,28 @@ class Worker:
                     for name in await in_background(partial(leases.expel_overdue, self._db)):
                         log.warning("worker %s is overdue; its hosts go to the others", name)
                 if self._leads and self._in_time():
-                    if leader is None or leader.me != self._id:
-                        leader = Leader(self._db, self._settings, self._arms, self._id)
-                    await in_background(leader.lead)
+                    if coordinator is None or coordinator.me != self._id:
+                        coordinator = Coordinator(self._db, self._settings, self._arms, self._id)
+                    await in_background(coordinator.lead)
             await self._rest()
 
-    async def _keep_hosts(self, holder: Holder) -> None:
+    async def _keep_hosts(self, handler: HostHandler) -> None:
         while True:
             await self._to_do.wait()
             self._to_do.clear()
             settled = False
             with suppress(TransientStoreError):
-                settled = await self._settle_hosts(holder)
+                settled = await self._settle_hosts(handler)
             if not settled:
                 self._to_do.set()
                 await self._rest()
 
-    async def _settle_hosts(self, holder: Holder) -> bool:
-        """Make what the holder has agree with the leases. False if that must wait."""
+    async def _settle_hosts(self, handler: HostHandler) -> bool:
+        """Make what the handler has agree with the leases. False if that must wait."""
         if self._lapsed or self._expelled:
             if self._held:
                 log.warning("the leases could not be renewed in time; giving up all hosts")
-            await self._give_up(holder, set(self._held))
+            await self._give_up(handler, set(self._held))
             self._lapsed = False
         if self._expelled:
             self._fence.epochs = {}
@@ -199,7 +200,7 @@ class Worker:
         kept = {lease.host_id for lease in mine if lease.dealt_to == self._id}
         going = {lease.host_id for lease in mine} - kept
         coming = kept - self._held
-        await self._give_up(holder, self._held - kept)
+        await self._give_up(handler, self._held - kept)
         self._fence.epochs = {lease.host_id: lease.epoch for lease in mine if lease.host_id in kept}
         if going or coming:
             # Whoever loads a host next, this worker included, must find all its results.
@@ -207,25 +208,25 @@ class Worker:
         if going:
             await in_background(partial(leases.release, self._db, self._id, going))
         if coming:
-            await self._take(holder, coming)
+            await self._take(handler, coming)
         if going or coming:
             log.info("hosts held: %d", len(self._held))
         return True
 
-    async def _take(self, holder: Holder, host_ids: Collection[int]) -> None:
+    async def _take(self, handler: HostHandler, host_ids: Collection[int]) -> None:
         self._held.update(host_ids)
         self._loading = host_ids
         try:
-            await holder.take_hosts(sorted(host_ids))
+            await handler.take_hosts(sorted(host_ids))
         except TransientStoreError:
-            await self._give_up(holder, host_ids)
+            await self._give_up(handler, host_ids)
             raise
         finally:
             self._loading = ()
 
-    async def _give_up(self, holder: Holder, host_ids: Collection[int]) -> None:
+    async def _give_up(self, handler: HostHandler, host_ids: Collection[int]) -> None:
         if host_ids:
-            await holder.give_up_hosts(sorted(host_ids))
+            await handler.give_up_hosts(sorted(host_ids))
             self._held.difference_update(host_ids)
 
     async def _flush(self) -> None:

@@ -15,8 +15,11 @@ class Share(NamedTuple):
     ceiling: float = 1.0
 
 
-class Holder(Protocol):
-    """What a crawl does for its membership. Call these on the event loop, one at a time."""
+class HostHandler(Protocol):
+    """What a run does when it is given hosts, or must give them up.
+
+    Call these on the event loop, one at a time.
+    """
 
     async def take_hosts(self, host_ids: Sequence[int] | None) -> None:
         """Load these hosts' copies (None: all) and start on them, after each host's delay."""
@@ -30,10 +33,12 @@ class Holder(Protocol):
     def set_share(self, share: Share) -> None: ...
 
     def demand(self) -> Floats | None:
-        """The latest `Replanner.demand`, summed over the arms. None before the first plan."""
+        """The latest `PolicyRunner.demand`, summed over the arms. None before the first plan."""
 
 
 class Membership(Protocol):
+    """This process's place in its crawl: which hosts it holds, and whether it leads."""
+
     @property
     def alone(self) -> bool:
         """No other worker can ever join, so nobody needs `demand`."""
@@ -51,14 +56,16 @@ class Membership(Protocol):
     def give_back(self, host_id: int) -> None:
         """The borrowed request has ended."""
 
-    async def run(self, holder: Holder) -> None:
-        """Deal hosts to the holder until cancelled. An error here ends the crawl."""
+    async def run(self, handler: HostHandler) -> None:
+        """Deal hosts to the handler until cancelled. An error here ends the crawl."""
 
     def leave(self) -> None:
         """Called on a thread at the end, when every result has been written."""
 
 
 class SoleWorker:
+    """The membership of a run that has its crawl to itself."""
+
     alone = leader = True
 
     def holds(self, host_id: int) -> bool:
@@ -70,9 +77,9 @@ class SoleWorker:
     def give_back(self, host_id: int) -> None:
         """Nothing is ever borrowed."""
 
-    async def run(self, holder: Holder) -> None:
-        holder.set_share(Share())
-        await holder.take_hosts(None)
+    async def run(self, handler: HostHandler) -> None:
+        handler.set_share(Share())
+        await handler.take_hosts(None)
         await asyncio.Event().wait()
 
     def leave(self) -> None:

@@ -1,4 +1,4 @@
-"""Turns the planner's decisions into tasks, under the ceiling on all requests."""
+"""Turns the planner's permits into tasks, under the ceiling on all requests."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
@@ -9,9 +9,9 @@ from typing import Any
 
 from asyncio_throttle.throttler import Throttler
 
-from scheduler.core.planner import Planner
-from scheduler.live.clock import Clock
-from scheduler.records import Purpose, Visit
+from scheduler.live.schedule.state import Schedule
+from scheduler.records import Permit, Purpose
+from scheduler.settings import Settings
 
 _CEILING_WINDOW = 0.1
 _STARTS_AT_ONCE = 20  # so that one turn of the event loop stays short
@@ -20,18 +20,21 @@ _LONGEST_SLEEP = 1.0  # timers stop while the machine sleeps
 
 
 class Dispatcher:
+    """Takes permits from the planner, and starts a visit with each or hands it to who asked."""
+
     def __init__(
-        self, planner: Planner, clock: Clock, concurrency: int, paused: Callable[[], bool]
+        self, schedule: Schedule, settings: Settings, *, paused: Callable[[], bool]
     ) -> None:
-        self._planner, self._clock = planner, clock
-        self._paused = paused
-        self._room = concurrency  # visits that wait for a turn take none
+        self.schedule = schedule
+        self.longest_pause = settings.timeout  # of a host, that a further request waits out
+        self._planner, self._clock, self._paused = schedule.planner, schedule.clock, paused
+        self._room = settings.concurrency  # visits that wait for a permit take none
         self._loop = asyncio.get_running_loop()
         self._sleep: asyncio.Future[None] | None = None
         self._throttler = Throttler(1)
         self._tickets = count()
-        self._errands: dict[int, asyncio.Future[Visit]] = {}
-        self._tasks: dict[asyncio.Task[None], Visit] = {}
+        self._askers: dict[int, asyncio.Future[Permit]] = {}
+        self._tasks: dict[asyncio.Task[None], Permit] = {}
         self._failure: BaseException | None = None
 
     def set_ceiling(self, rate: float) -> None:
@@ -46,22 +49,22 @@ class Dispatcher:
         if self._sleep and not self._sleep.done():
             self._sleep.set_result(None)
 
-    async def run(self, make_visit: Callable[[Visit], Coroutine[Any, Any, None]]) -> None:
+    async def run(self, make_visit: Callable[[Permit], Coroutine[Any, Any, None]]) -> None:
         planner, throttler = self._planner, self._throttler
         while self._failure is None:
             now = self._clock.now()
             if self._room <= 0 or self._paused():
                 await self._rest(_FULL_WRITER_WAIT if self._room > 0 else inf)
                 continue
-            visits = planner.take(now, min(self._room, throttler.rate_limit, _STARTS_AT_ONCE))
-            for visit in visits:
+            permits = planner.take(now, min(self._room, throttler.rate_limit, _STARTS_AT_ONCE))
+            for permit in permits:
                 await throttler.acquire()  # type: ignore[no-untyped-call]
-                if visit.purpose is Purpose.ERRAND:
-                    self._grant(visit)
+                if permit.purpose is Purpose.OTHER:
+                    self._grant(permit)
                 else:
                     self._room -= 1
-                    task = self._loop.create_task(make_visit(visit))
-                    self._tasks[task] = visit
+                    task = self._loop.create_task(make_visit(permit))
+                    self._tasks[task] = permit
                     task.add_done_callback(self._ended)
             now = self._clock.now()
             await self._rest(planner.wake_at(now) - now)
@@ -82,47 +85,44 @@ class Dispatcher:
             self._failure = self._failure or task.exception()
         self.wake()
 
-    def _grant(self, errand: Visit) -> None:
-        waiter = self._errands.pop(errand.page)
+    def _grant(self, permit: Permit) -> None:
+        waiter = self._askers.pop(permit.page)
         if waiter.cancelled():
-            self._planner.hosts.check_in(errand.host, self._clock.now(), None)
-            self._planner.refund(errand)
+            self._planner.release(permit, self._clock.now())
+            self._planner.refund(permit)
         else:
-            waiter.set_result(errand)
+            waiter.set_result(permit)
 
-    async def turn(self, host: int, arm: int, *, paid: bool) -> Visit:
-        """Wait until one more request may go to the host, which is then checked out."""
+    async def ask(self, host: int, arm: int, *, paid: bool) -> Permit:
+        """Wait for the permit for a further request to the host."""
         ticket = next(self._tickets)
-        waiter: asyncio.Future[Visit] = self._loop.create_future()
-        self._errands[ticket] = waiter
-        self._planner.ask_turn(ticket, host, arm, self._clock.now(), paid=paid)
+        waiter: asyncio.Future[Permit] = self._loop.create_future()
+        self._askers[ticket] = waiter
+        self._planner.ask(ticket, host, arm, self._clock.now(), paid=paid)
         self.wake()
         try:
             return await waiter
         except asyncio.CancelledError:
             if waiter.done() and not waiter.cancelled():
-                self._planner.hosts.check_in(host, self._clock.now(), None)
+                self._planner.release(waiter.result(), self._clock.now())
             raise
 
     @contextmanager
-    def waiting(self, home: int | None) -> Iterator[None]:
+    def waiting(self, home: int) -> Iterator[None]:
         """Meanwhile a visit to `home` leaves its connection to other hosts' visits."""
-        if home is None:
-            yield
-            return
         self._room += 1
-        self._planner.hosts.reserve(home)
+        self._planner.set_waiting(home, True)
         self.wake()
         try:
             yield
         finally:
             self._room -= 1
-            self._planner.hosts.unreserve(home)
+            self._planner.set_waiting(home, False)
 
-    async def abandon(self, chosen: Callable[[Visit], bool], grace: float = 0.0) -> None:
+    async def abandon(self, chosen: Callable[[Permit], bool], grace: float = 0.0) -> None:
         """End the chosen visits, after letting them finish for `grace` seconds."""
         await asyncio.sleep(0)  # a task cancelled before its first step would not clean up
-        tasks = [task for task, visit in self._tasks.items() if chosen(visit)]
+        tasks = [task for task, permit in self._tasks.items() if chosen(permit)]
         if tasks and grace:
             await asyncio.wait(tasks, timeout=grace)
         for task in tasks:

@@ -4,9 +4,8 @@ import asyncio
 
 import numpy as np
 
-from scheduler.core.arm import Arm
 from scheduler.core.snapshot import Flags, Floats, Indexes, Plan
-from scheduler.live.schedule.pages import Roster
+from scheduler.live.schedule.state import Schedule
 from scheduler.results.values import finite
 from store.rows import Estimate
 from store.run.writer import Writer
@@ -16,8 +15,10 @@ _AT_ONCE = 1000
 
 
 class EstimateSaver:
-    def __init__(self, arm_id: int, arm: Arm, roster: Roster, writer: Writer) -> None:
-        self._arm_id, self._arm, self._roster, self._writer = arm_id, arm, roster, writer
+    """Stores one arm's rates and due times, for the pages where the stored ones are most off."""
+
+    def __init__(self, schedule: Schedule, arm: int, writer: Writer) -> None:
+        self._schedule, self._arm, self._writer = schedule, arm, writer
         self._saved = np.zeros((3, 0), np.float32)  # logarithms of rate, interval and next gap
 
     def choose(self, plan: Plan, active: Flags, checked_at: Floats, most: int) -> Indexes:
@@ -35,18 +36,12 @@ class EstimateSaver:
         return pages
 
     async def save(self, plan: Plan, pages: Indexes) -> None:
-        arm = self._arm
+        planner, table, arm = self._schedule.planner, self._schedule.pages, self._arm
         for start in range(0, len(pages), _AT_ONCE):
             part = pages[start : start + _AT_ONCE]
             self._writer.submit_all(
-                Estimate(
-                    self._arm_id,
-                    self._roster.page_ids[page],
-                    finite(rate),
-                    finite(arm.interval[page]),
-                    finite(arm.checked_at[page] if arm.busy[page] else arm.next_visit(page)),
-                )
+                Estimate(table.arm_ids[arm], table.page_ids[page], *map(finite, (rate, *timing)))
                 for page, rate in zip(part.tolist(), plan.rate[part].tolist(), strict=True)
-                if arm.active[page]
+                if (timing := planner.timing(arm, page))
             )
             await asyncio.sleep(0)

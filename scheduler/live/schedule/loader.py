@@ -1,27 +1,27 @@
 """Brings stored pages into a run: at its start, on taking over hosts, and when they are edited."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from scheduler.core.planner import Planner
 from scheduler.detect.interface import HeldCopy
-from scheduler.live.clock import Clock
-from scheduler.live.schedule.hosts import HostBook
-from scheduler.live.schedule.pages import ABSENT, Roster
+from scheduler.detect.judge import Judge
+from scheduler.live.schedule.pages import ABSENT
+from scheduler.live.schedule.state import Schedule
 from scheduler.live.threads import in_background
+from scheduler.records import StoredCopy
 from store.database import Database
-from store.rows import Copy, Page, State
+from store.rows import KEPT_FRESH, Copy, Page, State
 from store.run import loading
 from store.run.loading import COPY, INTERVAL, NEXT_VISIT, PAGE, TRACKED
 
 _AT_ONCE = 2000  # between two turns of the event loop
 _HEAD_START = range(200_000, 250_000)  # pages loaded so far
 _HOST_ID, _WEIGHT = Page._fields.index("host_id"), Page._fields.index("weight")
-_KEPT_FRESH = (State.OK.value, State.UNSTABLE.value)
+_FOLLOW_THE_PLAN = (State.NEW.value, State.OK.value, State.UNSTABLE.value)  # the rest back off
 _TROUBLED = (State.FAILING.value, State.SUSPECT.value)
 _PERSISTENT_FAILURES = 3
 _LONGEST_HOLD_CYCLES = 10
@@ -29,36 +29,29 @@ _LONGEST_HOLD_CYCLES = 10
 Row = tuple[Any, ...]
 
 
-class Loader:
-    def __init__(
-        self,
-        db: Database,
-        arm_ids: Sequence[int],
-        planner: Planner,
-        roster: Roster,
-        hosts: HostBook,
-        clock: Clock,
-        announces_change: Callable[[HeldCopy, float, float], bool],
-    ) -> None:
-        self._db, self._arm_ids, self._planner = db, arm_ids, planner
-        self._roster, self._hosts, self._clock = roster, hosts, clock
-        self._announces_change = announces_change
+class PageLoader:
+    """Reads pages and copies from the database into the planner and the run's tables."""
+
+    def __init__(self, db: Database, schedule: Schedule, judge: Judge) -> None:
+        self.db, self._judge = db, judge
+        self._planner, self._clock, self._pages, self._hosts, _ = schedule
+        self._arm_ids = schedule.pages.arm_ids
         self._all_hosts = False
         self._held: set[int] = set()  # host ids
         self.lock = asyncio.Lock()  # held while the planner's pages are incomplete
-        self.to_relearn: set[int] = set()  # hosts whose history the policies have not seen
+        self.to_replay: set[int] = set()  # hosts whose history the policies have not seen
 
     async def take_hosts(self, host_ids: Sequence[int] | None, quiet_since: float) -> None:
         """Nobody has sent these hosts a request after `quiet_since`."""
         async with self.lock:
             self._all_hosts = host_ids is None
             self._held.update(host_ids or ())
-            rows = await in_background(partial(loading.load_hosts, self._db, host_ids))
+            rows = await in_background(partial(loading.load_hosts, self.db, host_ids))
             for number, row in enumerate(rows, 1):
                 host = self._hosts.enter(row)
                 if row.requests or row.delay is not None or host_ids is not None:
-                    delay = max(row.delay or 0.0, self._planner.hosts.delay[host])
-                    self._planner.hosts.wait_until(host, quiet_since + delay)
+                    delay = max(row.delay or 0.0, self._hosts.delay(host))
+                    self._planner.put_off(host, quiet_since + delay)
                 if number % _AT_ONCE == 0:
                     await asyncio.sleep(0)
             await self._read(host_ids=host_ids)
@@ -67,13 +60,13 @@ class Loader:
         async with self.lock:
             self._held.difference_update(host_ids)
             hosts = [self._hosts.by_id[one] for one in host_ids if one in self._hosts.by_id]
-            pages = np.flatnonzero(np.isin(np.array(self._planner.host), hosts)).tolist()
+            pages = np.flatnonzero(np.isin(self._planner.host_of_each_page(), hosts)).tolist()
             for number, page in enumerate(pages, 1):
                 self._drop(page)
-                self._roster.forget(page)
+                self._pages.forget(page)
                 if number % _AT_ONCE == 0:
                     await asyncio.sleep(0)
-            self.to_relearn.difference_update(hosts)
+            self.to_replay.difference_update(hosts)
 
     async def read_edits(self, after_revision: int) -> None:
         async with self.lock:
@@ -82,62 +75,56 @@ class Loader:
     async def _read(self, **which: Any) -> None:
         # The first arm comes last, because its rows ask for the first copies that all arms get.
         for arm, arm_id in reversed(list(enumerate(self._arm_ids))):
-            chunks = loading.copy_rows(self._db, arm_id, chunk=_AT_ONCE, **which)
+            chunks = loading.copy_rows(self.db, arm_id, chunk=_AT_ONCE, **which)
             while rows := await in_background(partial(next, chunks, None)):
                 if not self._all_hosts:
                     rows = [row for row in rows if row[_HOST_ID] in self._held]
                 if unknown := {row[_HOST_ID] for row in rows} - self._hosts.by_id.keys():
-                    for host in await in_background(partial(loading.load_hosts, self._db, unknown)):
+                    for host in await in_background(partial(loading.load_hosts, self.db, unknown)):
                         if host.id not in self._hosts.by_id:
                             self._hosts.enter(host)
                 self._apply(arm, rows)
 
     def _apply(self, arm: int, rows: list[Row]) -> None:
-        planner, roster, now = self._planner, self._roster, self._clock.now()
-        if new := [row for row in rows if row[TRACKED] and roster.index(row[0]) == ABSENT]:
+        planner, pages, now = self._planner, self._pages, self._clock.now()
+        if new := [row for row in rows if row[TRACKED] and pages.index(row[0]) == ABSENT]:
             hosts = [self._hosts.by_id[row[_HOST_ID]] for row in new]
             planner.add_pages(np.array(hosts), np.array([row[_WEIGHT] for row in new]))
-            roster.append([row[0] for row in new])
+            pages.append([row[0] for row in new])
             for host in hosts:
-                self._hosts.memory(host).pages += 1
+                self._hosts.notes[host].pages += 1
         for row in rows:
-            page = roster.index(row[0])
+            page = pages.index(row[0])
             if not row[TRACKED]:
                 if page != ABSENT:
                     self._drop(page)
                 continue
-            if not roster.has_copy(arm, page):
-                roster.put_copy(arm, page, row[COPY])
+            if not pages.has_copy(arm, page):
+                pages.put_copy(arm, page, row[COPY])
                 if arm:  # a retry of this arm's may start before the first arm is read
-                    roster.put_page(page, row[PAGE])
+                    pages.put_page(page, row[PAGE])
                 self._take_up(arm, page, Copy._make(row[COPY]), row, now)
-            elif not planner.tracked[page]:
-                self._take_up(arm, page, roster.copy(arm, page), row, now)
+            elif not planner.is_tracked(page):
+                self._take_up(arm, page, pages.copy(arm, page), row, now)
             elif arm == 0:
                 self._heed_lastmod(page, Page._make(row[PAGE]), now)
             if arm == 0:
-                roster.put_page(page, row[PAGE])
-                if not planner.tracked[page]:
-                    self._hosts.memory(planner.host[page]).pages += 1
+                pages.put_page(page, row[PAGE])
+                if not planner.is_tracked(page):
+                    self._hosts.notes[planner.host_of(page)].pages += 1
                 planner.track(page, row[_WEIGHT])
-        if planner.replanned is None and len(planner.host) in _HEAD_START:
-            self._queue_overdue(arm, [roster.index(row[0]) for row in rows if row[TRACKED]], now)
-
-    def _queue_overdue(self, arm: int, pages: list[int], now: float) -> None:
-        """A large crawl takes a while to load, and meanwhile has these to be getting on with."""
-        copies = self._planner.arms[arm]
-        for page in pages if len(self._arm_ids) == 1 else ():
-            if copies.checked_at[page] + copies.interval[page] <= now:
-                copies.requeue(page, now)
+        if planner.last_plan is None and len(pages.page_ids) in _HEAD_START:
+            # A large crawl takes a while to load, and meanwhile has these to be getting on with.
+            planner.queue_overdue((pages.index(row[0]) for row in rows if row[TRACKED]), now)
 
     def _drop(self, page: int) -> None:
-        if self._planner.tracked[page]:
+        if self._planner.is_tracked(page):
             self._planner.drop(page)
-            self._hosts.memory(self._planner.host[page]).pages -= 1
+            self._hosts.notes[self._planner.host_of(page)].pages -= 1
 
     def _take_up(self, arm: int, page: int, copy: Copy, row: Row, now: float) -> None:
         planner, state, retry_at = self._planner, copy.state, None
-        if state not in _KEPT_FRESH and state != State.NEW:
+        if state not in _FOLLOW_THE_PLAN:
             # A restart often follows a repair, so only lasting trouble keeps its backoff.
             hopeful = state == State.DISALLOWED or (
                 state in _TROUBLED and copy.failures < _PERSISTENT_FAILURES
@@ -145,24 +132,19 @@ class Loader:
             latest = now + _LONGEST_HOLD_CYCLES * planner.cycle
             retry_at = now if hopeful else min(row[NEXT_VISIT] or now, latest)
         checked_at = copy.checked_at and min(copy.checked_at, now)
-        planner.arms[arm].load(
-            page,
-            checked_at,
-            active=checked_at is not None and (state in _KEPT_FRESH or state in _TROUBLED),
-            interval=row[INTERVAL],
-            failures=copy.failures,
-            retry_at=retry_at,
-        )
+        active = checked_at is not None and state in KEPT_FRESH
+        stored = StoredCopy(checked_at, active, row[INTERVAL], copy.failures, retry_at)
+        planner.load_copy(arm, page, stored)
         if checked_at is None:
             if arm == 0 and retry_at is None:
                 planner.want_first(page)
         elif copy.visits > 1:
-            self.to_relearn.add(planner.host[page])
+            self.to_replay.add(planner.host_of(page))
 
     def _heed_lastmod(self, page: int, edited: Page, now: float) -> None:
-        known = self._roster.page(page)
+        known = self._pages.page(page)
         if edited.lastmod is not None and edited.lastmod != known.lastmod:
-            memory = self._hosts.memory(self._planner.host[page])
-            case = HeldCopy(known, self._arm_ids[0], self._roster.copy(0, page), memory)
-            if self._announces_change(case, edited.lastmod, now):
+            notes = self._hosts.notes[self._planner.host_of(page)]
+            held = HeldCopy(known, self._arm_ids[0], self._pages.copy(0, page), notes)
+            if self._judge.announces_change(held, edited.lastmod, now):
                 self._planner.hasten(page, now)

@@ -11,7 +11,10 @@ _PLAIN = 2  # the marshal version without back-references, which is quicker and 
 
 
 class PackedRows:
-    """A row is overwritten in place. One that outgrows its slot gets a roomier one at the end."""
+    """A compact list of tuples of plain values.
+
+    A row is overwritten in place. One that outgrows its slot gets a roomier one at the end.
+    """
 
     def __init__(self) -> None:
         self._data = bytearray()

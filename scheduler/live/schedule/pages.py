@@ -1,4 +1,8 @@
-"""The pages and copies of a run, in memory, so that a visit reads nothing from the database."""
+"""The pages and copies of a run, in memory.
+
+A `page` is the planner's index, and a `page_id` the database's. Bodies are not held here, so a
+visit that needs the stored one reads it from the database.
+"""
 
 from array import array
 from collections.abc import Sequence
@@ -13,14 +17,15 @@ from store.rows import Copy, Page
 ABSENT = -1
 
 
-class Roster:
-    """A `page` here is the planner's index, and a `page_id` the database's."""
+class PageTable:
+    """Each page's row and each arm's copy of it, by the planner's index."""
 
-    def __init__(self, arms: int) -> None:
+    def __init__(self, arm_ids: Sequence[int]) -> None:
+        self.arm_ids = arm_ids  # the database's, for each of the planner's arms
         self.page_ids = array("q")
         self._index = array("i")  # by page id
         self._pages = PackedRows()
-        self._copies = [PackedRows() for _ in range(arms)]
+        self._copies = [PackedRows() for _ in arm_ids]
 
     def index(self, page_id: int) -> int:
         return self._index[page_id] if page_id < len(self._index) else ABSENT

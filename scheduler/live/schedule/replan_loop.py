@@ -4,30 +4,26 @@ import asyncio
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from math import inf
 
 import numpy as np
 
-from scheduler.core.plan_job import Replanned, Replanning
-from scheduler.core.planner import Planner
+from scheduler.core.plan_job import PlanJob, PlanResult
 from scheduler.core.snapshot import Floats, Indexes
-from scheduler.live.clock import Clock
 from scheduler.live.schedule.estimates import EstimateSaver
-from scheduler.live.schedule.hosts import HostBook
-from scheduler.live.schedule.loader import Loader
-from scheduler.live.schedule.pages import Roster
-from scheduler.live.schedule.replay import relearn
-from scheduler.live.tally import Tally
-from scheduler.live.threads import Lane
-from store.database import Database
+from scheduler.live.schedule.loader import PageLoader
+from scheduler.live.schedule.replay import replay
+from scheduler.live.schedule.state import Schedule
+from scheduler.live.statistics import RunCounts
+from scheduler.live.threads import WorkThread
 from store.errors import TransientStoreError
 from store.run.writer import Writer
 
 # Rests between plans, as (seconds, multiples of the last plan's CPU time); the longer one holds.
 _LEAST_REST = (0.0, 15)
-_REST_AFTER_NEWS = (0.25, 20)
+_REST_AFTER_NEW_STATE = (0.25, 20)
 _LONGEST_REST = (10.0, 200)  # so that the figures shown stay current in a slow crawl
 _SAVE_EVERY = 3.0
 _FREE_SAVES = 1000  # estimates, on top of one for each request
@@ -36,57 +32,50 @@ _QUICK_PLAN = 0.25
 _MANY_PAGES = 50_000
 
 
-class Planning:
+class ReplanLoop:
+    """Has a new plan made whenever one is due, and replays the history of newly loaded hosts."""
+
     def __init__(
         self,
-        db: Database,
-        arm_ids: Sequence[int],
-        planner: Planner,
-        roster: Roster,
-        hosts: HostBook,
-        loader: Loader,
+        schedule: Schedule,
+        loader: PageLoader,
         writer: Writer,
-        tally: Tally,
-        clock: Clock,
+        counts: RunCounts,
         *,
-        kept_visits: int,
         on_plan: Callable[[], None],
     ) -> None:
-        self._db, self._arm_ids, self._planner, self._roster = db, arm_ids, planner, roster
-        self._hosts, self._loader, self._writer = hosts, loader, writer
-        self._tally, self._clock = tally, clock
-        self._kept_visits, self._on_plan = kept_visits, on_plan
+        self._planner, self._clock, self._pages, self._hosts, membership = schedule
+        self._loader, self._writer, self._counts, self._on_plan = loader, writer, counts, on_plan
         self._savers = [
-            EstimateSaver(arm_id, arm, roster, writer)
-            for arm_id, arm in zip(arm_ids, planner.arms, strict=True)
+            EstimateSaver(schedule, arm, writer) for arm in range(len(self._pages.arm_ids))
         ]
-        self._nudge = asyncio.Event()
-        self._news = False
+        self._with_demand = not membership.alone
+        self._woken = asyncio.Event()
+        self._new_state = False
         self._cost = 0.0
         self._planned_at = self._saved_at = -inf
         self._requests_at_save = 0
-        self._lane = Lane()  # the policies' only thread; a cancelled plan runs on there
+        self._thread = WorkThread()  # the policies' only thread; a cancelled plan runs on there
         self._stopping = threading.Event()
-        self.with_demand = False
         self.demand: Floats | None = None
 
-    def nudge(self) -> None:
+    def wake(self) -> None:
         """The planner's `replan_at` may have come forward."""
-        self._nudge.set()
+        self._woken.set()
 
-    def note_news(self) -> None:
+    def note_new_state(self) -> None:
         """A page has joined or left those that are kept fresh."""
-        if not self._news:
-            self._news = True
-            self._nudge.set()
+        if not self._new_state:
+            self._new_state = True
+            self._woken.set()
 
     async def run(self) -> None:
         try:
             while True:
                 await self._wait()
-                if self._loader.to_relearn:
+                if self._loader.to_replay:
                     await self._plan(learn=False)
-                    await self._relearn()
+                    await self._replay()
                 else:
                     await self._plan(learn=True)
         finally:
@@ -94,76 +83,75 @@ class Planning:
 
     async def finish(self, *, save: bool) -> None:
         """Leave the stored estimates up to date, if that is quick."""
-        small = len(self._planner.host) <= _LAST_SAVES
+        small = len(self._pages.page_ids) <= _LAST_SAVES
         try:
-            if save and small and self._cost < _QUICK_PLAN and not self._loader.to_relearn:
+            if save and small and self._cost < _QUICK_PLAN and not self._loader.to_replay:
                 await self._plan(learn=True, last=True)
         finally:
-            self._lane.close()
+            self._thread.close()
 
     async def _wait(self) -> None:
         def after(rest: tuple[float, int]) -> float:
             return self._planned_at + max(rest[0], rest[1] * self._cost)
 
-        while not self._loader.to_relearn:
-            latest = after(_REST_AFTER_NEWS if self._news else _LONGEST_REST)
+        while not self._loader.to_replay:
+            latest = after(_REST_AFTER_NEW_STATE if self._new_state else _LONGEST_REST)
             wait = max(min(self._planner.replan_at, latest), after(_LEAST_REST)) - self._clock.now()
             if wait <= 0:
                 return
-            self._nudge.clear()
+            self._woken.clear()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(wait):
-                    await self._nudge.wait()
+                    await self._woken.wait()
 
     async def _plan(self, *, learn: bool, last: bool = False) -> None:
         async with self._loader.lock:
-            learn = learn and not self._loader.to_relearn
+            learn = learn and not self._loader.to_replay
             copier = None
-            if len(self._planner.host) > _MANY_PAGES:
-                copier = await self._lane.run(partial(self._planner.copier, learn=learn))
+            if len(self._pages.page_ids) > _MANY_PAGES:
+                copier = await self._thread.run(partial(self._planner.copier, learn=learn))
             now = self._clock.now()
             work = self._planner.begin_replan(now, learn=learn, copier=copier)
-        self._news, saves = False, 0
+        self._new_state, saves = False, 0
         if learn and (last or now >= self._saved_at + _SAVE_EVERY):
-            earned = self._tally.requests - self._requests_at_save
+            earned = self._counts.requests - self._requests_at_save
             saves = _LAST_SAVES if last else _FREE_SAVES + earned
-            self._saved_at, self._requests_at_save = now, self._tally.requests
-        made, chosen = await self._lane.run(partial(self._work, work, saves))
+            self._saved_at, self._requests_at_save = now, self._counts.requests
+        made, chosen = await self._thread.run(partial(self._work, work, saves))
         del work
         self._planned_at = now = self._clock.now()
         self._planner.install(made, now)
-        self._tally.planned(made, now)
+        self._counts.planned(made, now)
         self._on_plan()
         for saver, arm, pages in zip(self._savers, made.arms, chosen, strict=False):
             assert arm.plan is not None
             await saver.save(arm.plan, pages)
 
-    def _work(self, work: Replanning, saves: int) -> tuple[Replanned, list[Indexes]]:
+    def _work(self, work: PlanJob, saves: int) -> tuple[PlanResult, list[Indexes]]:
         started = time.thread_time()
         made = work.run()
         chosen = [
-            saver.choose(arm.plan, facts.active, facts.checked_at, saves)
-            for saver, arm, facts in zip(self._savers, made.arms, work.arms, strict=True)
+            saver.choose(arm.plan, given.active, given.checked_at, saves)
+            for saver, arm, given in zip(self._savers, made.arms, work.arms, strict=True)
             if saves and arm.plan
         ]
-        if self.with_demand and made.arms[0].plan:
-            self.demand = np.sum([facts.replanner.demand() for facts in work.arms], axis=0)
+        if self._with_demand and made.arms[0].plan:
+            self.demand = np.sum([given.runner.demand() for given in work.arms], axis=0)
         self._cost = time.thread_time() - started
         return made, chosen
 
-    async def _relearn(self) -> None:
-        planner, wanted = self._planner, self._loader.to_relearn
+    async def _replay(self) -> None:
+        planner, wanted = self._planner, self._loader.to_replay
         async with self._loader.lock:
             hosts = set(wanted)
-            for arm in planner.arms:
-                arm.forget_evidence(hosts)
+            runners = planner.begin_replay(hosts)
             job = partial(
-                relearn,
+                replay,
                 hosts=sorted(hosts),
                 host_ids=list(self._hosts.ids),
-                host_of_page=np.array(planner.host),
-                page_of_id=self._roster.index_table(),
-                kept_visits=self._kept_visits,
+                host_of_page=planner.host_of_each_page(),
+                page_of_id=self._pages.index_table(),
+                kept_visits=self._writer.keep.keep_visits,
                 now=self._clock.now(),
                 cycle=planner.cycle,
                 stopping=self._stopping,
@@ -172,11 +160,11 @@ class Planning:
 
         def work() -> None:
             self._writer.flush()
-            for arm_id, arm in zip(self._arm_ids, planner.arms, strict=True):
-                job(self._db, arm_id, arm.replanner)
+            for arm_id, runner in zip(self._pages.arm_ids, runners, strict=True):
+                job(self._writer.db, arm_id, runner)
 
         try:
-            await self._lane.run(work)
+            await self._thread.run(work)
         except TransientStoreError:
             wanted |= hosts
             await asyncio.sleep(1)

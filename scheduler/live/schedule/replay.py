@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from scheduler.core.policy_runner import Replanner
+from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.snapshot import Evidence, Indexes
 from store.database import Database
 from store.run.evidence import load_evidence
@@ -15,10 +15,10 @@ _ROWS_AT_ONCE = 3_000_000  # a host with more is learnt from each copy's latest 
 _FEWEST_VISITS = 6
 
 
-def relearn(
+def replay(
     db: Database,
     arm_id: int,
-    replanner: Replanner,
+    runner: PolicyRunner,
     *,
     hosts: Sequence[int],
     host_ids: Sequence[int],
@@ -47,7 +47,7 @@ def relearn(
         evidence = Evidence._make(column[kept] for column in (page, *rows[1:]))
         del rows, page, kept
         pages = np.flatnonzero(np.isin(host_of_page, group, kind="table"))
-        replanner.restore(pages, host_of_page, evidence, now, cycle)
+        runner.restore(pages, host_of_page, evidence, now, cycle)
 
 
 def _groups(hosts: Sequence[int], sizes: Indexes) -> Iterator[list[int]]:

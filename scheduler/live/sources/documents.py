@@ -59,6 +59,8 @@ class Document:
 
 
 class Documents:
+    """The documents of one source, in the order in which they fall due."""
+
     def __init__(self, saved: dict[str, dict[str, Any]]) -> None:
         self.by_url = {url: Document(**values) for url, values in saved.items()}
         # Each document has an entry at its due time. Entries with any other time are out of date.

@@ -26,10 +26,12 @@ async def follow_sources(
     db: Database, gateway: Gateway, first_reads_done: asyncio.Event, budget: Callable[[], float]
 ) -> None:
     """Runs until cancelled. The event is set once every source has been read, or has failed."""
-    await _Follower(db, gateway, budget).run(first_reads_done)
+    await _SourceFollower(db, gateway, budget).run(first_reads_done)
 
 
-class _Follower:
+class _SourceFollower:
+    """Decides which source is read next, within the sources' share of the budget."""
+
     def __init__(self, db: Database, gateway: Gateway, budget: Callable[[], float]) -> None:
         self._db, self._gateway, self._budget = db, gateway, budget
         # A source is waiting in one of these two, the longest wait first, or else is being read.

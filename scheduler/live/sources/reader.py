@@ -13,6 +13,7 @@ from scheduler.content.links import links_of
 from scheduler.errors import InputError
 from scheduler.fetch import robots
 from scheduler.fetch.reply import Fault, Reply
+from scheduler.fetch.transport import Request
 from scheduler.inputs import sitemaps
 from scheduler.inputs.sitemaps import ListedUrl
 from scheduler.live.sources.documents import Document, Documents
@@ -39,13 +40,18 @@ log = logging.getLogger("recrawl")
 
 
 class _UnreadableError(Exception):
+    """A source's document could not be fetched."""
+
     def __init__(self, url: str, reply: Reply) -> None:
         super().__init__(f"{url}: {reply.detail or f'HTTP {reply.status}'}")
         self.passing = reply.fault in _PASSING or reply.status == 429 or reply.status >= 500
 
 
 class SourceReader:
-    """`parsing` is shared by all sources, so that one large document is unpacked at a time."""
+    """Reads one source's documents, and adds the pages that they list.
+
+    `parsing` is shared by all sources, so that one large document is unpacked at a time.
+    """
 
     def __init__(
         self, db: Database, gateway: Gateway, source: Source, parsing: asyncio.Lock
@@ -134,13 +140,8 @@ class SourceReader:
     async def _fetch(self, url: str, document: Document, max_size: int | None) -> Reply | None:
         """None if the document is as it was when it was last read."""
         validators = document.validators()
-        reply = await self._gateway.get(
-            url,
-            paid=not self.on_first_read,
-            private_ok=document.private_ok,
-            validators=validators,
-            max_size=max_size,
-        )
+        request = Request(url, validators, document.private_ok, max_size)
+        reply = await self._gateway.get(request, paid=not self.on_first_read)
         if reply.status == 304 and validators:
             return None
         if not 200 <= reply.status < 300:
@@ -158,11 +159,8 @@ class SourceReader:
         known = self._documents.by_url
         if any(host_of(e.url) != host_of(url) and e.url not in known for e in named):
             # Only a private site may name private addresses, and only its reply shows that.
-            paid = not self.on_first_read
-            reply = await self._gateway.get(
-                url, paid=paid, private_ok=True, max_size=robots.MAX_SIZE
-            )
-            private = reply.private
+            request = Request(url, private_ok=True, max_size=robots.MAX_SIZE)
+            private = (await self._gateway.get(request, paid=not self.on_first_read)).private
         self._set_sitemaps(url, document, named, private)
 
     async def _read_listing(self, url: str, document: Document) -> None:

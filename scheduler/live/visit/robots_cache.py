@@ -5,15 +5,13 @@ from collections.abc import Awaitable, Callable
 from itertools import islice
 from typing import NamedTuple
 
-from scheduler.core.planner import Planner
 from scheduler.fetch.reply import Fault, Reply, failure
 from scheduler.fetch.robots import Rules
-from scheduler.live.clock import Clock
-from scheduler.live.schedule.hosts import HostBook
+from scheduler.live.schedule.state import Schedule
 from scheduler.live.threads import in_background
+from scheduler.records import HostHealth
 from scheduler.units import HOUR, MINUTE
 from scheduler.urls import host_of, origin_of
-from store.database import Database
 from store.rows import RobotsFile
 from store.run.loading import load_robots
 from store.run.writer import Writer
@@ -28,25 +26,21 @@ _PARSED_IN_PLACE = 10_000  # bytes
 Fetch = Callable[[str, bool], Awaitable[Reply]]
 
 
-class _Entry(NamedTuple):
+class _CachedRules(NamedTuple):
+    """One origin's rules, and how long they stand."""
+
     rules: Rules
     expires: float
     inherited: bool  # from an earlier run
 
 
 class RobotsCache:
-    def __init__(
-        self,
-        db: Database,
-        writer: Writer,
-        user_agent: str,
-        planner: Planner,
-        hosts: HostBook,
-        clock: Clock,
-    ) -> None:
-        self._db, self._writer, self._user_agent = db, writer, user_agent
-        self._planner, self._hosts, self._clock = planner, hosts, clock
-        self._entries: dict[str, _Entry] = {}
+    """Holds each origin's robots.txt rules, and has the file read when they are missing or old."""
+
+    def __init__(self, schedule: Schedule, writer: Writer, user_agent: str) -> None:
+        self._planner, self._clock, _, self._hosts, _ = schedule
+        self._writer, self._user_agent = writer, user_agent
+        self._entries: dict[str, _CachedRules] = {}
         self._asked: set[str] = set()  # origins that failed to give a first one
         self._reading: dict[str, asyncio.Task[Rules | Reply]] = {}
         self._loading = asyncio.Lock()
@@ -85,10 +79,7 @@ class RobotsCache:
         return min(max(lifetime, _SHORTEST_LIFETIME), _LONGEST_LIFETIME)
 
     async def _read(self, url: str, origin: str, fetch: Fetch) -> Rules | Reply:
-        name = host_of(url)
-        host = self._hosts.by_name.get(name)
-        if host is None:
-            host = await self._hosts.look_up(name)
+        host = await self._hosts.find(host_of(url))
         if origin not in self._entries and origin not in self._asked:
             if stored := await self._load(origin):
                 await self._adopt(host, stored, inherited=True)
@@ -106,12 +97,13 @@ class RobotsCache:
             self._writer.submit(file := RobotsFile(origin, now, body))
             return await self._adopt(host, file, inherited=False)
         if old:
-            self._entries[origin] = _Entry(old.rules, now + _RETRY_SHARE * self._lifetime(), False)
+            self._entries[origin] = _CachedRules(
+                old.rules, now + _RETRY_SHARE * self._lifetime(), False
+            )
             return old.rules
         self._asked.add(origin)
         cause = f"robots.txt cannot be read ({reply.detail or f'HTTP {reply.status}'})"
-        self._planner.hosts.back_off(host, now, self._planner.cycle)
-        self._hosts.note_pause(host, cause)
+        self._hosts.note_trouble(host, HostHealth.UNUSABLE, cause)
         return failure(url, Fault.NO_ROBOTS, cause)
 
     async def _load(self, origin: str) -> RobotsFile | None:
@@ -120,7 +112,7 @@ class RobotsCache:
         async with self._loading:
             if origin not in self._loaded:
                 origins = [origin, *islice(self._wanted, _LOADED_AT_ONCE)]
-                found = await in_background(lambda: load_robots(self._db, origins))
+                found = await in_background(lambda: load_robots(self._writer.db, origins))
                 self._wanted.difference_update(origins)
                 self._loaded.update({one: found.get(one) for one in origins})
             self._wanted.discard(origin)
@@ -133,7 +125,9 @@ class RobotsCache:
             rules = Rules(file.body, self._user_agent)
         else:
             rules = await in_background(lambda: Rules(file.body, self._user_agent))
-        self._entries[file.origin] = _Entry(rules, file.fetched_at + self._lifetime(), inherited)
+        self._entries[file.origin] = _CachedRules(
+            rules, file.fetched_at + self._lifetime(), inherited
+        )
         self._hosts.set_crawl_delay(host, file.origin, rules.crawl_delay, file.fetched_at)
         return rules
 

@@ -6,7 +6,7 @@ from statistics import geometric_mean
 import numpy as np
 import pytest
 
-from scheduler.core.policy_runner import Replanner
+from scheduler.core.policy_runner import PolicyRunner
 from scheduler.lab.traces import read_trace
 from scheduler.lab.worlds import gamma_world
 from scheduler.units import DAY
@@ -67,7 +67,7 @@ def test_predicted_freshness_is_close_to_the_truth(departure):
 
 
 def test_pages_that_cannot_be_visited_do_not_hold_up_the_others():
-    replanner, host = Replanner("optimal", "freshness"), np.arange(200) % 2
+    replanner, host = PolicyRunner("optimal", "freshness"), np.arange(200) % 2
     state = snapshot(200, 10.0, history(np.full(200, 0.3), 10), host=host, budget=100.0)
     plan, checked_at = replanner.replan(state), state.checked_at.copy()
     for now in 10 + np.arange(1, 25) / 4:  # host 1 is down

@@ -6,7 +6,7 @@ import pytest
 from scheduler.core.learning.history import rate_interval
 from scheduler.core.learning.outlook import FAR, NEAR, Outlook
 from scheduler.core.policies import POLICIES
-from scheduler.core.policy_runner import Replanner
+from scheduler.core.policy_runner import PolicyRunner
 from scheduler.model.closed_forms import age_gain, change_gain, gamma_age, gamma_freshness
 from tests.core.policies.crawls import evidence, history, rows, snapshot, teach
 
@@ -15,7 +15,7 @@ RATE = np.random.default_rng(2).gamma(0.5, 1, 200)
 
 
 def learner():
-    return Replanner("optimal", "freshness")
+    return PolicyRunner("optimal", "freshness")
 
 
 @pytest.mark.parametrize("mean", [1e-4, 0.05, 1, 4])
@@ -112,9 +112,9 @@ def test_small_hosts_learn_of_an_edit_from_each_other():
 def test_restoring_matches_learning_as_the_visits_came(policy):
     host = np.minimum(np.arange(200) // 70, 1)
     visits = history(RATE / 3, 16, edits=[4.2, 9.7, 15.6])
-    live, checked_at = teach(Replanner(policy, "freshness"), visits, 200, host=host)
+    live, checked_at = teach(PolicyRunner(policy, "freshness"), visits, 200, host=host)
 
-    replanner = Replanner(policy, "freshness")
+    replanner = PolicyRunner(policy, "freshness")
     replanner.replan(snapshot(200, 16.0, history(RATE[::-1], 16), host=host))  # to be forgotten
     visits = rows(visits, np.argsort(visits.page, kind="stable"))
     for mine in (host == 0, host == 1):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scheduler.core.policies import POLICIES
-from scheduler.core.policy_runner import THRESHOLDS, Replanner
+from scheduler.core.policy_runner import THRESHOLDS, PolicyRunner
 from scheduler.model.allocation import allocate
 from scheduler.model.closed_forms import expected
 from tests.core.policies.crawls import evidence, history, rows, snapshot
@@ -46,7 +46,7 @@ def test_a_plan_spends_the_budget_within_caps_and_bounds(
     )
     state = replace(state, max_interval=max_interval, savings=savings, savings_limit=savings * 2)
 
-    plan = Replanner(policy, objective, rate if known else None).replan(state)
+    plan = PolicyRunner(policy, objective, rate if known else None).replan(state)
 
     spent, sizes = np.bincount(host, 1 / plan.interval, hosts), np.bincount(host, active, hosts)
     assert spent.sum() == pytest.approx(min(pages, cap[sizes > 0].sum()), rel=0.01)
@@ -69,7 +69,7 @@ def test_a_plan_spends_the_budget_within_caps_and_bounds(
 def test_known_rates_give_the_textbook_allocation_and_its_closed_forms(policy, objective):
     weight, cap = 1 + np.arange(60) % 4.0, np.array([8, inf, 50])
     limits = {"weight": weight, "host": HOST, "host_cap": cap, "max_interval": 12.0}
-    plan = Replanner(policy, objective, RATE).replan(snapshot(60, **limits))
+    plan = PolicyRunner(policy, objective, RATE).replan(snapshot(60, **limits))
     best = allocate(RATE, 60, policy=policy, objective=objective, **limits).visit_rate
     assert 1 / plan.interval == pytest.approx(best, rel=0.03, abs=0.02)
     freshness, age = expected(RATE, 1 / plan.interval, weight)
@@ -79,11 +79,11 @@ def test_known_rates_give_the_textbook_allocation_and_its_closed_forms(policy, o
 
 def test_on_what_it_has_learnt_optimal_plans_best_and_proportional_worst():
     state = snapshot(60, 30.0, history(RATE, 30))
-    plans = {name: Replanner(name, "freshness").replan(state) for name in POLICIES}
+    plans = {name: PolicyRunner(name, "freshness").replan(state) for name in POLICIES}
     ranking = sorted(plans, key=lambda name: plans[name].planned_freshness)
     assert ranking[-1] == "optimal"
     assert ranking.index("proportional") < ranking.index("uniform")
-    youngest = Replanner("optimal", "age").replan(state).planned_age
+    youngest = PolicyRunner("optimal", "age").replan(state).planned_age
     assert youngest < min(plan.planned_age for plan in plans.values())
 
 
@@ -95,7 +95,7 @@ def test_the_unit_and_the_origin_of_time_change_nothing(policy, objective):
         visits = visits._replace(time=origin + visits.time * unit, gap=visits.gap * unit)
         state = snapshot(60, origin + 8 * unit, visits, host=HOST, cycle=unit, budget=60 / unit)
         state = replace(state, host_cap=np.array([9, inf, inf]) / unit, max_interval=10 * unit)
-        plan = Replanner(policy, objective).replan(replace(state, savings=20, savings_limit=90))
+        plan = PolicyRunner(policy, objective).replan(replace(state, savings=20, savings_limit=90))
         times = [*(plan.due - origin), *plan.interval, plan.valid_for, plan.planned_age]
         return [*np.divide(times, unit), *plan.rate * unit, plan.predicted_freshness]
 
@@ -105,7 +105,7 @@ def test_the_unit_and_the_origin_of_time_change_nothing(policy, objective):
 
 @every_policy
 def test_replanning_on_unchanged_input_changes_nothing(policy):
-    replanner = Replanner(policy, "freshness")
+    replanner = PolicyRunner(policy, "freshness")
     state = snapshot(60, 8.0, history(RATE, 8, edits=[7.6]), host=HOST)
     first = replanner.replan(state)
     for _ in range(3):
@@ -116,7 +116,7 @@ def test_replanning_on_unchanged_input_changes_nothing(policy):
 
 @every_policy
 def test_pages_and_hosts_come_and_go(policy):
-    replanner = Replanner(policy, "freshness")
+    replanner = PolicyRunner(policy, "freshness")
     assert replanner.replan(snapshot(0)).valid_for > 0
     idle = replanner.replan(snapshot(5, active=np.zeros(5, bool)))
     assert np.isinf(idle.due).all()
@@ -140,11 +140,11 @@ def test_workers_that_meet_on_the_ladder_share_the_budget_as_one_would(policy):
     visits = visits._replace(time=visits.time * day, gap=visits.gap * day)
     state = snapshot(120, 20 * day, visits, host=host, cycle=day, budget=120 / day)
     state = replace(state, max_interval=10 * day)
-    alone = np.bincount(host, 1 / Replanner(policy, "freshness").replan(state).interval)
+    alone = np.bincount(host, 1 / PolicyRunner(policy, "freshness").replan(state).interval)
 
     curves = []
     for mine in (host == 0, host == 1):
-        worker, own = Replanner(policy, "freshness"), rows(visits, mine[visits.page])
+        worker, own = PolicyRunner(policy, "freshness"), rows(visits, mine[visits.page])
         worker.replan(replace(state, active=mine, evidence=own, budget=60 / day))
         curves.append(worker.demand())
         assert len(curves[-1]) == len(THRESHOLDS)
@@ -165,7 +165,7 @@ def test_workers_that_meet_on_the_ladder_share_the_budget_as_one_would(policy):
 )
 def test_the_baselines_follow_their_rules(policy, changed, interval):
     visits = evidence([0] * len(changed), np.arange(len(changed)) + 1, 1.0, changed)
-    plan = Replanner(policy, "freshness").replan(snapshot(2, len(changed), visits))
+    plan = PolicyRunner(policy, "freshness").replan(snapshot(2, len(changed), visits))
     assert plan.interval[0] / plan.interval[1] == pytest.approx(interval)
 
 
@@ -173,5 +173,7 @@ def test_optimal_point_is_the_textbook_on_bias_reduced_estimates():
     visits = history(RATE, 10)
     changes = np.bincount(visits.page, visits.changed)
     best = allocate(-np.log((10 - changes + 0.5) / 10.5), 60, max_interval=10).visit_rate
-    plan = Replanner("optimal-point", "freshness").replan(snapshot(60, 10, visits, max_interval=10))
+    plan = PolicyRunner("optimal-point", "freshness").replan(
+        snapshot(60, 10, visits, max_interval=10)
+    )
     assert 1 / plan.interval == pytest.approx(best, abs=0.03)

@@ -1,0 +1,243 @@
+"""Which request goes next. Each one takes a host's turn and, unless it is free, a token.
+
+Probes and further requests go first, since something waits for them. First copies and revisits
+follow. The planner owns this queue, and drivers call it through the planner.
+"""
+
+from array import array
+from collections import deque
+from math import inf, isnan, nextafter
+
+from scheduler.core.arm import Arm
+from scheduler.core.hosts import Hosts
+from scheduler.core.probes import Probes
+from scheduler.core.queues import ArrivalQueue
+from scheduler.records import ALL_ARMS, Observation, Outcome, Permit, Purpose, Verdict, make
+
+_REVISIT = Purpose.REVISIT
+
+
+class PermitQueue:
+    """Gives out permits as the budget and the hosts allow, and takes back their outcomes."""
+
+    def __init__(
+        self,
+        arms: list[Arm],
+        hosts: Hosts,
+        probes: Probes,
+        host: "array[int]",
+        tracked: bytearray,
+        *,
+        paced: bool,
+    ) -> None:
+        """`host` and `tracked` are the planner's columns. `paced` first copies are paid for."""
+        self._arms, self._hosts, self._probes = arms, hosts, probes
+        self._host, self._tracked, self._paced = host, tracked, paced
+        self.cycle, self.probe_rate = inf, 0.0
+        self._turns = list(enumerate(arms))
+        self._firsts: ArrivalQueue[int] = ArrivalQueue(hosts)
+        self._urgent: ArrivalQueue[Permit] = ArrivalQueue(hosts, urgent=True)  # all paid for
+        self._unpaid: deque[Permit] = deque()
+        self._firsts_lead = False
+        self._behind_visit: dict[int, Permit] = {}  # probes of pages that are being visited
+        if not paced:
+            for arm in arms:
+                arm.queue.yields_to = self._firsts.waiting
+
+    def want_first(self, page: int) -> None:
+        """Queue a page that has no copy yet."""
+        self._firsts.push(self._host[page], page)
+
+    @property
+    def in_paced_first_pass(self) -> bool:
+        return self._paced and bool(self._firsts.waiting)
+
+    def ask(self, ticket: int, host: int, arm: int, now: float, *, paid: bool) -> None:
+        """Ask for a further request. `take` gives its permit, with the ticket as its page."""
+        permit = Permit(ticket, host, arm, Purpose.OTHER, now, paid)
+        if paid:
+            self._unpaid.append(permit)
+        else:
+            self._urgent.push(host, permit)
+
+    def take(self, now: float, limit: int = 1 << 30) -> list[Permit]:
+        """Up to `limit` requests to send now. Their hosts are checked out."""
+        permits: list[Permit] = []
+        for arm in self._arms:
+            arm.pacer.advance(now)
+            if arm.holds:
+                arm.release_holds(now)
+        unspent = arm.pacer.tokens > arm.pacer.overflow
+        while self._probes.next_at <= now:
+            self._draw_probe(now)
+        while self._unpaid and self._affordable(self._unpaid[0].arm):
+            further = self._unpaid.popleft()
+            self._charge(further.arm, 1)
+            self._urgent.push(further.host, further)
+        if self._urgent.waiting:
+            self._take_urgent(now, limit, permits)
+        if self._firsts.waiting:
+            # Free first copies and revisits take turns at scarce connections.
+            self._firsts_lead = self._paced or not self._firsts_lead
+            if self._firsts_lead:
+                self._take_firsts(now, limit, permits)
+        if not self._unpaid and not (self._paced and self._firsts.peek(now) < inf):
+            self._take_revisits(now, limit, permits)
+        if not self._paced and self._firsts.waiting:
+            self._take_firsts(now, limit, permits)
+        if self.probe_rate:
+            self._probes.note_take(len(permits), len(permits) >= limit and unspent)
+        return permits
+
+    def _take_revisits(self, now: float, limit: int, permits: list[Permit]) -> None:
+        hosts, turns = self._hosts, self._turns
+        shared = len(turns) > 1
+        for index, arm in turns:
+            pacer, queue = arm.pacer, arm.queue
+            while pacer.tokens >= pacer.enough and len(permits) < limit:
+                due = queue.peek(now)
+                if due > now and (due == inf or pacer.tokens < pacer.full):
+                    break
+                host, page = queue.host, arm.take(due, now)
+                pacer.tokens -= 1
+                hosts.free[host] -= 1
+                if shared and hosts.delay[host]:
+                    # Each arm has an equal share of the host, whatever the others want of it.
+                    others = (len(turns) - 1) * (hosts.delay[host] + hosts.latency[host])
+                    queue.not_before[host] = now + hosts.delay[host] + others
+                purpose = Purpose.FIRST if isnan(arm.checked_at[page]) else _REVISIT
+                permits.append(make(Permit, (page, host, index, purpose, now, True)))
+        if shared and permits:
+            # Whoever was served first waits longest for the next scarce connection.
+            served = permits[0].arm
+            turns.sort(key=lambda turn: turn[0] == served)
+
+    def _take_firsts(self, now: float, limit: int, permits: list[Permit]) -> None:
+        while len(permits) < limit and self._firsts.peek(now) < inf:
+            if self._paced and not self._affordable(ALL_ARMS):
+                return
+            host, page = self._firsts.host, self._firsts.pop()
+            first = self._arms[0]
+            if self._tracked[page] and not first.busy[page] and isnan(first.checked_at[page]):
+                first.take_out_of_turn(page)
+                self._charge(ALL_ARMS, self._paced)
+                self._hosts.free[host] -= 1
+                permits.append(Permit(page, host, ALL_ARMS, Purpose.FIRST, now, self._paced))
+
+    def _take_urgent(self, now: float, limit: int, permits: list[Permit]) -> None:
+        while len(permits) < limit and self._urgent.peek(now) < inf:
+            permit = self._urgent.pop()
+            if permit.purpose is Purpose.PROBE:
+                if not self._tracked[permit.page]:
+                    del self._probes.pending[permit.page]
+                    continue
+                if len(self._arms) == 1:
+                    if self._arms[0].busy[permit.page]:
+                        self._behind_visit[permit.page] = permit
+                        continue
+                    self._arms[0].take_out_of_turn(permit.page)
+            self._hosts.free[permit.host] -= 1
+            permits.append(permit._replace(time=now))
+
+    def _draw_probe(self, now: float) -> None:
+        # Every reason to pass over a draw is blind to whether the copy is fresh.
+        page, cost = self._probes.draw(), 1 / len(self._arms)
+        if page in self._probes.pending or not all(
+            arm.active[page] and arm.pacer.can_probe(cost) for arm in self._arms
+        ):
+            return
+        if not self._probes.has_room():
+            return
+        host = self._host[page]
+        patience = max(self.cycle / 4, 4 * (self._hosts.delay[host] + self._hosts.latency[host]))
+        self._probes.begin(page, now, now + patience, [arm.checked_at[page] for arm in self._arms])
+        if self._hosts.paused_until[host] > now + patience:
+            self._probes.finish(page, Outcome(Verdict.FAILED, now))
+            return
+        for arm in self._arms:
+            arm.pacer.pay_probe(cost)
+        owner = 0 if len(self._arms) == 1 else ALL_ARMS
+        self._urgent.push(host, Permit(page, host, owner, Purpose.PROBE, now, True))
+
+    def _payers(self, arm: int) -> list[Arm]:
+        return self._arms if arm == ALL_ARMS else [self._arms[arm]]
+
+    def _affordable(self, arm: int) -> bool:
+        return all(payer.pacer.tokens >= payer.pacer.enough for payer in self._payers(arm))
+
+    def _charge(self, arm: int, requests: float) -> None:
+        payers = self._payers(arm)
+        for payer in payers:
+            payer.pacer.tokens -= requests / len(payers)
+
+    def refund(self, permit: Permit) -> None:
+        """The permit was not used, so it costs nothing."""
+        self._charge(permit.arm, -permit.paid)
+
+    def record(self, permit: Permit, outcome: Outcome) -> Observation:
+        """End a visit. A probe's score goes to `probes.results`; in an A/B test that is all."""
+        page = permit.page
+        if permit.purpose is _REVISIT:
+            observation = self._arms[permit.arm].record(page, outcome)
+            if self._probes.pending and outcome.verdict is Verdict.CHANGED:
+                self._probes.overtake(page, permit.arm)
+        elif permit.purpose is Purpose.PROBE:
+            self._probes.finish(page, outcome)
+            if permit.arm == ALL_ARMS:
+                return Observation(None, inf)
+            observation = self._arms[0].record(page, outcome)
+        else:
+            observation = [arm.record(page, outcome) for arm in self._payers(permit.arm)][-1]
+        if self._behind_visit:
+            self._free_probe(page)
+        return observation
+
+    def abandon(self, permit: Permit, retry_at: float) -> None:
+        """End a visit that has no outcome."""
+        if permit.purpose is Purpose.PROBE:
+            del self._probes.pending[permit.page]
+            if permit.arm == ALL_ARMS:
+                return
+        for arm in self._payers(permit.arm):
+            arm.busy[permit.page] = False
+            arm.hold(permit.page, retry_at)
+        self._free_probe(permit.page)
+
+    def _free_probe(self, page: int) -> None:
+        if probe := self._behind_visit.pop(page, None):
+            self._urgent.push(probe.host, probe)
+
+    def wake_at(self, now: float) -> float:
+        """When `take` may next have something, unless a request ends or work is added first."""
+        wake = self._probes.next_at
+        if self._urgent.waiting or self._firsts.waiting or self._unpaid:
+            wake = min(wake, self._wake_for_lines(now))
+            if self._unpaid or (self._paced and self._firsts.peek(now) < inf):
+                return max(wake, nextafter(now, inf))
+        for arm in self._arms:
+            pacer, queue = arm.pacer, arm.queue
+            if pacer.tokens < pacer.enough:
+                time = pacer.time_of(pacer.enough)
+            else:
+                time = queue.peek(now)
+                if time < inf:
+                    time = min(time, pacer.time_of(pacer.full))
+                for timers in (queue.alarms, arm.holds):
+                    if timers and timers[0][0] < time:
+                        time = timers[0][0]
+            if time < wake:
+                wake = time
+        return wake if wake > now else nextafter(now, inf)
+
+    def _wake_for_lines(self, now: float) -> float:
+        def affordable_at(arm: int) -> float:
+            return max(payer.pacer.time_of(payer.pacer.enough) for payer in self._payers(arm))
+
+        wake = affordable_at(self._unpaid[0].arm) if self._unpaid else inf
+        if self._urgent.peek(now) < inf:
+            return now
+        if self._firsts.peek(now) < inf:
+            wake = min(wake, affordable_at(ALL_ARMS) if self._paced else now)
+        return min(
+            [wake, *(line.alarms[0][0] for line in (self._urgent, self._firsts) if line.alarms)]
+        )

@@ -1,0 +1,232 @@
+"""What becomes of a reply, whoever fetched it: it is judged, the planner learns, and it is stored.
+
+visit = recorder.begin(permit)
+reply = ...  # to `visit.request`, by any means
+recorder.record(visit, await recorder.judge(visit, reply))
+
+Whoever fetches also releases the permit's host, and abandons a permit that gets no reply.
+"""
+
+import asyncio
+import logging
+import traceback
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
+from math import inf
+from typing import NamedTuple, Protocol, TypeVar
+
+from scheduler.detect.interface import HeldCopy, Judgement
+from scheduler.detect.judge import Judge
+from scheduler.fetch.reply import Fault, Reply, failure
+from scheduler.fetch.transport import Request
+from scheduler.live.schedule.state import Schedule
+from scheduler.live.statistics import RunCounts
+from scheduler.live.threads import in_background
+from scheduler.live.visit.permits import HostLostError
+from scheduler.records import ALL_ARMS, Outcome, Permit, Purpose, Verdict
+from scheduler.units import MINUTE
+from scheduler.urls import host_of
+from store.errors import StoreError
+from store.rows import CRAWL_ARM, Move, NewPage, State, Version, VisitRecord
+from store.run.batch import Item
+from store.run.writer import Writer
+
+log = logging.getLogger("recrawl")
+
+T = TypeVar("T")
+
+_TROUBLES_TOLD_A_MINUTE = 20
+
+
+class Visit(NamedTuple):
+    """A visit that has begun: what to fetch, and the copies that the reply is held against."""
+
+    permit: Permit
+    request: Request  # a 304 counts only if the validators here were really sent
+    held: dict[int, HeldCopy]  # by arm: the permit's own, or all that share the request
+    began: float
+
+
+class SharedProbeScore(NamedTuple):
+    """What a probe in an A/B test found. It scores every arm's copy, and changes none."""
+
+    stale: tuple[bool, ...] | None  # for each arm; None if the reply does not tell
+
+
+class Refetcher(Protocol):
+    """Fetches a visit's page again, by which the judge tells noise from change at once."""
+
+    async def refetch(self) -> Reply:
+        """Unconditionally, and paid from the budget."""
+
+    async def prepay(self, fetches: int) -> None:
+        """Wait until the budget has paid for so many, which then wait only for the host."""
+
+    def in_turn(self, question: tuple[str, ...]) -> AbstractAsyncContextManager[None]:
+        """Wait while another visit tests the same thing."""
+
+    def robots_expire_in(self) -> float:
+        """Seconds until a page that robots.txt disallows is worth trying again."""
+
+
+class Recorder:
+    """Judges a visit's reply from any fetcher, tells the planner, and stores the result."""
+
+    def __init__(
+        self,
+        schedule: Schedule,
+        judge: Judge,
+        writer: Writer,
+        counts: RunCounts,
+        *,
+        on_new_state: Callable[[], None],
+    ) -> None:
+        self._schedule, self._judge, self._writer, self._counts = schedule, judge, writer, counts
+        self._on_new_state = on_new_state
+        self._told_since, self._told = -inf, 0
+        self._errors_told: set[type[Exception]] = set()
+
+    def begin(self, permit: Permit) -> Visit:
+        _, clock, pages, hosts, _ = self._schedule
+        page, notes = pages.page(permit.page), hosts.notes[permit.host]
+        held = {}
+        for arm in range(len(pages.arm_ids)) if permit.arm == ALL_ARMS else (permit.arm,):
+            held[arm] = HeldCopy(page, pages.arm_ids[arm], pages.copy(arm, permit.page), notes)
+        probe = permit.purpose is Purpose.PROBE
+        validators = self._judge.validators_to_send(held[max(permit.arm, 0)], probe=probe)
+        return Visit(permit, Request(page.url, validators, page.private_ok), held, clock.now())
+
+    async def judge(
+        self, visit: Visit, reply: Reply, refetcher: Refetcher | None = None
+    ) -> Judgement | SharedProbeScore:
+        """Without a `refetcher`, the judge goes by this reply and what it has learnt before."""
+        permit, held = visit.permit, list(visit.held.values())
+        probe = permit.purpose is Purpose.PROBE
+        shared = probe and permit.arm == ALL_ARMS
+        io = _VisitIO(self._schedule, self._writer, held[0].page.id, refetcher)
+        try:
+            if shared:
+                return SharedProbeScore(await self._judge.stale_copies(held, reply, io))
+            judgement = await self._judge.judge(
+                held[0], reply, io, sent=visit.request.validators, asked_at=visit.began, probe=probe
+            )
+        except Exception as error:
+            reply = self.own_fault(visit, error)
+            return SharedProbeScore(None) if shared else await self._judge.judge(held[0], reply, io)
+        if judgement.verdict is Verdict.DISALLOWED and judgement.retry_in is None and refetcher:
+            return judgement._replace(retry_in=max(refetcher.robots_expire_in(), io.cycle / 64))
+        return judgement
+
+    def record(self, visit: Visit, judgement: Judgement | SharedProbeScore) -> None:
+        planner, clock, _, hosts, _ = self._schedule
+        items: list[Item] = []
+        if isinstance(judgement, SharedProbeScore):
+            verdict = Verdict.FAILED if judgement.stale is None else Verdict.UNCHANGED
+            planner.record(visit.permit, Outcome(verdict, clock.now(), stale=judgement.stale))
+        else:
+            items += self._update_copies(visit, judgement)
+        if hosts.notes[visit.permit.host].dirty:
+            items.append(hosts.unsaved_notes(visit.permit.host))
+        self._writer.submit_all(items)
+
+    def own_fault(self, visit: Visit, error: Exception) -> Reply:
+        """A failure in place of a bug: one odd page must not end this run and every later one."""
+        if isinstance(error, HostLostError | StoreError):
+            raise error
+        url, name = visit.request.url, type(error).__name__
+        if type(error) not in self._errors_told:
+            self._errors_told.add(type(error))
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            where = f"{name} at {frame.filename}:{frame.lineno}"
+            log.error("%s met a fault in recrawl: %s", url, where, exc_info=error)
+        return failure(url, Fault.BROKEN, f"a fault in recrawl itself ({name})")
+
+    def _update_copies(self, visit: Visit, judgement: Judgement) -> list[VisitRecord | Move]:
+        """In the planner and in memory. Returns the rows that do the same in the store."""
+        permit, verdict, copy = visit.permit, judgement.verdict, judgement.copy
+        first_arm = max(permit.arm, 0)
+        page, _, before, _ = visit.held[first_arm]
+        time, age = judgement.time, judgement.change_age
+        outcome = Outcome(verdict, time, age, None, judgement.retry_in, judgement.undated)
+        gap, next_visit = self._schedule.planner.record(permit, outcome)
+        if verdict is Verdict.CHANGED:
+            self._counts.change(first_arm)
+        if copy.state != before.state:
+            self._on_new_state()
+            self._tell(page.url, copy.state, copy.detail)
+        elif verdict is Verdict.DISALLOWED:
+            return []  # no news, and it would push real visits out of the history
+
+        items: list[VisitRecord | Move] = []
+        for arm, held in visit.held.items():
+            self._schedule.pages.put_copy(arm, permit.page, copy)
+            event = judgement.event if held.arm == CRAWL_ARM else None
+            record = VisitRecord(
+                held.arm,
+                page.id,
+                page.host_id,
+                copy,
+                next_visit if next_visit < inf else None,
+                time,
+                verdict.value,
+                gap,
+                age,
+                judgement.status,
+                permit.purpose is Purpose.PROBE,
+                judgement.version,
+                event,
+            )
+            if event == "moved" and (url := copy.detail):
+                private_ok = bool(page.private_ok and judgement.private)
+                items.append(Move(record, NewPage(url, host_of(url), page.weight, private_ok)))
+            else:
+                items.append(record)
+        return items
+
+    def _tell(self, url: str, state: str, detail: str | None) -> None:
+        if state == State.OK:
+            return
+        now = self._schedule.clock.now()
+        if now > self._told_since + MINUTE:
+            self._told_since, self._told = now, 0
+        self._told += 1
+        if self._told <= _TROUBLES_TOLD_A_MINUTE:
+            log.info("%s is %s%s", url, state, f": {detail}" if detail else "")
+        elif self._told == _TROUBLES_TOLD_A_MINUTE + 1:
+            log.info("more pages are in trouble; `recrawl pages` lists them")
+
+
+class _VisitIO:
+    """The clock, stored versions, threads and further fetches that the judge may use in a visit."""
+
+    __slots__ = ("_page_id", "_refetcher", "_schedule", "_writer")
+
+    def __init__(
+        self, schedule: Schedule, writer: Writer, page_id: int, refetcher: Refetcher | None
+    ) -> None:
+        self._schedule, self._writer = schedule, writer
+        self._page_id, self._refetcher = page_id, refetcher
+
+    @property
+    def cycle(self) -> float:
+        return self._schedule.planner.cycle
+
+    def now(self) -> float:
+        return self._schedule.clock.now()
+
+    async def stored(self, arm: int, number: int) -> Version | None:
+        return await in_background(partial(self._writer.read_version, arm, self._page_id, number))
+
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.to_thread(work)
+
+    async def refetch(self) -> Reply | None:
+        return await self._refetcher.refetch() if self._refetcher else None
+
+    async def prepay(self, fetches: int) -> None:
+        if self._refetcher:
+            await self._refetcher.prepay(fetches)
+
+    def in_turn(self, question: tuple[str, ...]) -> AbstractAsyncContextManager[None]:
+        return self._refetcher.in_turn(question) if self._refetcher else nullcontext()

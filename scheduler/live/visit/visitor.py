@@ -1,0 +1,72 @@
+"""One visit, from the planner's permit to the rows that record it. Start reading at `visit`."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple
+
+from scheduler.fetch.reply import Reply
+from scheduler.fetch.transport import Request
+from scheduler.live.schedule.dispatcher import Dispatcher
+from scheduler.live.visit.gateway import Gateway
+from scheduler.live.visit.permits import HeldPermits, HostLostError
+from scheduler.live.visit.recorder import Recorder
+from scheduler.live.visit.turns import QuestionTurns
+from scheduler.records import Permit
+from store.errors import TransientStoreError
+
+_LOST_HOST_WAIT = 0.5
+
+
+class Visitor:
+    """Makes the visits that recrawl fetches for itself."""
+
+    def __init__(self, dispatcher: Dispatcher, gateway: Gateway, recorder: Recorder) -> None:
+        self._dispatcher, self._gateway, self._recorder = dispatcher, gateway, recorder
+        self._turns = QuestionTurns()
+
+    async def visit(self, permit: Permit, permits: HeldPermits) -> None:
+        gateway, recorder = self._gateway, self._recorder
+        visit = recorder.begin(permit)
+        try:
+            reply = await gateway.fetch(visit.request, permits)
+        except Exception as error:
+            reply = recorder.own_fault(visit, error)
+        refetcher = _GatewayRefetcher(gateway, visit.request, permits, self._turns)
+        judgement = await recorder.judge(visit, reply, refetcher)
+        recorder.record(visit, judgement)
+
+    async def visit_or_abandon(self, permit: Permit) -> None:
+        """However the visit ends, the planner hears of it, and gets back what was not used."""
+        planner, clock, *_ = self._dispatcher.schedule
+        permits, recorded = HeldPermits(self._dispatcher, permit), False
+        try:
+            if planner.is_tracked(permit.page):
+                await self.visit(permit, permits)
+                recorded = True
+        except (HostLostError, TransientStoreError):
+            planner.put_off(permit.host, clock.now() + _LOST_HOST_WAIT)
+        finally:
+            permits.close()
+            if not recorded:
+                planner.abandon(permit, clock.now())
+
+
+class _GatewayRefetcher(NamedTuple):
+    """Fetches a visit's page again through the gateway, when the judge tests for noise."""
+
+    gateway: Gateway
+    request: Request
+    permits: HeldPermits
+    turns: QuestionTurns
+
+    async def refetch(self) -> Reply:
+        self.permits.free = False
+        return await self.gateway.fetch(self.request._replace(validators=None), self.permits)
+
+    async def prepay(self, fetches: int) -> None:
+        await self.permits.prepay(fetches)
+
+    def in_turn(self, question: tuple[str, ...]) -> AbstractAsyncContextManager[None]:
+        return self.turns.in_turn(question, self.gateway.cycle / 4, self.permits.waiting)
+
+    def robots_expire_in(self) -> float:
+        return self.gateway.robots.time_left(self.request.url)
