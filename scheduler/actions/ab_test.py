@@ -33,7 +33,6 @@ from store.running import is_running, run_lock
 
 log = logging.getLogger("recrawl")
 
-Request = AbRequest
 _METRICS: dict[str, Metric] = {"freshness": "freshness", "age": "age"}
 
 

@@ -91,7 +91,7 @@ def _rate(value: object) -> object:
     return parse_rate(value) if isinstance(value, str) else value
 
 
-class _Options(BaseModel):
+class _SimulationFlags(BaseModel):
     """The options of `simulate` that are not settings, parsed and checked."""
 
     pages: Count | None
@@ -237,16 +237,16 @@ def _policy_names(policies: Sequence[str]) -> list[str]:
     return names
 
 
-def _validated(**values: object) -> _Options:
+def _validated(**values: object) -> _SimulationFlags:
     try:
-        return _Options.model_validate(values)
+        return _SimulationFlags.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         message = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
         raise InputError(f"{str(first['loc'][0]).replace('_', '-')}: {message}") from None
 
 
-def _lengths(world: World, budget: float, options: _Options) -> tuple[float, float]:
+def _lengths(world: World, budget: float, options: _SimulationFlags) -> tuple[float, float]:
     """The duration and the warm-up."""
     cycle, recorded = world.pages / budget, isinstance(world, Trace)
     duration = options.duration or (world.end if recorded else _DEFAULT_CYCLES * cycle)

@@ -51,7 +51,7 @@ class ReplyComparison:
     async def adopt(self, notes: CopyNotes) -> None:
         """Go by these notes. A fingerprint made in another way is made again from stored bytes."""
         made_with, self._made_with = self._made_with, (notes.masks, notes.order)
-        self.notes = notes if made_with else notes._replace(versions=())
+        self.notes = notes
         self.digest = await self.digest_of(self.reading, notes)
         if made_with != self._made_with and (stored := await self.stored()):
             old = stored[1]

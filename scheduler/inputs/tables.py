@@ -11,7 +11,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import NamedTuple
 
 from scheduler.errors import InputError
@@ -93,7 +93,7 @@ class Table:
         self.has_header = header is not None
         self._header = header or _Header(0, "", None, [""], [0] + [None] * len(optional))
         self._sample = list(self._rows(sample))
-        self._lines = chain(self._sample, self._rows(lines))
+        self._lines: Iterator[Line] = chain(self._sample, self._rows(lines))
         self._mark = self._find_decimal_mark()
 
     def first_lines(self) -> list[str]:
@@ -104,20 +104,21 @@ class Table:
         picks = [width if position is None else position for position in self._header.positions]
         padding = [""] * (width + 1)
         line, row = 0, [""]
-        for line, text in self._lines:
+        while item := next(self._lines, None):
+            line, text = item
             if separator in _SEPARATORS and text.count('"') % 2:
-                cells = self._split_over_lines(line, text, separator)
+                cells = self._split_over_lines(text, separator)
             else:
                 cells = _split(text, separator)
+            if cells is None:
+                self._bad_row(line, 'a cell opens with " and never closes; add or drop one')
+                continue
             if len(cells) > width and "".join(cells[width:]).strip():
-                error = self.error(
+                self._bad_row(
                     line,
                     f"{len(cells)} cells, but the header has {width}; "
                     f"put quotes around a value that holds {separator!r}",
                 )
-                if self._on_bad_row is None:
-                    raise error
-                self._on_bad_row(error)
                 continue
             cells += padding
             row = [cells[pick].strip() for pick in picks]
@@ -220,15 +221,24 @@ class Table:
         unsure = separator == ";" or any("," in cell and not is_date(cell) for cell in cells)
         return None if unsure else "."
 
-    def _split_over_lines(self, line: int, text: str, separator: str) -> list[str]:
+    def _split_over_lines(self, text: str, separator: str) -> list[str] | None:
         """A quoted cell may span lines, but a stray quote must not swallow the rows below it."""
-        lines = chain([text], ("\n" + more for _, more in islice(self._lines, _LINES_IN_A_CELL)))
+        self._lines, ahead = tee(self._lines)
+        lines = chain([text], ("\n" + more for _, more in islice(ahead, _LINES_IN_A_CELL)))
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         try:
-            return next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+            cells = next(reader)
         except csv.Error:
-            raise self.error(
-                line, 'a cell opens with " and never closes; add or drop one'
-            ) from None
+            return None
+        for _ in range(reader.line_num - 1):
+            next(self._lines)
+        return cells
+
+    def _bad_row(self, line: int, message: str) -> None:
+        error = self.error(line, message)
+        if self._on_bad_row is None:
+            raise error
+        self._on_bad_row(error)
 
 
 def _first(lines: Iterator[Line]) -> Iterator[Line]:

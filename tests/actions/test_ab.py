@@ -138,7 +138,7 @@ def test_errands_for_all_arms_are_counted_evenly():
 
 def stored_test(db, policies, **settings):
     settings = Settings(**{"budget": 50.0, "duration": 30.0, "host_delay": 0} | settings)
-    request = testing.Request(policies, settings.objective, 10.0, settings, pages(50))
+    request = testing.AbRequest(policies, settings.objective, 10.0, settings, pages(50))
     return testing.store_test(db, testing.design_test(request, request.pages), request.pages)
 
 
@@ -207,7 +207,7 @@ def test_without_a_source_it_takes_the_crawls_pages_and_budget(db, target):
 
 def test_only_the_same_design_counts_as_the_same_command():
     def digest(count=3, **settings):
-        return testing.Request(
+        return testing.AbRequest(
             ["uniform"] * 2, "age", None, Settings(**settings), pages(count)
         ).digest()
 
