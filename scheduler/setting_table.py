@@ -164,7 +164,8 @@ class SettingTable:
     compare: kinds.Compare = setting(
         "main",
         "NAME",
-        "What must differ for a change: the `main` content, all visible `text`, or the `bytes`",
+        "What must differ for a change: the `main` content, the same `unordered`, all visible "
+        "`text`, or the `bytes`",
         "`main`",
         fixed_in_test=True,
     )

@@ -14,7 +14,8 @@ PolicyName = Literal["uniform", "proportional", "optimal", "optimal-point", "nut
 Objective = Literal["freshness", "age"]
 Order = Literal["fixed", "random", "purely-random"]
 SyncPoints = Literal["even", "start", "mostly-start"]
-Compare = Literal["main", "text", "bytes"]
+Compare = Literal["main", "unordered", "text", "bytes"]
+Watched = Literal["links", "images"]
 
 
 def _from_text(parse: Callable[[str], float]) -> BeforeValidator:
@@ -61,11 +62,12 @@ class HostSettings(BaseModel):
     select: tuple[str, ...] = ()  # CSS selectors of the content to compare
     exclude: tuple[str, ...] = ()  # CSS selectors of parts to leave out
     ignore: tuple[str, ...] = ()  # regular expressions of text to leave out
+    watch: tuple[Watched, ...] = ()  # whose targets and alt texts count as content
     headers: dict[str, SecretStr] = {}
     username: str | None = None
     password: SecretStr | None = None
 
-    @field_validator("select", "exclude", "ignore", mode="before")
+    @field_validator("select", "exclude", "ignore", "watch", mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return (value,) if isinstance(value, str) else value

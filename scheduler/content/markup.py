@@ -1,7 +1,9 @@
 """The visible text of an HTML page, one line for each block."""
 
+import html
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
@@ -16,6 +18,13 @@ _INDENT = "\x1f"  # a space that is not collapsed
 _EMPTY_RAW_TAG = re.compile(rb"<(script|style|title|textarea|iframe)\b[^<>]*/>")
 _SPACES = re.compile("  +")
 _INDENTATION = re.compile(r"\n[ \t]+")
+
+
+class MainHtml(NamedTuple):
+    """A page's title, and the markup of its main content."""
+
+    title: str
+    html: str
 
 
 def html_text(
@@ -57,20 +66,45 @@ def html_text(
     return _lines(BREAK.join([title, *(root.text_lexbor() for root in roots)]))
 
 
+def content_html(
+    source: bytes, select: Sequence[str], exclude: Sequence[str], *, xhtml: bool
+) -> MainHtml:
+    if xhtml:
+        source = _EMPTY_RAW_TAG.sub(b"", source)
+    tree = None if is_pathological(source) else LexborHTMLParser(source)
+    if tree is None or tree.body is None:
+        lines = _lines(flat_text(mark_breaks(source))).split("\n")
+        return MainHtml("", "".join(f"<p>{html.escape(line)}</p>" for line in lines))
+    title_node = tree.head and tree.head.css_first("title")
+    title = " ".join(title_node.text_lexbor().split()) if title_node else ""
+    roots = _outermost(tree.css(",".join(select))) if select else []
+    for node in tree.css(",".join(exclude)) if exclude else ():
+        if node.tag != "html":
+            node.decompose(recursive=False)
+    for root in roots:
+        drop_code(root)
+    roots = roots or find_content(tree.body, source, title, not select, None)
+    return MainHtml(title, "\n".join(root.html or "" for root in roots))
+
+
 def check_selectors(settings: Settings) -> None:
     """Refuse a `select` or `exclude` of any host that is not a CSS selector."""
-    tree = LexborHTMLParser("<p>")
     for host, table in settings.hosts.items():
         for key, selectors in (("select", table.select), ("exclude", table.exclude)):
             for selector in selectors:
-                try:
-                    tree.css(selector)
-                    tree.css(f"{selector},p")  # an unclosed bracket passes when alone
-                except (SelectolaxError, UnicodeError):
-                    raise InputError(
-                        f"hosts.{host}.{key}: {selector!r} is not a CSS selector;"
-                        " write it like 'main', '#content' or 'div.price'"
-                    ) from None
+                check_selector(selector, f"hosts.{host}.{key}")
+
+
+def check_selector(selector: str, where: str) -> None:
+    tree = LexborHTMLParser("<p>")
+    try:
+        tree.css(selector)
+        tree.css(f"{selector},p")  # an unclosed bracket passes when alone
+    except (SelectolaxError, UnicodeError):
+        raise InputError(
+            f"{where}: {selector!r} is not a CSS selector;"
+            " write it like 'main', '#content' or 'div.price'"
+        ) from None
 
 
 def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:

@@ -4,14 +4,16 @@ import json
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from scheduler.content.decoding import Kind, as_utf8, decode, kind_of
 from scheduler.content.known_noise import mask_known_noise
-from scheduler.content.markup import html_text
+from scheduler.content.markup import MainHtml, content_html, html_text
 from scheduler.content.masks import Mask, Order, apply_masks, in_order
+from scheduler.setting_types import Watched
 from scheduler.settings import Compare, Settings
 
 # Raise it whenever some body would be read differently. Stored copies are then read again.
@@ -22,21 +24,28 @@ _XML_DECLARATION = re.compile(r"\A<\?xml[^>]*>\s*")
 
 
 class CompareRules(NamedTuple):
-    """How the user wants one host's pages compared."""
+    """How the user wants a page compared."""
 
     compare: Compare = "main"
     select: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    watch: tuple[Watched, ...] = ()
 
     @classmethod
     def for_host(cls, settings: Settings, host: str) -> "CompareRules":
         table = settings.for_host(host)
-        return cls(table.compare or settings.compare, table.select, table.exclude, table.ignore)
+        compare = table.compare or settings.compare
+        return cls(compare, table.select, table.exclude, table.ignore, table.watch)
 
     def number(self) -> int:
         """Equal numbers mean comparable fingerprints. It fits a signed 64-bit column."""
-        return xxh3_64_intdigest(json.dumps([FINGERPRINT_VERSION, *self]).encode()) >> 1
+        return _number_of(FINGERPRINT_VERSION, self)
+
+
+@lru_cache(maxsize=4096)
+def _number_of(version: int, rules: CompareRules) -> int:
+    return xxh3_64_intdigest(json.dumps([version, *rules]).encode()) >> 1
 
 
 class Reading(NamedTuple):
@@ -65,7 +74,7 @@ def read(
     if kind in ("html", "xhtml"):
         text = html_text(
             as_utf8(body, content_type),
-            main_only=rules.compare == "main",
+            main_only=rules.compare != "text",
             select=rules.select,
             exclude=rules.exclude,
             xhtml=kind == "xhtml",
@@ -79,6 +88,15 @@ def read(
             text = re.sub(pattern, "", text, flags=re.MULTILINE)
         text = "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
     return Reading(body, mask_known_noise(text, left_out))
+
+
+def main_html(body: bytes, content_type: str | None, rules: CompareRules) -> MainHtml | None:
+    """A page's main content as markup, with nothing masked; None if the body is not HTML."""
+    kind = kind_of(body, content_type)
+    if kind not in ("html", "xhtml"):
+        return None
+    source = as_utf8(body, content_type)
+    return content_html(source, rules.select, rules.exclude, xhtml=kind == "xhtml")
 
 
 def _plain_text(text: str, kind: Kind) -> str:

@@ -2,7 +2,6 @@
 
 from scheduler.content.reading import CompareRules, read
 from scheduler.detect.copy_state import CopyNotes
-from scheduler.settings import Settings
 from store.rows import Version
 
 _MOST_EXAMPLES = 12
@@ -12,26 +11,24 @@ _SCOPES = {
 }
 
 
-def compared_text(
-    version: Version, settings: Settings, host: str, copy_notes: str | None
-) -> str | None:
+def compared_text(version: Version, rules: CompareRules, copy_notes: str | None) -> str | None:
     """The text of a stored version that is compared; None where bytes are compared."""
-    reading = read(version.body, version.content_type, CompareRules.for_host(settings, host))
+    reading = read(version.body, version.content_type, rules)
     return reading.compared(CopyNotes.parse(copy_notes).masks)
 
 
 def ignored(
-    settings: Settings, host: str, copy_notes: str | None, version: Version | None = None
+    rules: CompareRules, copy_notes: str | None, version: Version | None = None
 ) -> list[str]:
     """What does not count as a change on a page. With its version, examples from it too."""
-    rules, notes = CompareRules.for_host(settings, host), CopyNotes.parse(copy_notes)
+    notes = CopyNotes.parse(copy_notes)
     found: list[str] = []
     as_text = rules.compare != "bytes"
     if version is not None:
         as_text = read(version.body, version.content_type, rules, found).text is not None
     lines = []
     if as_text:
-        lines.append(_SCOPES[rules.compare])
+        lines.append(_SCOPES["text" if rules.compare == "text" else "main"])
         if rules.select:
             lines.append(f"everything outside {', '.join(rules.select)}")
         lines += [f"elements that match {selector}" for selector in rules.exclude]

@@ -4,6 +4,7 @@ import math
 import time
 from typing import TypedDict
 
+from scheduler.content.reading import CompareRules
 from scheduler.core.learning.history import rate_interval
 from scheduler.detect import describe
 from scheduler.detect.trust import standings
@@ -98,7 +99,9 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
             }
             for version in versions
         ],
-        "ignored": describe.ignored(settings, page.host, surroundings.notes, current),
+        "ignored": describe.ignored(
+            CompareRules.for_host(settings, page.host), surroundings.notes, current
+        ),
         "trust": dict(standings(surroundings.host_notes).items()),
     }
 

@@ -1,6 +1,7 @@
 """A stored copy as text."""
 
 from scheduler.content.decoding import decode, kind_of
+from scheduler.content.reading import CompareRules
 from scheduler.detect import describe
 from scheduler.errors import InputError
 from scheduler.results.pages import load_version, look_up
@@ -27,7 +28,8 @@ def text_of(
     version: Version, page: PageRow, surroundings: Surroundings, settings: Settings
 ) -> str | None:
     """What is compared: the whole body under `compare = "bytes"`, and None for a binary."""
-    text = describe.compared_text(version, settings, page.host, surroundings.notes)
+    rules = CompareRules.for_host(settings, page.host)
+    text = describe.compared_text(version, rules, surroundings.notes)
     return _decoded(version) if text is None else text
 
 

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
+from scheduler.content.reading import CompareRules
 from scheduler.detect.describe import compared_text, ignored
-from scheduler.settings import Settings
 from tests.detect.desk import Desk, article
 
 WORDS = [a + b + c for a in "bdfgk" for b in "aeiou" for c in "lmnrs"]
@@ -37,8 +37,8 @@ async def test_noise_is_learnt_before_any_event_and_a_digit_beside_it_still_coun
     assert await desk.verdicts(3) == ["changed", "unchanged", "unchanged"]
     assert desk.extra_fetches == spent
     notes = desk.held().copy.notes
-    assert "$19.98" in compared_text(desk.versions[0, 0, 2], Settings(), "a.example", notes)
-    assert any(line.startswith("learnt") for line in ignored(Settings(), "a.example", notes))
+    assert "$19.98" in compared_text(desk.versions[0, 0, 2], CompareRules(), notes)
+    assert any(line.startswith("learnt") for line in ignored(CompareRules(), notes))
 
 
 @pytest.mark.parametrize(
