@@ -22,7 +22,8 @@ RANDOM = np.random.default_rng(0)
 
 def visits(page: Indexes, times: Floats, rate: Floats) -> Evidence:
     changed = RANDOM.random(len(page)) < -np.expm1(-rate[page] * DAY)
-    return Evidence(page, times, np.full(len(page), DAY), changed, np.full(len(page), np.nan))
+    unknown = np.full(len(page), np.nan)
+    return Evidence(page, times, np.full(len(page), DAY), changed, unknown, unknown)
 
 
 class Meter:

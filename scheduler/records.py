@@ -3,6 +3,7 @@
 Pages, hosts and arms are the planner's own indexes, counted from 0. Times are seconds.
 """
 
+from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ class Purpose(StrEnum):
     FIRST = "first"  # the page has no copy yet; the reply serves every arm
     REVISIT = "revisit"
     PROBE = "probe"  # drawn at random to measure freshness; never conditional
-    OTHER = "other"  # a further request: a redirect hop, robots.txt, a source or a recheck
+    READ = "read"  # of a source's document, whose number is the permit's `page`
+    OTHER = "other"  # a further request: a redirect hop, robots.txt or a recheck
 
 
 class Verdict(StrEnum):
@@ -73,6 +75,26 @@ class Outcome(NamedTuple):
     stale: tuple[bool, ...] | None = None  # for a probe of several arms: whose copy differs
     retry_in: float | None = None  # seconds; replaces the planner's own backoff
     undated: bool = False  # the change may be older than the last visit, so it is no evidence
+
+
+class Routine(NamedTuple):
+    """How often a source's document is read for new pages, whatever its signals are worth."""
+
+    cycles: float
+    longest: float  # seconds, where that is sooner
+    shortest: float = 0.0  # seconds; no worth has it read more often than this
+
+
+class ReadOutcome(NamedTuple):
+    """What a read of a source's document showed."""
+
+    time: float
+    # The pages whose dates moved, each with the latest time that its new date can stand for.
+    moves: Sequence[tuple[int, float]] = ()
+    dated: Collection[int] = ()  # the documents whose dates moved, where this is their index
+    found: float = 0.0  # the weight of the new pages
+    failed: bool = False
+    routine: Routine | None = None  # from now on
 
 
 class ProbeResult(NamedTuple):

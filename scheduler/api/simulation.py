@@ -18,6 +18,7 @@ from scheduler.core.snapshot import Floats
 from scheduler.errors import InputError
 from scheduler.lab import simulator
 from scheduler.lab.recipes import Defaults, choose_world
+from scheduler.lab.sitemaps import SitemapQuality
 from scheduler.lab.worlds import Trace, World
 from scheduler.measure.freshness import measured_freshness
 from scheduler.measure.paired import mean_interval, paired_interval
@@ -101,6 +102,10 @@ class _SimulationFlags(BaseModel):
     bulk: float | None
     spells: Span | None
     drift: Span | None
+    sitemap_recall: float | None
+    sitemap_precision: float | None
+    sitemap_lie: str | None
+    sitemap_lie_after: Duration | None
     duration: Span | None
     warmup: Duration | None
     seeds: Annotated[int, Field(ge=1, le=100_000)] | None
@@ -119,6 +124,10 @@ def simulate(
     bulk: float | None = None,
     spells: float | str | timedelta | None = None,
     drift: float | str | timedelta | None = None,
+    sitemap_recall: float | None = None,
+    sitemap_precision: float | None = None,
+    sitemap_lie: str | None = None,
+    sitemap_lie_after: float | str | timedelta | None = None,
     budget: float | str | None = None,
     duration: float | str | timedelta | None = None,
     warmup: float | str | timedelta | None = None,
@@ -155,6 +164,10 @@ def simulate(
         bulk=bulk,
         spells=spells,
         drift=drift,
+        sitemap_recall=sitemap_recall,
+        sitemap_precision=sitemap_precision,
+        sitemap_lie=sitemap_lie,
+        sitemap_lie_after=sitemap_lie_after,
         duration=duration,
         warmup=warmup,
         seeds=seeds,
@@ -175,6 +188,9 @@ def simulate(
         }
     )
     shape = options.model_dump(exclude={"duration", "warmup", "seeds", "seed"})
+    sitemaps = SitemapQuality.of(
+        *(shape.pop(f"sitemap_{name}") for name in ("recall", "precision", "lie", "lie_after"))
+    )
     recipe = choose_world(_DEFAULT_WORLD, trace=trace, rates=rates, **shape)
     world = recipe.build(options.seed)
     recorded = isinstance(world, Trace)
@@ -205,6 +221,7 @@ def simulate(
                     edges,
                     known_rates=known_rates,
                     last_modified=last_modified,
+                    sitemaps=sitemaps,
                     progress=advance,
                 )
             )
@@ -213,7 +230,7 @@ def simulate(
     stretches = _stretches((length - skipped) * pace / world.pages) if recorded else None
     results = tuple(tally.result(name, edges, stretches) for name, tally in tallies.items())
     return Simulation(
-        world=recipe.description,
+        world=recipe.description + (f", with {sitemaps.describe()}" if sitemaps else ""),
         pages=world.pages,
         budget=pace,
         duration=length,

@@ -16,8 +16,11 @@ from scheduler.core.pacer import Pacer
 from scheduler.core.plan_job import ArmInput, ArmPlan
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.queues import DueQueue
-from scheduler.core.snapshot import Evidence, Plan
-from scheduler.records import Observation, Outcome, StoredCopy, Verdict, make
+from scheduler.core.signals.bids import MOST_URGENT
+from scheduler.core.signals.listings import Listings
+from scheduler.core.signals.reads import ReadSchedule
+from scheduler.core.snapshot import Evidence, Plan, SignalFacts
+from scheduler.records import Observation, Outcome, ReadOutcome, StoredCopy, Verdict, make
 from scheduler.settings import Settings
 from scheduler.units import MINUTE
 
@@ -25,7 +28,8 @@ _BACKOFF_CYCLES = (1 / 64, 1 / 4, 1.0, 2.0)
 _LONGEST_FIRST_BACKOFF = 5 * MINUTE
 _RECHECK_CYCLES = 10.0  # for a page that is gone, moved or disallowed
 
-_evidence_row = Struct("5d").pack  # in the order of `Evidence`
+_EVIDENCE_COLUMNS = len(Evidence._fields)
+_evidence_row = Struct(f"{_EVIDENCE_COLUMNS}d").pack  # in the order of `Evidence`
 _CHANGED, _UNCHANGED, _FIRST = Verdict.CHANGED, Verdict.UNCHANGED, Verdict.FIRST
 
 
@@ -56,6 +60,12 @@ class Arm:
         self.active = bytearray()
         self.busy = bytearray()
         self.holds: list[tuple[float, int]] = []
+        self.deadlines: list[tuple[float, int]] = []
+        self._planned_at = self._begun_at = now  # the plan in force, and the latest begun
+        self.budget = 0.0
+        self.reads = ReadSchedule(hosts)
+        self.reads.queue.not_before = self.queue.not_before
+        self.listings = Listings(self.reads, self.checked_at, self.busy)
         self._hosts, self._host, self._tracked = hosts, host, tracked
         self._failures: dict[int, int] = {}
         self._stretches = None if settings.order == "fixed" else RandomGaps(settings.order, random)
@@ -72,6 +82,7 @@ class Arm:
             column.extend(array("d", [value]) * count)
         self.active.extend(bytes(count))
         self.busy.extend(bytes(count))
+        self.listings.grow(count)
         if self._stretches:
             self._stretches.add(count)
 
@@ -108,13 +119,17 @@ class Arm:
     def record(self, page: int, outcome: Outcome) -> Observation:
         verdict, time, change_age, _, retry_in, undated = outcome
         self.busy[page] = False
-        gap = None
+        gap = quiet = None
         if verdict is _UNCHANGED or verdict is _CHANGED or verdict is _FIRST:
             if verdict is not _FIRST and not undated and time > (last := self.checked_at[page]):
                 gap = time - last
-                age = nan if change_age is None else change_age
-                self._evidence += _evidence_row(page, time, gap, verdict is _CHANGED, age)
             self.checked_at[page] = time
+            if self.listings.page:
+                quiet = self.listings.visited(page, gap, verdict is _CHANGED)
+            if gap:
+                age = nan if change_age is None else change_age
+                vouched = nan if quiet is None else quiet
+                self._evidence += _evidence_row(page, time, gap, verdict is _CHANGED, age, vouched)
             self.active[page] = self._tracked[page]
             self.retry_at[page] = nan
             if self._failures:
@@ -128,9 +143,27 @@ class Arm:
             self.active[page] = False
             retry_in = _RECHECK_CYCLES * self.cycle if retry_in is None else retry_in
         if retry_in is None:
-            return make(Observation, (gap, self.requeue(page)))
+            return make(Observation, (gap, max(self.requeue(page), time)))
         self.hold(page, time + retry_in)
         return Observation(gap, time + retry_in)
+
+    def record_read(self, document: int, outcome: ReadOutcome) -> None:
+        now, due = outcome.time, self.queue.due
+        newly_due = 0
+        for page in () if outcome.failed else self.listings.hear(document, outcome.moves):
+            before = due[page]
+            if self.requeue(page, now) > before:  # the plan knew of another reason to hurry
+                self.queue.push(page, self._host[page], before)
+            newly_due += due[page] <= now - self.cycle < before
+        unpaid = max(newly_due - max(self.pacer.tokens, 0.0), 0.0)
+        self.reads.record(document, outcome, unpaid / self.budget if self.budget else 0.0)
+
+    def release_deadlines(self, now: float) -> None:
+        """A page that is about to pass the longest interval goes before any that was signalled."""
+        while self.deadlines and self.deadlines[-1][0] <= now:
+            deadline, page = self.deadlines.pop()
+            if self.checked_at[page] <= self._planned_at and self.queue.due[page] < inf:
+                self.queue.push(page, self._host[page], deadline - 2 * MOST_URGENT * self.cycle)
 
     def _backoff(self, page: int, now: float) -> float:
         failures = self._failures.get(page, 0)
@@ -166,6 +199,8 @@ class Arm:
             if self._stretches and gap < inf:
                 gap *= self._stretches.factor[page]
             due = self.checked_at[page] + (gap if gap < self.max_interval else self.max_interval)
+            if self.listings.page:
+                due = self.listings.brought_forward(page, due)
         else:
             due = inf
         self.queue.push(page, self._host[page], due)
@@ -174,23 +209,29 @@ class Arm:
         return due
 
     def next_visit(self, page: int) -> float:
-        return self.queue.due[page] if isnan(self.retry_at[page]) else self.retry_at[page]
+        if not isnan(self.retry_at[page]):
+            return self.retry_at[page]
+        return max(self.queue.due[page], self.checked_at[page])  # an earlier time is only a rank
 
     def forget_evidence(self, of_hosts: Collection[int]) -> None:
         """These hosts are about to be relearnt from the stored history, which has it too."""
-        rows = np.frombuffer(self._evidence).reshape(-1, 5)
+        rows = np.frombuffer(self._evidence).reshape(-1, _EVIDENCE_COLUMNS)
         host = np.frombuffer(self._host, np.int64)[rows[:, 0].astype(np.int64)]
         self._evidence = bytearray(rows[~np.isin(host, list(of_hosts))].tobytes())
 
-    def plan_input(self, copier: Copier, *, learn: bool) -> ArmInput:
+    def plan_input(self, copier: Copier, now: float, *, learn: bool) -> ArmInput:
         """A copy of what replanning needs. Without `learn`, the evidence waits for a later plan."""
-        rows = np.frombuffer(self._evidence if learn else b"").reshape(-1, 5).T.copy()
+        rows = (
+            np.frombuffer(self._evidence if learn else b"").reshape(-1, _EVIDENCE_COLUMNS).T.copy()
+        )
         if learn:
             self._evidence = bytearray()
-        self._touched = []
+        self._touched, self._begun_at = [], now
+        documents = self.reads.facts(now, self.budget) if self.reads.source else None
+        heeded = documents and learn and self.runner.heeds_signals
         return ArmInput(
             runner=self.runner,
-            evidence=Evidence(rows[0].astype(np.int64), rows[1], rows[2], rows[3] > 0, rows[4]),
+            evidence=Evidence(rows[0].astype(np.int64), rows[1], rows[2], rows[3] > 0, *rows[4:]),
             checked_at=copier.copy(self.checked_at),
             interval=None if learn else copier.copy(self.interval),
             retry_at=copier.copy(self.retry_at),
@@ -199,6 +240,8 @@ class Arm:
             stretch=copier.copy(self._stretches.factor) if self._stretches else None,
             savings=self.pacer.savings,
             savings_limit=self.pacer.savings_limit,
+            routine_reads=float(documents.routine_rate.sum()) if documents else 0.0,
+            signals=SignalFacts(self.listings.facts(), documents) if documents and heeded else None,
         )
 
     def install(self, made: ArmPlan, now: float) -> None:
@@ -208,6 +251,11 @@ class Arm:
         made.queue.not_before, made.queue.yields_to = self.queue.not_before, self.queue.yields_to
         made.interval.extend(self.interval[known:])
         self.queue, self.interval, self.plan = made.queue, made.interval, made.plan
+        self.deadlines, self._planned_at = made.deadlines, self._begun_at
+        if self.reads.source:
+            signals = made.plan.signals if made.plan else None
+            self.reads.install(signals, self.budget, now)
+            self.listings.install(signals)
         touched, self._touched = self._touched or [], None
         for page in dict.fromkeys(touched):
             self.requeue(page, now)

@@ -1,7 +1,7 @@
 """Which request goes next. Each one takes a host's turn and, unless it is free, a token.
 
-Probes and further requests go first, since something waits for them. First copies and revisits
-follow. The planner owns this queue, and drivers call it through the planner.
+Probes and further requests go first, since something waits for them. Reads of sources, first
+copies and revisits follow. The planner owns this queue, and drivers call it through the planner.
 """
 
 from array import array
@@ -39,6 +39,9 @@ class PermitQueue:
         self._urgent: ArrivalQueue[Permit] = ArrivalQueue(hosts, urgent=True)  # all paid for
         self._unpaid: deque[Permit] = deque()
         self._firsts_lead = False
+        self.has_sources = False
+        # Until a page has had a turn, a read could take a short run's only one.
+        self.reads_lead = False
         self._behind_visit: dict[int, Permit] = {}  # probes of pages that are being visited
         if not paced:
             for arm in arms:
@@ -67,6 +70,8 @@ class PermitQueue:
             arm.pacer.advance(now)
             if arm.holds:
                 arm.release_holds(now)
+            if arm.deadlines:
+                arm.release_deadlines(now)
         unspent = arm.pacer.tokens > arm.pacer.overflow
         while self._probes.next_at <= now:
             self._draw_probe(now)
@@ -76,6 +81,8 @@ class PermitQueue:
             self._urgent.push(further.host, further)
         if self._urgent.waiting:
             self._take_urgent(now, limit, permits)
+        if self.reads_lead and self.has_sources:
+            self._take_reads(now, limit, permits)
         if self._firsts.waiting:
             # Free first copies and revisits take turns at scarce connections.
             self._firsts_lead = self._paced or not self._firsts_lead
@@ -85,6 +92,9 @@ class PermitQueue:
             self._take_revisits(now, limit, permits)
         if not self._paced and self._firsts.waiting:
             self._take_firsts(now, limit, permits)
+        if self.has_sources and not self.reads_lead:
+            self.reads_lead = any(permit.paid for permit in permits)
+            self._take_reads(now, limit, permits)
         if self.probe_rate:
             self._probes.note_take(len(permits), len(permits) >= limit and unspent)
         return permits
@@ -102,15 +112,32 @@ class PermitQueue:
                 pacer.tokens -= 1
                 hosts.free[host] -= 1
                 if shared and hosts.delay[host]:
-                    # Each arm has an equal share of the host, whatever the others want of it.
-                    others = (len(turns) - 1) * (hosts.delay[host] + hosts.latency[host])
-                    queue.not_before[host] = now + hosts.delay[host] + others
+                    self._leave_to_others(arm, host, now)
                 purpose = Purpose.FIRST if isnan(arm.checked_at[page]) else _REVISIT
                 permits.append(make(Permit, (page, host, index, purpose, now, True)))
         if shared and permits:
             # Whoever was served first waits longest for the next scarce connection.
             served = permits[0].arm
             turns.sort(key=lambda turn: turn[0] == served)
+
+    def _leave_to_others(self, arm: Arm, host: int, now: float) -> None:
+        """Each arm has an equal share of a host, whatever the others want of it."""
+        delay = self._hosts.delay[host]
+        others = (len(self._arms) - 1) * (delay + self._hosts.latency[host])
+        arm.queue.not_before[host] = now + delay + others
+
+    def _take_reads(self, now: float, limit: int, permits: list[Permit]) -> None:
+        for index, arm in self._turns if not self._unpaid else ():
+            pacer, reads = arm.pacer, arm.reads
+            while (
+                pacer.tokens >= pacer.enough and len(permits) < limit and reads.next_at(now) <= now
+            ):
+                host, document = reads.queue.host, reads.take(now)
+                pacer.tokens -= 1
+                self._hosts.free[host] -= 1
+                if len(self._arms) > 1 and self._hosts.delay[host]:
+                    self._leave_to_others(arm, host, now)
+                permits.append(Permit(document, host, index, Purpose.READ, now, True))
 
     def _take_firsts(self, now: float, limit: int, permits: list[Permit]) -> None:
         while len(permits) < limit and self._firsts.peek(now) < inf:
@@ -222,7 +249,11 @@ class PermitQueue:
                 time = queue.peek(now)
                 if time < inf:
                     time = min(time, pacer.time_of(pacer.full))
-                for timers in (queue.alarms, arm.holds):
+                if self.has_sources:
+                    time = min(time, arm.reads.next_at(now))
+                if arm.deadlines:
+                    time = min(time, arm.deadlines[-1][0])
+                for timers in (queue.alarms, arm.holds, arm.reads.queue.alarms):
                     if timers and timers[0][0] < time:
                         time = timers[0][0]
             if time < wake:

@@ -9,9 +9,11 @@ import numpy as np
 from scheduler.core.hosts import Hosts
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.queues import DueQueue
-from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, Snapshot
+from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, SignalFacts, Snapshot
+from scheduler.core.sorting import order_of
 
 _PROBE_SHARE_OF_HOST = 0.25  # the most of one host's cap that probes take, by default
+_TURN = 1.5  # requests allowed for each page at its deadline, since probes and reads go on
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,8 @@ class ArmInput:
     stretch: Floats | None
     savings: float
     savings_limit: float
+    routine_reads: float  # a second
+    signals: SignalFacts | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,7 @@ class ArmPlan:
     queue: DueQueue
     interval: "array[float]"
     weight: float  # of the active pages
+    deadlines: list[tuple[float, int]]  # of pages that signals must not hold up; the soonest last
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +115,7 @@ class PlanJob:
                 Snapshot(
                     now=self.now,
                     cycle=self.cycle,
-                    budget=budget,
+                    budget=budget - min(arm.routine_reads, budget / 2),
                     max_interval=self.max_interval,
                     savings=arm.savings,
                     savings_limit=arm.savings_limit,
@@ -120,12 +125,13 @@ class PlanJob:
                     checked_at=arm.checked_at,
                     host_cap=caps,
                     evidence=arm.evidence,
+                    signals=arm.signals,
                 )
             )
             due, interval = plan.due, np.where(arm.active, plan.interval, self.cycle)
         if arm.stretch is not None:
             gap = due - arm.checked_at
-            np.multiply(gap, arm.stretch, out=gap, where=gap < inf)
+            np.multiply(gap, arm.stretch, out=gap, where=(gap > 0) & (gap < inf))
             due = arm.checked_at + np.minimum(gap, self.max_interval)
         due = np.where(arm.active, due, inf)
         due = np.where(arm.retry_at <= self.now, arm.retry_at, due)
@@ -136,4 +142,16 @@ class PlanJob:
             queue=DueQueue(self.hosts, self.host, due),
             interval=array("d", interval.astype(np.float64, copy=False).tobytes()),
             weight=float(self.weight @ arm.active),
+            deadlines=self._deadlines(arm, plan) if plan and plan.signals else [],
         )
+
+    def _deadlines(self, arm: ArmInput, plan: Plan) -> list[tuple[float, int]]:
+        """When pages must go to keep within the longest interval, while this plan may stand."""
+        limit, until = arm.checked_at + self.max_interval, self.now + 2 * plan.valid_for
+        pages = np.flatnonzero(arm.active & (limit < until + self.cycle))
+        pages = pages[order_of(-limit[pages])]
+        # Pages that reach the limit together cannot all go at the last moment.
+        turns = np.arange(len(pages)) * (_TURN / self.budget)
+        deadline = np.minimum.accumulate(limit[pages] + turns) - turns - _TURN / self.budget
+        soon = deadline < until
+        return list(zip(deadline[soon].tolist(), pages[soon].tolist(), strict=True))

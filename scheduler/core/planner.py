@@ -30,8 +30,18 @@ from scheduler.core.plan_job import PlanJob, PlanResult
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.probes import Probes
 from scheduler.core.reserve import Reserve, Savings
+from scheduler.core.signals.reads import NEVER_READ, NO_DOCUMENT
+from scheduler.core.signals.scores import TrackRecord
 from scheduler.core.snapshot import Floats, Indexes
-from scheduler.records import HostHealth, Permit, ProbeResult, Purpose, StoredCopy
+from scheduler.records import (
+    HostHealth,
+    Permit,
+    ProbeResult,
+    Purpose,
+    ReadOutcome,
+    Routine,
+    StoredCopy,
+)
 from scheduler.settings import PolicyName, Settings
 
 MAX_INTERVAL_CYCLES = 10.0
@@ -112,6 +122,7 @@ class Planner:
         spare = float(made.contended) if made else 0.0
         for arm in self.arms:
             arm.cycle, arm.max_interval = self.cycle, self.max_interval
+            arm.budget, arm.reads.cycle = self.budget, self.cycle
             arm.pacer.configure(now, self.budget, self.cycle, probe_rate, spare)
 
     def start(self, now: float, last_paid: float | None) -> None:
@@ -259,6 +270,68 @@ class Planner:
         results, self.probes.results = self.probes.results, []
         return results
 
+    # Sources. Each arm has its own, and pays for its own reads.
+
+    def heeds_signals(self, arm: int) -> bool:
+        return self.arms[arm].runner.heeds_signals
+
+    def add_source(self, arm: int, record: TrackRecord | None = None) -> int:
+        """The planner keeps `record` up to date, so that a driver can store it."""
+        return self.arms[arm].reads.add_source(record or TrackRecord())
+
+    def add_document(
+        self,
+        arm: int,
+        source: int,
+        host: int,
+        routine: Routine,
+        read_at: float = NEVER_READ,
+        index: int = NO_DOCUMENT,
+    ) -> int:
+        """Something to read, for which `take` will give permits. `index` is a document too."""
+        self._permits.has_sources, self.replan_at = True, -inf
+        return self.arms[arm].reads.add(source, host, index, routine, read_at)
+
+    def drop_document(self, arm: int, document: int) -> None:
+        self.arms[arm].reads.drop(document)
+        self.replan_at = -inf
+
+    def list_pages(
+        self,
+        arm: int,
+        document: int,
+        pages: Iterable[int],
+        signalled: Iterable[int] = (),
+        unannounced: Iterable[int] = (),
+    ) -> None:
+        """The document dates these pages. A past run may have left some of them open."""
+        if self.heeds_signals(arm):
+            self.arms[arm].listings.add(document, pages)
+            self.arms[arm].listings.restore(document, signalled, unannounced)
+
+    def unlist_pages(self, arm: int, document: int, pages: Iterable[int]) -> None:
+        self.arms[arm].listings.remove(document, pages)
+
+    def unannounced(self, arm: int, document: int) -> list[int]:
+        """The pages found changed without a signal. The document's next read may yet bring it."""
+        return self.arms[arm].listings.unannounced(document)
+
+    def read_interval(self, arm: int, document: int) -> float:
+        return self.arms[arm].reads.interval[document]
+
+    def read_sources_first(self) -> None:
+        """Once there is a plan: have every document read before any page is visited."""
+        self._permits.reads_lead = True
+        for arm in self.arms:
+            arm.reads.read_all_now()
+
+    def abandon_read(self, permit: Permit) -> None:
+        self.arms[permit.arm].reads.give_back(permit.page)
+
+    def record_read(self, arm: int, document: int, outcome: ReadOutcome) -> None:
+        """End a read. A source that pushes its news needs no permit for this."""
+        self.arms[arm].record_read(document, outcome)
+
     # Plans
 
     def copier(self, *, learn: bool) -> Copier:
@@ -289,7 +362,7 @@ class Planner:
             host=copier.copy(self._host),
             weight=copier.copy(self._weight),
             tracked=np.frombuffer(self._tracked, dtype=np.bool_).copy(),
-            arms=[arm.plan_input(copier, learn=learn) for arm in self.arms],
+            arms=[arm.plan_input(copier, now, learn=learn) for arm in self.arms],
         )
 
     def install(self, made: PlanResult, now: float) -> None:

@@ -9,6 +9,7 @@ from scheduler.core.learning.columns import grown
 from scheduler.core.learning.learner import Learner
 from scheduler.core.policies import POLICIES
 from scheduler.core.policies.policy import Situation
+from scheduler.core.signals.bids import SignalBids
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, Snapshot
 from scheduler.model.market import Market
 from scheduler.settings import Objective, PolicyName
@@ -65,14 +66,21 @@ class PolicyRunner:
         pages, beliefs = situation.pages, situation.beliefs
         horizon = self._policy.horizon(situation, self._staleness)
         horizon = max(horizon, _FEWEST_VISITS / max(situation.budget, 2 * _FEWEST_VISITS))
-        intervals, waits = self._allocate(snapshot, situation, horizon)
+        bids = self._signal_bids(snapshot, situation)
+        intervals, waits = self._allocate(snapshot, situation, horizon, bids)
+        signals = bids.plan() if bids else None
+        waits = bids.waits(waits) if bids else waits
         due, interval, rate = np.full(count, inf), np.full(count, inf), np.full(count, nan)
         due[pages], interval[pages] = snapshot.checked_at[pages] + waits * unit, intervals * unit
         del waits
 
         share = situation.weight / situation.weight.sum()
-        planned, planned_age = beliefs.planned(intervals, share)
-        predicted, predicted_age = beliefs.predicted(situation.elapsed, share)
+        if bids and signals:
+            planned, planned_age = bids.planned(intervals, share, signals)
+            predicted, predicted_age = bids.predicted(share)
+        else:
+            planned, planned_age = beliefs.planned(intervals, share)
+            predicted, predicted_age = beliefs.predicted(situation.elapsed, share)
         self._due, self._planned_at, self._planned_staleness = due, snapshot.now, 1 - planned
 
         if self._learner is None or self._learner.seen.any():
@@ -89,23 +97,36 @@ class PolicyRunner:
             predicted_freshness=predicted,
             predicted_age=predicted_age * unit,
             change_chance=change_chance,
+            signals=signals,
         )
 
+    @property
+    def heeds_signals(self) -> bool:
+        return self._policy.heeds_signals
+
+    def _signal_bids(self, snapshot: Snapshot, situation: Situation) -> SignalBids | None:
+        if snapshot.signals is None or situation.budget <= 0:
+            return None
+        return SignalBids(snapshot.signals, snapshot, situation, self._policy.power, self._guess)
+
     def _allocate(
-        self, snapshot: Snapshot, situation: Situation, horizon: float
+        self, snapshot: Snapshot, situation: Situation, horizon: float, bids: SignalBids | None
     ) -> tuple[Floats, Floats]:
         """Each active page's interval, and its wait from the last visit to the next, in cycles."""
         if situation.budget <= 0:
             never = np.full(len(situation.weight), inf)
             return never, never
+        situation = bids.situation if bids else situation
+        demand = self._policy.demand(situation)
         self._market = Market(
-            self._policy.demand(situation),
-            snapshot.host[situation.pages],
+            bids.demand(demand) if bids else demand,
+            bids.host if bids else snapshot.host[situation.pages],
             np.maximum(snapshot.host_cap * situation.unit, 1e-12),
             situation.max_interval,
             situation.budget,
         )
         shares = self._market.share_out(self._guess)
+        shares = bids.settle(shares) if bids else shares
         self._log_threshold = shares.log_threshold
         waits = self._policy.waits(situation, shares, horizon)
         with np.errstate(divide="ignore", over="ignore"):

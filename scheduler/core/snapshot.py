@@ -23,6 +23,58 @@ class Evidence(NamedTuple):
     gap: Floats  # since the page's previous good visit
     changed: Flags
     change_age: Floats  # time since the latest change where a trusted date tells, else NaN
+    # NaN, unless signals prompted the visit. Then it is the time that their source vouched quiet.
+    quiet: Floats
+
+
+class ListingFacts(NamedTuple):
+    """A row for each page in each source."""
+
+    page: NDArray[np.int32]
+    document: NDArray[np.int32]  # negative once the source has dropped the page
+    signals: NDArray[np.float32]  # since the page's last visit
+    silent_until: Floats  # the read before the first of them
+    chatter: NDArray[np.float32]  # the share of recent reads at which its date moved
+    idle_reads: NDArray[np.int32]  # since that share was worked out
+    true: NDArray[np.float32]  # its own recent signals
+    false: NDArray[np.float32]
+
+
+class DocumentFacts(NamedTuple):
+    """A row for each document of each source."""
+
+    host: Indexes
+    parent: Indexes  # the index that names it, or a negative number
+    working: Flags
+    read_at: Floats
+    routine_rate: Floats
+    shortest: Floats
+    when_dated: Floats  # as last planned
+    found_rate: Floats  # the weight of new pages
+    dating_rate: Floats  # how often its index says that it has changed
+    recall: Floats  # this and the rest are its source's
+    hoped_recall: Floats
+    precision: Floats
+    index_recall: Floats
+
+
+class SignalFacts(NamedTuple):
+    """What one arm knows of its sources when a plan is begun."""
+
+    listings: ListingFacts
+    documents: DocumentFacts
+
+
+class SignalPlan(NamedTuple):
+    """How often each document is worth reading, and how far each listing is believed."""
+
+    read_rate: Floats  # by document
+    when_dated: Floats  # the wait between reads, once its index says that it has changed
+    recall: NDArray[np.float32]  # this and the rest are by listing
+    jump: NDArray[np.float32]  # the hazard that a signal adds
+    needed: NDArray[np.float32]  # the hazard that makes its page due
+    ripening: NDArray[np.floating]  # the time in which waiting alone does so, after a signal
+    change_rate: NDArray[np.float32]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +95,7 @@ class Snapshot:
     host_cap: Floats  # for each host, the most visits a second; may be infinite
 
     evidence: Evidence  # new since the previous snapshot
+    signals: SignalFacts | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,3 +120,5 @@ class Plan:
 
     # For each row of the snapshot's evidence, the chance of a change before the row was learnt.
     change_chance: Floats
+
+    signals: SignalPlan | None = None

@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 from scheduler.core.planner import Planner
 from scheduler.core.snapshot import Floats
 from scheduler.core.sorting import order_of
+from scheduler.lab.sitemaps import SimulatedSitemaps, SitemapQuality
 from scheduler.lab.truth import Ledger, Truth
 from scheduler.lab.worlds import Events, World
 from scheduler.one_thread import one_blas_thread
-from scheduler.records import ALL_ARMS, Outcome, ProbeResult, Verdict, make
+from scheduler.records import ALL_ARMS, Outcome, ProbeResult, Purpose, Verdict, make
 from scheduler.settings import PolicyName, Settings
 from scheduler.units import DAY
 
@@ -61,6 +62,7 @@ def run(
     policies: Sequence[PolicyName] = (),
     known_rates: bool = False,
     last_modified: bool = False,
+    sitemaps: SitemapQuality | None = None,
     progress: Callable[[float], None] | None = None,
     on_copies: Callable[[int, Events], None] | None = None,
 ) -> Run:
@@ -79,6 +81,8 @@ def run(
         world.known_rates(duration) if known_rates else None,
         last_modified,
     )
+    if sitemaps:
+        crawl.sitemaps = SimulatedSitemaps(world, sitemaps, settings.seed or 0, crawl.planner)
     pace = world.pace + crawl.planner.budget * len(crawl.arms)
     stages = math.ceil(duration * pace / max(_STAGE_EVENTS, 4 * world.pages))
     ends = np.linspace(0, duration, max(stages, 1) + 1)
@@ -136,6 +140,7 @@ class _SimulatedCrawl:
     ) -> None:
         self.arms = [_TrueCopies(world) for _ in range(len(policies) or 1)]
         self.shared_probes = 0
+        self.sitemaps: SimulatedSitemaps | None = None
         budget = budget_of(world, settings)
         ceiling = settings.ceiling(budget * len(self.arms))
         budget = min(budget, ceiling / len(self.arms))
@@ -176,14 +181,14 @@ class _SimulatedCrawl:
         planner, arms, times, offsets = self.planner, self.arms, self._times, self._offsets
         take, record, wake_at = planner.take, planner.record, planner.wake_at
         check_in, least_gap, dated = planner.hosts.check_in, self._least_gap, self._last_modified
-        changed, unchanged = Verdict.CHANGED, Verdict.UNCHANGED
+        changed, unchanged, read = Verdict.CHANGED, Verdict.UNCHANGED, Purpose.READ
         now = self._now
         while now < end:
             if now >= planner.replan_at:
                 self._replan(now)
             allowed = now
             for permit in take(now, 1):
-                page, host, index, _, _, _ = permit
+                page, host, index, purpose, _, _ = permit
                 check_in(host, now)
                 allowed = now + least_gap
                 if index == ALL_ARMS:
@@ -191,6 +196,10 @@ class _SimulatedCrawl:
                     record(permit, self._probe_all(page, now))
                     continue
                 arm = arms[index]
+                if purpose is read and self.sitemaps:
+                    arm.visits += 1
+                    self.sitemaps.read(index, page, now)
+                    continue
                 arm.pages.append(page)
                 arm.times.append(now)
                 if arm.stale_from[page] > now:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scheduler.core.planner import Planner
-from scheduler.records import Outcome, Purpose, Verdict
+from scheduler.records import Outcome, Purpose, ReadOutcome, Verdict
 from scheduler.settings import make_settings
 
 
@@ -25,7 +25,11 @@ def unchanged(visit):
     return Verdict.FIRST if visit.purpose is Purpose.FIRST else Verdict.UNCHANGED
 
 
-def drive(planner, end, answer=unchanged, start=0.0):
+def no_news(permit):
+    return ReadOutcome(permit.time)
+
+
+def drive(planner, end, answer=unchanged, start=0.0, read=no_news):
     now, visits = start, []
     while now < end:
         if now >= planner.replan_at:
@@ -33,7 +37,9 @@ def drive(planner, end, answer=unchanged, start=0.0):
         for visit in planner.take(now):
             visits.append(visit)
             planner.release(visit, now, took=0.0)
-            if visit.purpose is not Purpose.OTHER:
+            if visit.purpose is Purpose.READ:
+                planner.record_read(visit.arm, visit.page, read(visit))
+            elif visit.purpose is not Purpose.OTHER:
                 planner.record(visit, Outcome(answer(visit), now))
         now = max(now, min(planner.wake_at(now), planner.replan_at))
     return visits

@@ -109,13 +109,6 @@ def test_a_dropped_page_is_never_visited_again():
     assert {v.page for v in drive(planner, 20, start=3)} == {0, 1, 3, 4}
 
 
-def test_a_hastened_page_goes_next():
-    planner = make_planner(10, 1.0)
-    drive(planner, 12.5)
-    planner.hasten(8, 12.5)
-    assert drive(planner, 13.5, start=12.5)[0].page == 8
-
-
 def test_first_copies_get_their_turn_when_revisits_could_fill_every_connection():
     planner = make_planner(10, 1000.0)
     for page in planner.add_pages(np.full(5, planner.add_host()), np.ones(5)):

@@ -37,6 +37,10 @@ def mock(
     bulk: world_options.Bulk = None,
     spells: world_options.Spells = None,
     drift: world_options.Drift = None,
+    sitemap_recall: world_options.SitemapRecall = None,
+    sitemap_precision: world_options.SitemapPrecision = None,
+    sitemap_lie: world_options.SitemapLie = None,
+    sitemap_lie_after: world_options.SitemapLieAfter = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the world.")] = 0,
     validators: Annotated[
         str, flag("NAME", "none (the default), etag, last-modified or both.")
@@ -76,8 +80,11 @@ def mock(
     from scheduler.lab.mock import Habits, Mock
     from scheduler.lab.mock.habits import Validators
     from scheduler.lab.recipes import Defaults, choose_world
+    from scheduler.lab.sitemaps import SitemapQuality
     from scheduler.lab.worlds import Accelerated
 
+    lie_after = parsed_if_given("sitemap-lie-after", parse_duration, sitemap_lie_after)
+    sitemaps = SitemapQuality.of(sitemap_recall, sitemap_precision, sitemap_lie, lie_after)
     habits = Habits(
         validators=cast(Validators, validators),
         page_size=parsed("page-size", parse_size, page_size),
@@ -89,6 +96,7 @@ def mock(
         alternating=alternating,
         stuck_etag=stuck_etag,
         lying_dates=lying_dates,
+        sitemaps=sitemaps or SitemapQuality(),
         soft_404=soft_404,
         outages=outages,
         trouble_every=parsed("trouble-every", parse_duration, trouble_every),

@@ -51,6 +51,10 @@ def simulate(
     bulk: world_options.Bulk = None,
     spells: world_options.Spells = None,
     drift: world_options.Drift = None,
+    sitemap_recall: world_options.SitemapRecall = None,
+    sitemap_precision: world_options.SitemapPrecision = None,
+    sitemap_lie: world_options.SitemapLie = None,
+    sitemap_lie_after: world_options.SitemapLieAfter = None,
     duration: Annotated[
         str | None, flag("DURATION", "Virtual time. Default: 60 cycles, or the whole trace.")
     ] = None,
@@ -94,6 +98,10 @@ def simulate(
             bulk=bulk,
             spells=spells,
             drift=drift,
+            sitemap_recall=sitemap_recall,
+            sitemap_precision=sitemap_precision,
+            sitemap_lie=sitemap_lie,
+            sitemap_lie_after=sitemap_lie_after,
             duration=duration,
             warmup=warmup,
             seeds=seeds,

@@ -142,7 +142,8 @@ class Learner:
             yield rows[order_of_groups(evidence.page[rows])]
 
     def _learn_step(self, evidence: Evidence) -> Singles:
-        page, time, seconds, changed, _ = evidence
+        page, time, seconds, changed, _, vouched = evidence
+        prompted = vouched >= 0
         site, drift = self._sites.of_page[page], self._rates.drift
         gap = np.minimum(np.maximum(seconds / self.cycle, 1e-9), 1e9).astype(np.float32)
         held, redrawn = self._rates.stay_chances(page, site, gap)
@@ -152,7 +153,9 @@ class Learner:
         chance: Singles = 1 - np.exp(-own - expected)
 
         # Each visit shows a stretch of time without a change, one within which there was, or both.
-        quiet, within, dated = gap * ~changed, gap * changed, changed & (evidence.change_age >= 0)
+        # A visit that a signal prompted came because of the change, which its source has timed.
+        within = np.maximum(gap - np.fmax(vouched, 0) / self.cycle, 1e-9).astype("f") * changed
+        quiet, dated = gap - within, changed & ~prompted & (evidence.change_age >= 0)
         still, moved, bulk = gaps, gaps, expected.copy()
         if dated.any():
             age = np.where(dated, np.minimum(evidence.change_age, seconds), 0)
@@ -166,7 +169,8 @@ class Learner:
             bulk = self._edits.hazard(moved)
 
         # A page's first verdict says more about the prior than about any edit.
-        seen = self.seen[page]
+        # Prompted visits pick the pages that changed, and would make any change look like one.
+        seen = self.seen[page] & ~prompted
         news, calm = seen & changed, seen & (dated | ~changed)
         hazard = (own / gap * within + bulk)[news]
         bulk[news] += self._edits.learn(still.of(calm), moved.of(news), hazard)
@@ -177,7 +181,8 @@ class Learner:
             rows = log_likelihoods(quiet[part], within[part], dated[part], bulk[part])
             self._rates.learn(page[part], site[part], gap[part], rows)
         spared = np.exp(-np.where(dated, np.maximum(expected, bulk), bulk))
-        drift.score(gap, np.abs(changed - held * spared) + 1e-9, np.abs(changed - redrawn * spared))
+        if_held, if_redrawn = np.abs(changed - held * spared), np.abs(changed - redrawn * spared)
+        drift.score(gap, if_held + 1e-9, if_redrawn)
         self.seen[page] = self._outdated[page] = True
         return chance
 

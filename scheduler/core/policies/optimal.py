@@ -55,6 +55,8 @@ class _PosteriorDemand:
 class Optimal(Policy):
     """The policy that visits the pages whose visits are worth most, on all that is believed."""
 
+    heeds_signals = True
+
     def __init__(self, objective: Objective) -> None:
         super().__init__(objective)
         self.power = POWER[objective]

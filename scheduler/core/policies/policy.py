@@ -32,6 +32,7 @@ class Policy(ABC):
     """A rule for how often each page is visited, out of a given budget."""
 
     power = 1  # the threshold is a time, raised to this
+    heeds_signals = False  # only for a policy whose threshold is the worth of a visit
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective

@@ -43,7 +43,7 @@ class OptimalPoint(Policy):
 
     def learn(self, evidence: Evidence, pages: int, cycle: float) -> None:
         self._sums = grown(self._sums, pages, axis=1)
-        page, _, gap, changed, age = evidence
+        page, _, gap, changed, age, _ = evidence
         dated = changed & ~np.isnan(age)
         quiet = np.where(dated, np.clip(age, 0, gap), gap * ~changed)
         terms = (np.ones(len(page)), gap, changed, gap * (changed & ~dated), quiet)

@@ -1,13 +1,14 @@
 """How the mock's hosts and pages behave, and which of them have which habit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 import numpy as np
 
 from scheduler.errors import InputError
 from scheduler.lab import draws
+from scheduler.lab.sitemaps import SitemapQuality
 
 Validators = Literal["none", "etag", "last-modified", "both"]
 MAX_PAGE_SIZE = 10_000_000
@@ -26,6 +27,7 @@ class Habits:
     crawl_delay: float = 0.0  # announced in robots.txt
     rate_limit: float | None = None  # requests a second to a host, beyond which it answers 429
     errors: float = 0.0  # share of requests for pages that are answered 500
+    sitemaps: SitemapQuality = field(default_factory=SitemapQuality)
 
     # Shares of the pages.
     noise: float = 0.0  # differ in every reply, without having changed

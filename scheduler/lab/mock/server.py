@@ -117,8 +117,7 @@ class Mock:
     def edit(self, page: int) -> None:
         """Change a page now, on top of its world's changes."""
         now = self.now()
-        self.site.versions.catch_up(now)
-        self.site.versions.change(now, page)
+        self.site.edit(page, now)
         self._history.note_edit(now, page)
 
     def truth(self, since: float = 0.0, until: float = math.inf, *, blocks: int = 1) -> Truth:
@@ -167,7 +166,7 @@ class Mock:
     async def _keep_up(self) -> None:
         while True:
             await asyncio.sleep(1)
-            self.site.versions.catch_up(self.now())
+            self.site.catch_up(self.now())
             self._history.tidy(self.now())
 
     async def _handle(self, host: int, request: web.BaseRequest) -> web.Response:

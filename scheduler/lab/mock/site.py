@@ -13,10 +13,10 @@ import numpy as np
 from scheduler.lab.mock import pages
 from scheduler.lab.mock.habits import Habits, cast
 from scheduler.lab.mock.history import Versions
+from scheduler.lab.sitemaps import SITEMAP_URLS, DateMoves, SitemapQuality
 from scheduler.lab.worlds import World
 from scheduler.units import format_time
 
-SITEMAP_URLS = 50_000  # the protocol's limit for one file
 INDEX_LINKS = 1000
 _FROZEN_DATE = 315_532_800.0  # 1980
 _ROUTE = re.compile(r"/(pages/|index-|sitemap-)(0|[1-9][0-9]{0,8})\.(html|xml)")
@@ -43,7 +43,9 @@ class MockSite:
     def __init__(self, world: World, habits: Habits, seed: int) -> None:
         self.started_at = 0.0
         self.origins: list[str] = []
-        self.versions = Versions(world)
+        self.versions = self._lastmods = Versions(world)
+        if habits.sitemaps != SitemapQuality():
+            self._lastmods = Versions(DateMoves(world, habits.sitemaps, seed))
         self.noisy_pages = cast(habits.noise, world.pages, seed, "noise")
         self.alternating_pages = cast(habits.alternating, world.pages, seed, "alternating")
         self.stuck_hosts = cast(habits.stuck_etag, world.hosts, seed, "stuck")
@@ -57,8 +59,21 @@ class MockSite:
         self._turns: Counter[int] = Counter()
         self._paid_until = [-math.inf] * world.hosts
 
-    def answer(self, host: int, path: str, headers: Mapping[str, str], now: float) -> MockReply:
+    def catch_up(self, now: float) -> None:
         self.versions.catch_up(now)
+        self._lastmods.catch_up(now)
+
+    def edit(self, page: int, now: float) -> None:
+        """Change a page now, on top of its world's changes."""
+        self.catch_up(now)
+        self.versions.change(now, page)
+        quality = self._habits.sitemaps
+        flawed = self._lastmods is not self.versions
+        if flawed and quality.shows(now) and self._random.random() < quality.recall:
+            self._lastmods.change(now, page)
+
+    def answer(self, host: int, path: str, headers: Mapping[str, str], now: float) -> MockReply:
+        self.catch_up(now)
         route = _ROUTE.fullmatch(path)
         kind, number = (route[1] + route[3], int(route[2])) if route else (path, 0)
         exists = (
@@ -133,6 +148,12 @@ class MockSite:
             now if host in self.lying_hosts else self.versions.changed_at[page]
         )
 
+    def _lastmod(self, host: int, page: int, now: float) -> float:
+        if host in self.lying_hosts:
+            return self._date(host, page, now)
+        says_now = self._habits.sitemaps.says_now(now)
+        return self.started_at + (now if says_now else self._lastmods.changed_at[page])
+
     def _not_modified(self, host: int, page: int, asked: Mapping[str, str], now: float) -> bool:
         try:
             since = parsedate_to_datetime(asked["If-Modified-Since"]).timestamp()
@@ -169,7 +190,7 @@ class MockSite:
             root = "urlset"
             entries = [
                 f"<url><loc>{origin}{pages.path(page)}</loc>"
-                f"<lastmod>{format_time(self._date(host, page, now))}</lastmod></url>\n"
+                f"<lastmod>{format_time(self._lastmod(host, page, now))}</lastmod></url>\n"
                 for page in own[(part or 0) * SITEMAP_URLS :][:SITEMAP_URLS].tolist()
             ]
         if not entries:

@@ -9,9 +9,9 @@ from scheduler.lab import simulator
 from scheduler.settings import Settings
 
 
-def evidence(page=(), time=(), gap=(), changed=(), change_age=np.nan):
+def evidence(page=(), time=(), gap=(), changed=(), change_age=np.nan, quiet=np.nan):
     page = np.array(page, dtype=np.int64)
-    columns = zip((time, gap, changed, change_age), (float, float, bool, float), strict=True)
+    columns = zip((time, gap, changed, change_age, quiet), "dd?dd", strict=True)
     return Evidence(page, *(np.broadcast_to(x, page.shape).astype(kind) for x, kind in columns))
 
 
