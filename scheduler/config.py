@@ -19,6 +19,10 @@ DEFAULT_DATABASE = "recrawl.db"
 DEFAULT_FILE = "recrawl.toml"
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_JSON_EXAMPLES = {
+    "hosts": '{"a.org": {"delay": 5}}',
+    "rules": '[{"match": "*/news/*", "every": "1h"}]',
+}
 
 
 def database_target(db: str | None, config: str | None = None) -> str:
@@ -103,9 +107,9 @@ def _environment() -> Iterator[tuple[str, dict[str, Any]]]:
         if not (text := os.environ.get(variable)):
             continue
         try:
-            value = json.loads(text) if field == "hosts" else text
+            value = json.loads(text) if field in _JSON_EXAMPLES else text
         except ValueError:
-            raise InputError('RECRAWL_HOSTS should be JSON, like {"a.org": {"delay": 5}}') from None
+            raise InputError(f"{variable} should be JSON, like {_JSON_EXAMPLES[field]}") from None
         yield variable, {field: value}
 
 
@@ -144,6 +148,8 @@ def _tidy(layer: dict[str, Any], origin: str, fetching: bool) -> dict[str, Any]:
             layer[key] = plain_name(value)
     if "hosts" in layer:
         layer["hosts"] = _host_tables(layer["hosts"], prefix, fetching)
+    if "rules" in layer:
+        layer["rules"] = _rule_tables(layer["rules"], prefix)
     return layer
 
 
@@ -180,6 +186,24 @@ def _host_tables(tables: object, prefix: str, fetching: bool) -> dict[str, dict[
         except InputError:
             raise InputError(f"{prefix}hosts: {name!r} is not a host name") from None
         tidy[host] = tidy.get(host, {}) | table
+    return tidy
+
+
+def _rule_tables(tables: object, prefix: str) -> list[dict[str, Any]]:
+    from scheduler.setting_types import Rule
+
+    if not isinstance(tables, list | tuple) or not all(isinstance(t, Mapping) for t in tables):
+        raise InputError(f"{prefix}each rule needs a table of its own, headed [[rules]]")
+    tidy = [_with_plain_keys(table, f"{prefix}rules") for table in tables]
+    for number, table in enumerate(tidy, 1):
+        where = f"{prefix}rule {number}: "
+        for key in table.keys() & SETTINGS.keys() - Rule.model_fields.keys():
+            raise InputError(f"{where}{key} is not a key of a rule; move it above the first table")
+        _check_names(table, list(Rule.model_fields), where)
+        if "match" not in table:
+            raise InputError(f'{where}say which pages it is for, like match = "*/docs/*"')
+        if type(table.get("every")) is int:  # people mean seconds, minutes and hours alike
+            raise InputError(f'{where}every needs a unit, like "1h"')
     return tidy
 
 

@@ -179,6 +179,9 @@ class SettingTable:
     hosts: dict[str, kinds.HostSettings] = setting(
         {}, "", "Tables for [single hosts](#single-hosts)", "none", commands="", remembered=False
     )
+    rules: tuple[kinds.Rule, ...] = setting(
+        (), "", "[Rules](#rules) for any set of pages", "none", commands="", remembered=False
+    )
 
     keep_visits: kinds.Count = setting(
         100,

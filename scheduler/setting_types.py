@@ -2,13 +2,25 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    field_validator,
+)
 
+from scheduler.errors import InputError
+from scheduler.globs import Glob
 from scheduler.units import parse_duration, parse_rate, parse_size
+
+MAX_WEIGHT = 1e12
 
 PolicyName = Literal["uniform", "proportional", "optimal", "optimal-point", "nutch", "stormcrawler"]
 Objective = Literal["freshness", "age"]
@@ -39,6 +51,19 @@ def _duration_or_none(text: str) -> float:
     return math.inf if text.strip().lower() == "none" else parse_duration(text)
 
 
+def tidy_tags(given: Iterable[str]) -> tuple[str, ...]:
+    """Tags in one spelling and order. A text may hold several, parted by commas, `;` or `|`."""
+    tags = {" ".join(tag.lower().split()) for text in given for tag in re.split("[,;|]", text)}
+    for tag in tags:
+        if len(tag) > 100 or not tag.isprintable():
+            raise InputError(f"{tag[:30]!r} is not a tag; use up to 100 printable characters")
+    return tuple(sorted(tags - {""}))
+
+
+def _one_or_many(value: object) -> object:
+    return (value,) if isinstance(value, str) else value
+
+
 Duration = Annotated[float, Field(ge=0, allow_inf_nan=False), _from_text(parse_duration)]
 Span = Annotated[float, Field(gt=0, allow_inf_nan=False), _from_text(parse_duration)]
 Limit = Annotated[float, Field(gt=0), _from_text(_duration_or_none)]
@@ -49,28 +74,27 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0)]
 HeaderText = Annotated[str, Field(pattern=r"^[!-~][ -~]*$")]
 Secret = SecretStr
+Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT), BeforeValidator(_not_boolean)]
+UrlPattern = Annotated[str, AfterValidator(lambda text: Glob(text).pattern)]
+Tags = Annotated[tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(tidy_tags)]
 
 
-class HostSettings(BaseModel):
-    """One `[hosts."name"]` table of recrawl.toml. None of it is ever stored."""
+class PageSettings(BaseModel):
+    """How pages are fetched and compared, which a host's table and a rule can both say."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    delay: Duration | None = None
-    concurrency: Count | None = None
     compare: Compare | None = None
     select: tuple[str, ...] = ()  # CSS selectors of the content to compare
     exclude: tuple[str, ...] = ()  # CSS selectors of parts to leave out
     ignore: tuple[str, ...] = ()  # regular expressions of text to leave out
     watch: tuple[Watched, ...] = ()  # whose targets and alt texts count as content
-    headers: dict[str, SecretStr] = {}
-    username: str | None = None
-    password: SecretStr | None = None
+    render: bool = False  # fetch through a browser
 
     @field_validator("select", "exclude", "ignore", "watch", mode="before")
     @classmethod
-    def _one_or_many(cls, value: object) -> object:
-        return (value,) if isinstance(value, str) else value
+    def _several(cls, value: object) -> object:
+        return _one_or_many(value)
 
     @field_validator("ignore")
     @classmethod
@@ -81,3 +105,26 @@ class HostSettings(BaseModel):
             except re.error as error:
                 raise ValueError(f"{pattern!r} is not a regular expression ({error})") from None
         return patterns
+
+
+class HostSettings(PageSettings):
+    """One `[hosts."name"]` table of recrawl.toml. None of it is ever stored."""
+
+    delay: Duration | None = None
+    concurrency: Count | None = None
+    headers: dict[str, SecretStr] = {}
+    username: str | None = None
+    password: SecretStr | None = None
+
+
+class Rule(PageSettings):
+    """One `[[rules]]` table of recrawl.toml, for the pages whose URLs match its pattern."""
+
+    match: UrlPattern
+    every: Limit | None = None  # a sure interval; infinite lifts that of an earlier rule
+    weight: Weight | None = None
+    tags: Tags = ()
+
+
+class StoredRule(Rule):
+    """A rule that is kept in the crawl's database, and not in recrawl.toml."""

@@ -82,6 +82,12 @@ def origin_of(url: str) -> str:
     return url[: url.index("/", 8)]
 
 
+def as_in_urls(text: str) -> str:
+    """Stored URLs have spaces and all that is not ASCII percent-encoded."""
+    raw = text.encode(errors="replace")
+    return "".join(chr(byte) if 32 < byte < 127 else f"%{byte:02X}" for byte in raw)
+
+
 def without_password(text: str) -> str:
     """Any text, even a broken URL, made fit for a message."""
     before, _, after = text.rpartition("@")

@@ -9,7 +9,7 @@ from store.errors import UnusableDatabaseError
 
 # Oldest first. Listed here so that opening a current database need not import Alembic, which is
 # slow; a test compares the list with alembic/versions.
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 
 _OUR_TABLES = {"pages", "copies", "arms"}
 _MIGRATION_LOCK = 0x7265637261776C00  # "recrawl"

@@ -8,12 +8,12 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, select
 
 from store import counters
-from store.bulk import Bulk, bulk_insert, bulk_update
+from store.bulk import Bulk, bulk_insert, bulk_update, columns_of
 from store.database import Database
 from store.rows import CRAWL_ARM, NewPage, State
 from store.schema import copies, hosts, pages
@@ -27,11 +27,12 @@ _FIND_HOSTS = Bulk(
     [hosts.c.name],
     lambda batch, _: select(hosts.c.name, hosts.c.id).where(hosts.c.name.in_(select(batch))),
 )
+_VALUES = NewPage._fields[2:]  # all but the URL and its host
 _FIND_PAGES = Bulk(
     [pages.c.url],
-    lambda batch, _: select(
-        pages.c.url, pages.c.id, pages.c.weight, pages.c.private_ok, pages.c.lastmod
-    ).where(pages.c.url.in_(select(batch))),
+    lambda batch, _: select(*columns_of(pages, "url", "id", *_VALUES)).where(
+        pages.c.url.in_(select(batch))
+    ),
 )
 _FIND_COPIES = Bulk(
     [copies.c.arm, copies.c.page_id],
@@ -40,10 +41,8 @@ _FIND_COPIES = Bulk(
     ),
 )
 _INSERT_HOSTS = bulk_insert(hosts, "name", on_conflict="skip")
-_INSERT_PAGES = bulk_insert(
-    pages, "url", "host_id", "weight", "private_ok", "lastmod", "added_at", "revision"
-)
-_UPDATE_PAGES = bulk_update(pages, "weight", "private_ok", "lastmod", "revision")
+_INSERT_PAGES = bulk_insert(pages, "url", "host_id", *_VALUES, "added_at", "revision")
+_UPDATE_PAGES = bulk_update(pages, *_VALUES, "revision")
 _STAMP_PAGES = bulk_update(pages, "revision")
 _INSERT_COPIES = bulk_insert(copies, "arm", "page_id", "tracked", "state")
 _SET_TRACKED = bulk_update(copies, "tracked")
@@ -66,7 +65,7 @@ def add_pages(
 ) -> PagesAdded:
     """Track pages in the given arms. With `retrack=False`, removed pages stay removed.
 
-    A known page takes the weight and lastmod that are given, and `private_ok` if that is true.
+    A known page takes the values that are given, and `private_ok` if that is true.
     A long list is committed in parts, so check it first. Grouped by host, it is stored faster.
     """
     added = total = 0
@@ -98,15 +97,14 @@ def add_within(
     added = {page_id for _, page_id in missing + revived}
 
     edits = []
-    for url, page_id, weight, private_ok, lastmod in known:
+    for url, page_id, *values in known:
         page = wanted.pop(url)
-        values = (
-            page.weight if reweigh and page.weight is not None else weight,
-            private_ok or page.private_ok,
-            lastmod if page.lastmod is None else page.lastmod,
-        )
-        if page_id in added or values != (weight, private_ok, lastmod):
-            edits.append((page_id, *values, revision))
+        if not reweigh:
+            page = NewPage(url, page.host, None, page.private_ok, page.lastmod)
+        stored = NewPage(url, page.host, *values)
+        page = _added_again(stored, page)
+        if page_id in added or page != stored:
+            edits.append((page_id, *page[2:], revision))
     if not edits and not wanted:
         return 0
 
@@ -152,8 +150,8 @@ def _insert_pages(
 ) -> list[int]:
     ids = host_ids(connection, (page.host for page in new))
     rows = [
-        (url, ids[host], 1.0 if weight is None else weight, private_ok, lastmod, now, revision)
-        for url, host, weight, private_ok, lastmod in new
+        (url, ids[host], 1.0 if weight is None else weight, *rest, now, revision)
+        for url, host, weight, *rest in new
     ]
     _INSERT_PAGES.run(connection, rows)
     # Nothing else bears this revision yet.
@@ -181,13 +179,14 @@ def _without_repeats(new: Iterable[NewPage]) -> dict[str, NewPage]:
     by_url: dict[str, NewPage] = {}
     for page in new:
         if earlier := by_url.get(page.url):
-            page = page._replace(
-                weight=earlier.weight if page.weight is None else page.weight,
-                private_ok=earlier.private_ok or page.private_ok,
-                lastmod=earlier.lastmod if page.lastmod is None else page.lastmod,
-            )
+            page = _added_again(earlier, page)
         by_url[page.url] = page
     return by_url
+
+
+def _added_again(earlier: NewPage, later: NewPage) -> NewPage:
+    values: list[Any] = [b if b is not None else a for a, b in zip(earlier, later, strict=True)]
+    return NewPage(*values)._replace(private_ok=earlier.private_ok or later.private_ok)
 
 
 def _parts(items: Iterable[T]) -> Iterator[list[T]]:

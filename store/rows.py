@@ -33,6 +33,10 @@ class NewPage(NamedTuple):
     weight: float | None = None  # None: 1 for a new page, and no change for a known one
     private_ok: bool = True
     lastmod: float | None = None
+    # None leaves a known page's as it is; 0 or an empty text clears it.
+    every: float | None = None
+    tags: str | None = None
+    selector: str | None = None
 
 
 class Page(NamedTuple):
@@ -44,6 +48,9 @@ class Page(NamedTuple):
     weight: float
     private_ok: bool
     lastmod: float | None
+    every: float | None = None
+    tags: str | None = None
+    selector: str | None = None
 
 
 class Copy(NamedTuple):
@@ -93,6 +100,7 @@ class VisitRecord(NamedTuple):
     probe: bool
     version: Version | None
     event: str | None  # the kind; for "moved", `copy.detail` is the new URL
+    reason: str | None = None  # of a "gone" event, unless the server's answer is the reason
 
 
 class Move(NamedTuple):

@@ -81,6 +81,7 @@ sources = Table(
     Column("next_read", Double),
     Column("error", Text),
     Column("notes", Text),  # JSON
+    Column("scope", Text),  # JSON: which of the URLs that it lists are taken
 )
 
 pages = Table(
@@ -94,6 +95,10 @@ pages = Table(
     Column("lastmod", Double),  # the latest date that a source claimed for it
     Column("added_at", Double, nullable=False),
     Column("revision", BigInteger, nullable=False, index=True),  # how a run notices edits
+    # What the page was added with, which outranks the rules in the settings.
+    Column("every", Double),  # a sure interval
+    Column("tags", Text),  # joined by commas
+    Column("selector", Text),  # of the content to compare
 )
 
 experiments = Table(
@@ -187,6 +192,7 @@ events = Table(
     Column("kind", Text, nullable=False),  # added, changed, gone or moved
     Column("version", Integer),
     Column("moved_to", Text),
+    Column("reason", Text),  # why a page is gone; null where its server said so
 )
 
 # What an arm spent and measured in a stretch of time. All but the bounds add up, so old rows are

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import Any, Self, TypedDict, TypeVar, Unpack
@@ -59,6 +59,7 @@ class Options(TypedDict, total=False):
     compare: str | None
     allow_private: bool | None
     hosts: Mapping[str, Mapping[str, Any]] | None
+    rules: Sequence[Mapping[str, Any]] | None
     keep_visits: int | None
     keep_versions: int | None
     keep_events: int | None

@@ -37,6 +37,11 @@ Sources = Annotated[
         show_default=False,
     ),
 ]
+Urls = Annotated[list[str] | None, typer.Argument(metavar="URL...", show_default=False)]
+Host = Annotated[str | None, flag("HOST", "Only this host's pages.")]
+Match = Annotated[list[str] | None, flag("GLOB", "Only pages whose URL matches, like '*/docs/*'.")]
+Tag = Annotated[list[str] | None, flag("NAME", "Only pages with this tag.")]
+All = Annotated[bool, typer.Option("--all", help="Every page.")]
 AllowHost = Annotated[
     list[str] | None,
     flag("NAME", "A host name that the dashboard answers to, besides localhost and IP addresses."),

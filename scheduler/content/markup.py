@@ -12,6 +12,7 @@ from scheduler.content.main_content import ancestors, drop_code, find_content
 from scheduler.content.nesting import flat_text, is_pathological
 from scheduler.content.pieces import pieces
 from scheduler.errors import InputError
+from scheduler.setting_types import PageSettings
 from scheduler.settings import Settings
 
 _INDENT = "\x1f"  # a space that is not collapsed
@@ -88,11 +89,13 @@ def content_html(
 
 
 def check_selectors(settings: Settings) -> None:
-    """Refuse a `select` or `exclude` of any host that is not a CSS selector."""
-    for host, table in settings.hosts.items():
+    """Refuse a `select` or `exclude` of any host or rule that is not a CSS selector."""
+    tables: list[tuple[str, PageSettings]] = [(f"hosts.{n}.", t) for n, t in settings.hosts.items()]
+    tables += [(f"rule {number}: ", rule) for number, rule in enumerate(settings.rules, 1)]
+    for where, table in tables:
         for key, selectors in (("select", table.select), ("exclude", table.exclude)):
             for selector in selectors:
-                check_selector(selector, f"hosts.{host}.{key}")
+                check_selector(selector, where + key)
 
 
 def check_selector(selector: str, where: str) -> None:

@@ -13,8 +13,8 @@ from scheduler.content.decoding import Kind, as_utf8, decode, kind_of
 from scheduler.content.known_noise import mask_known_noise
 from scheduler.content.markup import MainHtml, content_html, html_text
 from scheduler.content.masks import Mask, Order, apply_masks, in_order
-from scheduler.setting_types import Watched
-from scheduler.settings import Compare, Settings
+from scheduler.rules import PageRules
+from scheduler.setting_types import Compare, Watched
 
 # Raise it whenever some body would be read differently. Stored copies are then read again.
 FINGERPRINT_VERSION = 2
@@ -33,10 +33,8 @@ class CompareRules(NamedTuple):
     watch: tuple[Watched, ...] = ()
 
     @classmethod
-    def for_host(cls, settings: Settings, host: str) -> "CompareRules":
-        table = settings.for_host(host)
-        compare = table.compare or settings.compare
-        return cls(compare, table.select, table.exclude, table.ignore, table.watch)
+    def of(cls, rules: PageRules) -> "CompareRules":
+        return cls(rules.compare, rules.select, rules.exclude, rules.ignore, rules.watch)
 
     def number(self) -> int:
         """Equal numbers mean comparable fingerprints. It fits a signed 64-bit column."""

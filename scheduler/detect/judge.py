@@ -14,6 +14,7 @@ from scheduler.detect.interface import HeldCopy, JudgeIO, Judgement
 from scheduler.detect.page_states import ENDED
 from scheduler.fetch.reply import Reply, Validators
 from scheduler.records import Verdict
+from scheduler.rules import RuleBook
 from scheduler.settings import Settings
 from store.rows import Copy, State, Version
 
@@ -27,9 +28,7 @@ class Judge:
     """Decides, for all the pages of a run, what each reply means for the copy that is held."""
 
     def __init__(self, settings: Settings) -> None:
-        by_host = {name: CompareRules.for_host(settings, name) for name in settings.hosts}
-        self._rules = {name: (rules, rules.number()) for name, rules in by_host.items()}
-        self._default_rules = (rules := CompareRules(settings.compare), rules.number())
+        self.rules = RuleBook(settings)
         self._recent_masks: deque[Mask] = deque(maxlen=MASKS_REMEMBERED)  # learnt on any host
         self._announced: set[tuple[int, int]] = set()  # arms and pages
 
@@ -107,7 +106,8 @@ class Judge:
         return True
 
     def _rules_for(self, held: HeldCopy) -> tuple[CompareRules, int]:
-        return self._rules.get(held.host.name, self._default_rules)
+        rules = CompareRules.of(self.rules.for_page(held.page))
+        return rules, rules.number()
 
     async def _compare(self, comparison: ReplyComparison) -> Judgement:
         """Judge a reply that has a good status: a move, the copy, a soft error, noise or news."""

@@ -105,7 +105,7 @@ def _build(
         settings, clock.now(), budget=0.0, cycle=DAY, policies=policies, last_probe=start.last_probe
     )
     hosts = HostTable(planner, clock, writer, settings)
-    schedule = Schedule(planner, clock, PageTable(arm_ids), hosts, membership)
+    schedule = Schedule(planner, clock, PageTable(arm_ids, judge.rules), hosts, membership)
     counts = RunCounts(arm_ids, clock.now())
 
     dispatcher = Dispatcher(schedule, settings, paused=lambda: writer.full)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import cast
 
 from scheduler.errors import InputError
-from scheduler.results.types import Change, ChangeKind
+from scheduler.results.types import Change, ChangeKind, GoneReason
 from store.database import Database
 from store.errors import TransientStoreError
 from store.reads.events import EventRow, events_after, last_event_id, newest_events
@@ -98,4 +98,5 @@ def _change(row: EventRow) -> Change:
         kind=cast(ChangeKind, row.kind),
         version=row.version,
         moved_to=row.moved_to,
+        reason=cast(GoneReason, row.reason or "http") if row.kind == "gone" else None,
     )

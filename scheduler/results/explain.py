@@ -12,6 +12,7 @@ from scheduler.records import Verdict
 from scheduler.results.pages import PageInfo, describe_page, look_up
 from scheduler.results.reasons import why_due
 from scheduler.results.values import finite, per_day
+from scheduler.rules import RuleBook
 from scheduler.settings import Settings
 from scheduler.units import format_time
 from store.bodies import read_version
@@ -100,7 +101,7 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
             for version in versions
         ],
         "ignored": describe.ignored(
-            CompareRules.for_host(settings, page.host), surroundings.notes, current
+            CompareRules.of(RuleBook(settings).for_page(page)), surroundings.notes, current
         ),
         "trust": dict(standings(surroundings.host_notes).items()),
     }

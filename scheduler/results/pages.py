@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator
 from typing import TypedDict
 
 from scheduler.errors import InputError
+from scheduler.results.selection import normal_host, normal_url
 from scheduler.results.values import finite, iso_time, per_day
-from scheduler.urls import BadUrlError, host_of, normalise, try_normalise, without_password
+from scheduler.urls import as_in_urls
 from store.bodies import read_version
 from store.database import Database
 from store.reads import pages as stored
@@ -85,10 +86,7 @@ def describe_page(page: PageRow) -> PageInfo:
 
 def look_up(db: Database, url: str) -> tuple[PageRow, Surroundings]:
     """The page that `add` would take this text for."""
-    try:
-        url = normalise(url)
-    except BadUrlError as error:
-        raise InputError(f"{without_password(url)[:200]!r} {error}") from None
+    url = normal_url(url)
     found = stored.find_page(db, url)
     if found is None:
         raise InputError(f"{url} is not in this crawl; `recrawl pages --search TEXT` finds pages")
@@ -132,15 +130,5 @@ def _filter(states: Collection[str], host: str | None, search: str | None) -> Pa
     for state in states:
         if state not in tuple(State):
             raise InputError(f"{state!r} is not a state; choose from {', '.join(State)}")
-    if host is not None:
-        url = try_normalise(host if "//" in host else f"https://{host}")
-        if url is None:
-            raise InputError(f"{without_password(host)!r} is not a host; write it like example.com")
-        host = host_of(url)
-    return PageFilter(states, host, search and _as_in_urls(search))
-
-
-def _as_in_urls(text: str) -> str:
-    """Stored URLs have spaces and all that is not ASCII percent-encoded."""
-    raw = text.encode(errors="replace")
-    return "".join(chr(byte) if 32 < byte < 127 else f"%{byte:02X}" for byte in raw)
+    host = None if host is None else normal_host(host)
+    return PageFilter(states, host, search and as_in_urls(search))

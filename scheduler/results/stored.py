@@ -1,7 +1,7 @@
 """From the names that a user gives to a crawl's database and settings. Every front starts here."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from scheduler.config import database_target, load_settings, worth_remembering
@@ -11,9 +11,10 @@ from store.facts import get_fact, set_fact
 from store.running import is_running
 
 if TYPE_CHECKING:
+    from scheduler.setting_types import StoredRule
     from scheduler.settings import Settings
 
-__all__ = ["Database", "StoredCrawl", "remembered_settings"]
+__all__ = ["Database", "StoredCrawl", "remembered_settings", "store_rules", "stored_rules"]
 
 
 class StoredCrawl:
@@ -68,7 +69,8 @@ class StoredCrawl:
 
     def settings(self, *, fetching: bool = False, **options: object) -> "Settings":
         """What a run would use, were it also given `options`."""
-        return self.settings_over(remembered_settings(self.db), fetching=fetching, **options)
+        settings = self.settings_over(remembered_settings(self.db), fetching=fetching, **options)
+        return settings.model_copy(update={"rules": settings.rules + stored_rules(self.db)})
 
     def settings_over(
         self, remembered: Mapping[str, Any], *, fetching: bool = False, **options: object
@@ -84,3 +86,20 @@ def remembered_settings(db: Database) -> Mapping[str, Any]:
     """What was chosen for the last run."""
     chosen: Mapping[str, Any] = get_fact(db, "settings", {})
     return chosen
+
+
+def stored_rules(db: Database) -> "tuple[StoredRule, ...]":
+    """The rules that are kept in the database. They follow, and so outrank, those of the file."""
+    from scheduler.setting_types import StoredRule
+
+    return tuple(StoredRule(**table) for table in get_fact(db, "rules", []))
+
+
+def store_rules(db: Database, tables: Iterable[Mapping[str, Any]]) -> None:
+    """Replace the stored rules with these, which are written as in the file."""
+    from scheduler.content.markup import check_selectors
+    from scheduler.settings import make_settings
+
+    plain = [dict(table) for table in tables]
+    check_selectors(make_settings({"rules": plain}))
+    set_fact(db, "rules", plain)

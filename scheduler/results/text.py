@@ -5,6 +5,7 @@ from scheduler.content.reading import CompareRules
 from scheduler.detect import describe
 from scheduler.errors import InputError
 from scheduler.results.pages import load_version, look_up
+from scheduler.rules import RuleBook
 from scheduler.settings import Settings
 from store.database import Database
 from store.reads.pages import PageRow, Surroundings
@@ -28,7 +29,7 @@ def text_of(
     version: Version, page: PageRow, surroundings: Surroundings, settings: Settings
 ) -> str | None:
     """What is compared: the whole body under `compare = "bytes"`, and None for a binary."""
-    rules = CompareRules.for_host(settings, page.host)
+    rules = CompareRules.of(RuleBook(settings).for_page(page))
     text = describe.compared_text(version, rules, surroundings.notes)
     return _decoded(version) if text is None else text
 

@@ -11,6 +11,7 @@ from typing import Literal, TypedDict
 from scheduler.units import format_time
 
 ChangeKind = Literal["added", "changed", "gone", "moved"]
+GoneReason = Literal["http", "unlisted", "removed", "noindex", "duplicate"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,6 +24,7 @@ class Change:
     kind: ChangeKind
     version: int | None = None  # the number of the stored version that the event brought
     moved_to: str | None = None
+    reason: GoneReason | None = None  # only in a `gone` event
 
     def to_json(self) -> dict[str, str | int | None]:
         return {
@@ -32,6 +34,7 @@ class Change:
             "kind": self.kind,
             "version": self.version,
             "moved_to": self.moved_to,
+            "reason": self.reason,
         }
 
 

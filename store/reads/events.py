@@ -18,6 +18,7 @@ class EventRow(NamedTuple):
     kind: str
     version: int | None
     moved_to: str | None
+    reason: str | None
 
 
 class FeedSlice(NamedTuple):
@@ -28,7 +29,7 @@ class FeedSlice(NamedTuple):
 
 
 _EVENTS = select(
-    events.c.id, events.c.time, pages.c.url, events.c.kind, events.c.version, events.c.moved_to
+    *(pages.c.url if name == "url" else events.c[name] for name in EventRow._fields)
 ).join_from(events, pages)
 
 

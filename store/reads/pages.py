@@ -1,13 +1,14 @@
 """Lists of pages, and one page with all that is kept of it."""
 
 from array import array
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, and_, exists, func, select
+from sqlalchemy import Select, and_, exists, func, select
 
 from store.bulk import among
 from store.database import Database
+from store.reads.matching import UrlFilter, conditions
 from store.rows import CRAWL_ARM
 from store.schema import copies, hosts, pages
 
@@ -47,6 +48,9 @@ class PageRow(NamedTuple):
     rate: float | None
     interval: float | None
     next_visit: float | None
+    every: float | None = None
+    tags: str | None = None
+    selector: str | None = None
 
 
 class PageFilter(NamedTuple):
@@ -55,6 +59,7 @@ class PageFilter(NamedTuple):
     states: Collection[str] = ()
     host: str | None = None
     search: str | None = None  # a part of the URL, in any letter case
+    urls: UrlFilter = UrlFilter()
 
 
 class Surroundings(NamedTuple):
@@ -72,7 +77,7 @@ _ROWS = select(
     pages.c.url,
     hosts.c.name,
     pages.c.weight,
-    *(copies.c[name] for name in PageRow._fields[4:]),
+    *((copies if name in copies.c else pages).c[name] for name in PageRow._fields[4:]),
 ).select_from(_PAGES.join(hosts))
 
 
@@ -87,6 +92,21 @@ def find_page(db: Database, url: str) -> tuple[PageRow, Surroundings] | None:
     return PageRow(*row[:width]), Surroundings(*row[width:])
 
 
+def rows_by_url(
+    db: Database, urls: Sequence[str], wanted: PageFilter | None = None
+) -> dict[str, PageRow]:
+    """Those of these pages that pass the filter; without one, removed pages too."""
+    query = _ROWS if wanted is None else _narrowed(db, _ROWS, wanted)
+    found = {}
+    with db.read() as connection:
+        for start in range(0, len(urls), _BATCH):
+            for row in connection.execute(
+                query.where(pages.c.url.in_(urls[start : start + _BATCH]))
+            ):
+                found[row.url] = PageRow(*row)
+    return found
+
+
 def has_copies(db: Database) -> bool:
     with db.read() as connection:
         return bool(connection.scalar(select(exists().where(TRACKED, copies.c.version > 0))))
@@ -94,7 +114,8 @@ def has_copies(db: Database) -> bool:
 
 def count_pages(db: Database, wanted: PageFilter) -> int:
     with db.read() as connection:
-        return int(connection.execute(_matching(func.count(), wanted)).scalar_one())
+        query = _narrowed(db, select(func.count()).select_from(_PAGES), wanted)
+        return int(connection.execute(query).scalar_one())
 
 
 def page_rows(
@@ -109,7 +130,8 @@ def page_rows(
     """Tracked pages, each once, even while a run moves them up and down the order."""
     key = SORT_COLUMNS[sort].desc() if descending else SORT_COLUMNS[sort].asc()
     order = [key] if sort in ("id", "url") else [key.nulls_last(), pages.c.id]
-    query = _matching(pages.c.id, wanted).order_by(*order).limit(limit).offset(offset)
+    query = _narrowed(db, select(pages.c.id).select_from(_PAGES), wanted)
+    query = query.order_by(*order).limit(limit).offset(offset)
     with db.read() as connection:
         ids = array("q", connection.scalars(query.execution_options(yield_per=10 * _BATCH)))
     for start in range(0, len(ids), _BATCH):
@@ -120,13 +142,13 @@ def page_rows(
         yield from (rows[page_id] for page_id in batch if page_id in rows)
 
 
-def _matching(column: ColumnElement[Any], wanted: PageFilter) -> Select[Any]:
-    query = select(column).select_from(_PAGES).where(copies.c.tracked)
+def _narrowed(db: Database, query: Select[Any], wanted: PageFilter) -> Select[Any]:
+    query = query.where(copies.c.tracked, *conditions(db, wanted.urls))
     if wanted.states:
         query = query.where(copies.c.state.in_(wanted.states))
     if wanted.host is not None:
-        host_id = select(hosts.c.id).where(hosts.c.name == wanted.host).scalar_subquery()
-        query = query.where(pages.c.host_id == host_id)
+        host_id = select(hosts.c.id).where(hosts.c.name == wanted.host).correlate(None)
+        query = query.where(pages.c.host_id == host_id.scalar_subquery())
     if wanted.search:
         query = query.where(pages.c.url.icontains(wanted.search, autoescape=True))
     return query

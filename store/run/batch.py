@@ -172,6 +172,7 @@ class WriteBatch:
                 record.event,
                 record.copy.version or None,
                 record.copy.detail if record.event == "moved" else None,
+                record.reason,
             )
             for event_id, record in enumerate(new, last_id - len(new) + 1)
         ]

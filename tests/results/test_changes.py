@@ -23,10 +23,10 @@ def test_the_feed_has_each_kind_of_event_and_resumes_after_an_id(story, cli):
     story.loses(B, "moved", C)
 
     assert [tuple(row.values()) for row in cli("changes").rows] == [
-        (1, "2023-11-14T22:13:20.000Z", A, "added", 1, None),
-        (2, "2023-11-14T22:15:20.000Z", A, "changed", 2, None),
-        (3, "2023-11-14T22:16:20.000Z", A, "gone", 2, None),
-        (4, "2023-11-14T22:17:20.000Z", B, "moved", None, C),
+        (1, "2023-11-14T22:13:20.000Z", A, "added", 1, None, None),
+        (2, "2023-11-14T22:15:20.000Z", A, "changed", 2, None, None),
+        (3, "2023-11-14T22:16:20.000Z", A, "gone", 2, None, "http"),
+        (4, "2023-11-14T22:17:20.000Z", B, "moved", None, C, None),
     ]
     assert ids(cli("changes", "--after", 2)) == [3, 4]
     assert ids(cli("changes", "--after", 0, "--limit", 1, "--follow")) == [1]

@@ -12,6 +12,7 @@ import numpy as np
 
 from scheduler.core.snapshot import Indexes
 from scheduler.live.schedule.packed_rows import PackedRows
+from scheduler.rules import RuleBook
 from store.rows import Copy, Page
 
 ABSENT = -1
@@ -20,7 +21,8 @@ ABSENT = -1
 class PageTable:
     """Each page's row and each arm's copy of it, by the planner's index."""
 
-    def __init__(self, arm_ids: Sequence[int]) -> None:
+    def __init__(self, arm_ids: Sequence[int], rules: RuleBook) -> None:
+        self.rules = rules
         self.arm_ids = arm_ids  # the database's, for each of the planner's arms
         self.page_ids = array("q")
         self._index = array("i")  # by page id

@@ -23,7 +23,7 @@ def test_adding_counts_new_and_known_pages(db):
 def test_a_new_page_loads_with_an_empty_copy(db):
     add_pages(db, [A], NOW)
     [row] = copy_rows(db)
-    assert row[loading.PAGE][1:] == (A.url, ensure_host(db, "a.test"), 1.0, False, None)
+    assert row[loading.PAGE][1:6] == (A.url, ensure_host(db, "a.test"), 1.0, False, None)
     assert row[loading.TRACKED]
     assert row[loading.COPY] == Copy()
     assert (row[loading.INTERVAL], row[loading.NEXT_VISIT]) == (None, None)

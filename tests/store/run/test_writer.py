@@ -37,7 +37,7 @@ def test_a_visit_is_stored_whole(db):
     assert rows(db, *visits.c) == [
         (0, page.id, 1, record.time, "first", None, None, 200, False, record.copy.seen_hash[:8])
     ]
-    assert rows(db, *events.c) == [(1, record.time, page.id, "added", 1, None)]
+    assert rows(db, *events.c) == [(1, record.time, page.id, "added", 1, None, None)]
 
 
 @pytest.mark.parametrize("count", [3, 341, 4500])

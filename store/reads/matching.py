@@ -1,0 +1,45 @@
+"""Finding pages by a pattern for their URLs, or by a tag. In a pattern, only `*` is special."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, case, false, func, literal, or_
+
+from store.database import Database
+from store.schema import pages
+
+
+class UrlFilter(NamedTuple):
+    """Takes in the pages that match any of its patterns and also have any of its tags."""
+
+    patterns: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    tagged: tuple[str, ...] = ()  # patterns whose pages have one of the tags through a rule
+
+
+def conditions(db: Database, wanted: UrlFilter) -> list[ColumnElement[bool]]:
+    found = [_matches_any(db, wanted.patterns)] if wanted.patterns else []
+    if wanted.tags:
+        own = literal(",") + func.coalesce(pages.c.tags, "") + ","
+        has = [own.contains(f",{tag},", autoescape=True) for tag in wanted.tags]
+        found.append(or_(*has, _matches_any(db, wanted.tagged)))
+    return found
+
+
+def weight_under(db: Database, weights: Sequence[tuple[str, float]]) -> ColumnElement[float]:
+    """A page's weight: that of the last of these patterns to match, or else its own."""
+    cases = [(_matches(db, pattern), weight) for pattern, weight in reversed(weights)]
+    return case(*cases, else_=pages.c.weight) if cases else pages.c.weight
+
+
+def _matches_any(db: Database, patterns: Sequence[str]) -> ColumnElement[bool]:
+    # SQLite refuses a chain of over a thousand ORs, but not so many cases.
+    cases = [(_matches(db, pattern), 1) for pattern in patterns]
+    return case(*cases, else_=0) == 1 if cases else false()
+
+
+def _matches(db: Database, pattern: str) -> ColumnElement[bool]:
+    if db.is_sqlite:  # whose LIKE ignores letter case
+        return pages.c.url.bool_op("GLOB")(re.sub(r"[?[]", r"[\g<0>]", pattern))
+    return pages.c.url.like(re.sub(r"[%_!]", r"!\g<0>", pattern).replace("*", "%"), escape="!")
