@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scheduler.actions.add import Added
+    from scheduler.actions.sync.mirror import Synced
     from scheduler.api.crawler import Crawler
     from scheduler.api.simulation import PolicyDifference, PolicyResult, Simulation, simulate
     from scheduler.api.theory import (
@@ -14,19 +15,22 @@ if TYPE_CHECKING:
         expected_age,
         expected_freshness,
     )
+    from scheduler.content.sections import Section
     from scheduler.errors import InputError, RecrawlError
     from scheduler.live.progress import Progress
-    from scheduler.results.types import Change, Status
+    from scheduler.results.types import Change, SectionChanges, Status
 else:
     # Imported on first use, so that `recrawl --help` waits for none of their libraries.
     _MODULES = {
         "actions.add": "Added",
+        "actions.sync.mirror": "Synced",
         "api.crawler": "Crawler",
         "api.simulation": "PolicyDifference PolicyResult Simulation simulate",
         "api.theory": "Allocation allocate estimate_rate expected_age expected_freshness",
+        "content.sections": "Section",
         "errors": "InputError RecrawlError",
         "live.progress": "Progress",
-        "results.types": "Change Status",
+        "results.types": "Change SectionChanges Status",
     }
 
     def __getattr__(name: str) -> object:
@@ -49,8 +53,11 @@ __all__ = [
     "PolicyResult",
     "Progress",
     "RecrawlError",
+    "Section",
+    "SectionChanges",
     "Simulation",
     "Status",
+    "Synced",
     "allocate",
     "estimate_rate",
     "expected_age",

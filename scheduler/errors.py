@@ -7,3 +7,7 @@ class RecrawlError(Exception):
 
 class InputError(RecrawlError, ValueError):
     """An option, a file or a database cannot be used as given."""
+
+
+class UnreadableError(InputError):
+    """A document is broken, or too costly to read."""

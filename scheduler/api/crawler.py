@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import threading
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
@@ -11,13 +13,16 @@ from scheduler.actions.add import Added, add
 from scheduler.actions.before_fetching import check_settings
 from scheduler.actions.remove import remove
 from scheduler.actions.run import run
+from scheduler.actions.sync.mirror import Synced, sync
 from scheduler.errors import InputError
 from scheduler.inputs.named_pages import read_sources
 from scheduler.live.progress import Progress
 from scheduler.live.threads import in_background
 from scheduler.results.changes import stream_changes
+from scheduler.results.documents import page_markdown
 from scheduler.results.errors import public_errors
 from scheduler.results.pages import stored_body
+from scheduler.results.sections import section_finder
 from scheduler.results.status import read_status
 from scheduler.results.stored import StoredCrawl
 from scheduler.results.text import compared_text
@@ -161,13 +166,34 @@ class Crawler:
             self._stop.set()
 
     async def changes(
-        self, *, after: int | None = None, follow: bool = False
+        self, *, after: int | None = None, follow: bool = False, sections: bool = False
     ) -> AsyncIterator[Change]:
-        """The change feed past the id `after`. With `follow`, it waits for more for ever."""
+        """The change feed past the id `after`. With `follow`, it waits for more for ever.
+
+        With `sections`, each change says which sections of its page it adds and removes.
+        """
         db = await _in_thread(lambda: self._crawl.db)
+        find = await _in_thread(lambda: section_finder(self._crawl)) if sections else None
         with public_errors():
             async for change in stream_changes(db, after=after, follow=follow):
-                yield change
+                yield await asyncio.to_thread(find, change) if find else change
+
+    async def sync(
+        self, directory: Source, *, format: str = "markdown", follow: bool = False
+    ) -> Synced:
+        """Mirror the crawl in a folder, as "markdown", "text" or "raw", and say what that took.
+
+        With `follow`, it keeps the folder in step until it is cancelled.
+        """
+        stop = threading.Event()
+        passes = sync(self._crawl, os.fspath(directory), format, follow=follow, stop=stop)
+        work = asyncio.ensure_future(in_background(lambda: deque(passes, maxlen=1)))
+        try:
+            with public_errors():
+                return (await asyncio.shield(work))[0]
+        finally:
+            stop.set()
+            await asyncio.wait([work])  # so that the folder is free once this returns
 
     async def status(self, *, since: Duration | None = None) -> Status:
         """What `recrawl status --json` prints."""
@@ -187,6 +213,11 @@ class Crawler:
         return await _in_thread(
             lambda: compared_text(crawl.db, url, crawl.settings(), version=version)
         )
+
+    async def markdown(self, url: str, *, version: int | None = None) -> str:
+        """The main content as Markdown, with nothing masked."""
+        crawl = self._crawl
+        return await _in_thread(lambda: page_markdown(crawl.db, url, crawl.settings(), version))
 
 
 def _flat(items: Iterable[Any]) -> list[Any]:

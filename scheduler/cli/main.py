@@ -23,6 +23,7 @@ _MODULES = (
     "reading.status",
     "reading.pages",
     "reading.changes",
+    "reading.sync",
     "reading.show",
     "reading.diff",
     "reading.explain",

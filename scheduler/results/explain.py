@@ -11,6 +11,7 @@ from scheduler.detect.trust import standings
 from scheduler.records import Verdict
 from scheduler.results.pages import PageInfo, describe_page, look_up
 from scheduler.results.reasons import why_due
+from scheduler.results.text import as_compared
 from scheduler.results.values import finite, per_day
 from scheduler.rules import RuleBook
 from scheduler.settings import Settings
@@ -68,6 +69,7 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
     visits, versions = read_history(db, page.id)
     current = read_version(db, CRAWL_ARM, page.id, page.version)
     run = get_fact(db, "run", {})
+    rules = CompareRules.of(RuleBook(settings).for_page(page))
     return {
         **describe_page(page),
         "rate": _rate(visits),
@@ -101,7 +103,7 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
             for version in versions
         ],
         "ignored": describe.ignored(
-            CompareRules.of(RuleBook(settings).for_page(page)), surroundings.notes, current
+            rules, surroundings.notes, current and as_compared(current, rules)
         ),
         "trust": dict(standings(surroundings.host_notes).items()),
     }

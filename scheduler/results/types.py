@@ -4,14 +4,28 @@ Each dictionary is equal to the JSON that the command prints: times are ISO 8601
 stands for what is unknown or infinite.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
+from scheduler.content.sections import Section
 from scheduler.units import format_time
 
 ChangeKind = Literal["added", "changed", "gone", "moved"]
 GoneReason = Literal["http", "unlisted", "removed", "noindex", "duplicate"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SectionChanges:
+    """What one event did to its page's sections. Those added and kept are all that it now has."""
+
+    added: tuple[Section, ...]
+    removed: tuple[str, ...]  # ids
+    kept: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        added = [asdict(section) | {"path": list(section.path)} for section in self.added]
+        return {"added": added, "removed": list(self.removed), "kept": list(self.kept)}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,8 +39,9 @@ class Change:
     version: int | None = None  # the number of the stored version that the event brought
     moved_to: str | None = None
     reason: GoneReason | None = None  # only in a `gone` event
+    sections: SectionChanges | None = None  # only where they were asked for
 
-    def to_json(self) -> dict[str, str | int | None]:
+    def to_json(self) -> dict[str, Any]:
         return {
             "id": self.id,
             "time": format_time(self.time.timestamp()),
@@ -35,7 +50,7 @@ class Change:
             "version": self.version,
             "moved_to": self.moved_to,
             "reason": self.reason,
-        }
+        } | ({"sections": self.sections.to_json()} if self.sections else {})
 
 
 class TimeSpan(TypedDict):

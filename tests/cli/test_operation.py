@@ -150,12 +150,12 @@ async def test_a_full_disk_stops_the_run_with_the_cause_and_the_next_run_goes_on
         resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
 
     noise = random.Random(3)
-    async with Site({f"/{number}": b"%PDF-" for number in range(10)}) as site:
+    async with Site({f"/{number}": b"GIF89a" for number in range(10)}) as site:
         cli("add", *site.urls())
         start("changes", "--follow")
         run = start(*RUN, preexec_fn=small_disk)
         await until(lambda: len(followed()) == 10, PATIENCE)
-        site.pages = dict.fromkeys(site.pages, lambda _: b"%PDF-" + noise.randbytes(50_000))
+        site.pages = dict.fromkeys(site.pages, lambda _: b"GIF89a" + noise.randbytes(50_000))
         assert await ended(run) == 1
         log = Path("run.err").read_text()
         assert "disk" in log.splitlines()[-1] and "Traceback" not in log

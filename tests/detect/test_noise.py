@@ -51,7 +51,7 @@ async def test_noise_is_learnt_before_any_event_and_a_digit_beside_it_still_coun
         lambda n: article(" ".join(random.Random(n).sample(WORDS, 40))),
         lambda n: f"<h1>Live</h1><p>Reading number {n}</p>",
         lambda n: (json.dumps({"value": n}), {"Content-Type": "application/json"}),
-        lambda n: (f"%PDF-{n}", {"Content-Type": "application/pdf"}),
+        lambda n: (f"GIF89a{n}", {"Content-Type": "image/gif"}),
     ],
 )
 async def test_content_that_differs_at_every_request_is_never_masked(page):

@@ -141,22 +141,22 @@ async def test_another_encoding_or_key_order_is_no_change_and_a_binary_goes_by_b
         body, content_type = next(spellings)
         return web.Response(body=body, headers={"Content-Type": content_type})
 
-    members, pdf = {"price": 5, "name": "crème", "tags": [1, 2]}, b"%PDF-1.7\n\xff 1"
+    members, image = {"price": 5, "name": "crème", "tags": [1, 2]}, b"GIF89a\n\xff 1"
     site = Site(
         {
             "/text": encoded,
             "/json": typed(
                 lambda: json.dumps(dict(random.sample([*members.items()], 3))), "application/json"
             ),
-            "/pdf": typed(lambda: pdf, "application/pdf"),
+            "/gif": typed(lambda: image, "image/gif"),
         }
     )
     async with site, crawling(site.urls(), **FAST) as crawler:
         await until_visits(site.urls(), 7)
         assert {(page["state"], page["changes"]) for page in pages().values()} == {("ok", 0)}
         assert await crawler.body(site.url("/text")) == text.encode("cp1252")
-        members["price"], pdf = 6, pdf + b" "
-        for path in ("/json", "/pdf"):
+        members["price"], image = 6, image + b" "
+        for path in ("/json", "/gif"):
             await until_events(crawler, site.url(path), "added", "changed")
 
 

@@ -7,6 +7,7 @@ import typer
 
 from scheduler.cli.options import Config, Db, Url, flag, stored_crawl
 from scheduler.cli.output import print_lines
+from scheduler.errors import InputError
 
 commands = typer.Typer()
 
@@ -15,17 +16,25 @@ commands = typer.Typer()
 def show(
     url: Url,
     text: Annotated[bool, typer.Option("--text", help="Print the text that is compared.")] = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print the main content as Markdown.")
+    ] = False,
     version: Annotated[int | None, flag("N", "A version that `explain` lists.")] = None,
     db: Db = None,
     config: Config = None,
 ) -> None:
     """Print a page's stored copy: byte for byte, unless to a terminal."""
+    from scheduler.results.documents import page_markdown
     from scheduler.results.pages import stored_body
     from scheduler.results.text import compared_text, decoded_body
 
+    if text and markdown:
+        raise InputError("--text and --markdown are two forms of the page; give one")
     with stored_crawl(db, config) as crawl:
         database = crawl.with_pages(or_removed=True)
-        if text:
+        if markdown:
+            content = page_markdown(database, url, crawl.settings(), version)
+        elif text:
             content = compared_text(database, url, crawl.settings(), version=version)
         elif sys.stdout.isatty():
             content = decoded_body(database, url, version=version)

@@ -1,0 +1,1 @@
+"""Keep a folder of files in step with the crawl."""

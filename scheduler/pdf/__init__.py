@@ -1,0 +1,1 @@
+"""The text of PDFs, read in child processes."""
