@@ -115,6 +115,7 @@ class HostSettings(PageSettings):
     headers: dict[str, SecretStr] = {}
     username: str | None = None
     password: SecretStr | None = None
+    ca_file: str | None = None  # the certificates to trust for this host, and no others
 
 
 class Rule(PageSettings):

@@ -4,7 +4,10 @@ import asyncio
 import time
 import urllib.request
 from base64 import b64encode
-from typing import NamedTuple
+from collections.abc import MutableMapping
+from functools import lru_cache
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from typing import Any, NamedTuple
 
 from yarl import URL
 
@@ -22,12 +25,20 @@ class Proxy(NamedTuple):
     url: URL  # without its password
     headers: dict[str, str]
 
+    def route(self, url: URL, headers: MutableMapping[str, str]) -> dict[str, Any]:
+        """aiohttp's arguments for a request through it. Its login must never enter a tunnel."""
+        if url.scheme == "https":
+            return {"proxy": self.url, "proxy_headers": self.headers}
+        headers.update(self.headers)
+        return {"proxy": self.url}
+
 
 class Proxies:
     """The proxies that the environment names at the start, which is false if there are none."""
 
     def __init__(self) -> None:
-        self._environment = named = urllib.request.getproxies_environment()
+        named = urllib.request.getproxies_environment()
+        self._exempt = named.get("no", "").lower().replace(",", " ").split()
         self._by_scheme = {
             scheme: _parse(named[key], key)
             for scheme in ("http", "https")
@@ -39,8 +50,7 @@ class Proxies:
         return bool(self._by_scheme)
 
     def for_url(self, url: URL) -> Proxy | None:
-        host = f"{url.raw_host}:{url.port}"
-        if urllib.request.proxy_bypass_environment(host, self._environment):  # type: ignore[attr-defined]
+        if any(_is_exempt(url, entry) for entry in self._exempt):
             return None
         return self._by_scheme.get(url.scheme)
 
@@ -60,6 +70,25 @@ class Proxies:
 
 def basic_authorization(user: str, password: str) -> str:
     return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
+
+
+def _is_exempt(url: URL, entry: str) -> bool:
+    """As curl reads an entry of no_proxy: a domain, an address or a range. It may have a port."""
+    host, entry = (url.raw_host or "").rstrip("."), entry.removesuffix(f":{url.port}")
+    if entry == "*":
+        return True
+    if address := _network(host):
+        network = _network(entry.replace("[", "").replace("]", ""))
+        return network is not None and address.network_address in network
+    return f".{host}".endswith("." + entry.removeprefix("*").strip("."))
+
+
+@lru_cache(maxsize=1024)
+def _network(text: str) -> IPv4Network | IPv6Network | None:
+    try:
+        return ip_network(text, strict=False)
+    except ValueError:
+        return None
 
 
 def _parse(text: str, key: str) -> Proxy:

@@ -9,6 +9,7 @@ import hmac
 import json
 import logging
 import random
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,12 +19,14 @@ import aiohttp
 from yarl import URL
 
 from scheduler.errors import InputError
+from scheduler.fetch.proxies import Proxies, basic_authorization
+from scheduler.fetch.tls import TrustedCertificates
 from scheduler.results.changes import POLL_INTERVAL, CursorPassedError, read_changes
 from scheduler.results.types import Change
 from scheduler.results.warnings import WEBHOOK_FACT
 from scheduler.settings import Settings
 from scheduler.units import format_duration, format_time
-from scheduler.urls import BadUrlError, split_credentials
+from scheduler.urls import BadUrlError, host_of, split_credentials
 from store.database import Database
 from store.errors import TransientStoreError
 from store.facts import get_fact, set_fact
@@ -34,16 +37,19 @@ LONGEST_BACKOFF = 300.0
 _LONGEST_RETRY_AFTER = 3600.0
 _SAVE_EVERY = 1.0  # seconds; after a crash, at most this much is sent again
 _SECRET_PREFIX = "whsec_"
+# Padded, or as long as a key of 16 bytes. Hexadecimal text is valid base64 too, by accident.
+_BARE_BASE64 = re.compile(r"(?![0-9a-fA-F]*$)(?:[A-Za-z0-9+/]+={1,2}|[A-Za-z0-9+/]{22,})")
 
 log = logging.getLogger("recrawl")
 
 
 class _Receiver(NamedTuple):
-    """Where the webhook's messages go, and the key that signs them."""
+    """Where the webhook's messages go, by which route, and the keys that sign them."""
 
     url: URL
     headers: dict[str, str]
-    key: bytes | None
+    route: dict[str, Any]  # aiohttp's own choice of a proxy would also send logins from ~/.netrc
+    keys: list[bytes]
 
 
 class _Message(NamedTuple):
@@ -83,12 +89,11 @@ async def start_cursor(db: Database) -> int:
 async def deliver_changes(db: Database, settings: Settings) -> None:
     """Runs until cancelled. Of several workers, only one may run it at a time."""
     receiver = _receiver(settings)
-    if receiver.key is None:
+    if not receiver.keys:
         log.warning("webhook: messages are not signed; set RECRAWL_WEBHOOK_SECRET to sign them")
     async with aiohttp.ClientSession(
         timeout=aiohttp.ClientTimeout(total=settings.timeout),
         cookie_jar=aiohttp.DummyCookieJar(),
-        trust_env=True,
     ) as session:
         while True:
             try:
@@ -138,15 +143,18 @@ class _Courier:
         self._after, self._error = message.cursor, None
 
     async def _post(self, message: _Message) -> _Refusal | None:
-        url, headers, key = self._receiver
+        url, headers, route, keys = self._receiver
         now = str(int(time.time()))
         headers = headers | {"webhook-id": message.id, "webhook-timestamp": now}
-        if key is not None:
-            digest = hmac.digest(key, f"{message.id}.{now}.".encode() + message.body, "sha256")
-            headers["webhook-signature"] = "v1," + base64.b64encode(digest).decode()
+        if keys:
+            signed = f"{message.id}.{now}.".encode() + message.body
+            headers["webhook-signature"] = " ".join(
+                "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+                for key in keys
+            )
         try:
             async with self._session.post(
-                url, data=message.body, headers=headers, allow_redirects=False
+                url, data=message.body, headers=headers, allow_redirects=False, **route
             ) as response:
                 status, retry_after = response.status, response.headers.get("Retry-After", "")
         except TimeoutError:
@@ -207,17 +215,30 @@ def _receiver(settings: Settings) -> _Receiver:
         raise InputError(f"the webhook {error}") from None
     headers = {"Content-Type": "application/json", "User-Agent": settings.user_agent}
     if credentials:
-        pair = ":".join(credentials).encode()
-        headers["Authorization"] = "Basic " + base64.b64encode(pair).decode()
+        headers["Authorization"] = basic_authorization(*credentials)
+    target = URL(url, encoded=True)
+    route = proxy.route(target, headers) if (proxy := Proxies().for_url(target)) else {}
+    route["ssl"] = TrustedCertificates(settings).for_host(host_of(url))
     secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
-    return _Receiver(URL(url, encoded=True), headers, _key(secret) if secret else None)
+    return _Receiver(target, headers, route, _keys(secret) if secret else [])
 
 
-def _key(secret: str) -> bytes:
+def _keys(secret: str) -> list[bytes]:
+    """Bare base64 has two readings, as text and as Standard Webhooks has it, so both sign."""
+    key = _from_base64(secret.removeprefix(_SECRET_PREFIX))
     if not secret.startswith(_SECRET_PREFIX):
-        return secret.encode(errors="surrogateescape")
-    encoded = secret.removeprefix(_SECRET_PREFIX).strip().rstrip("=")
-    with suppress(ValueError):
-        if key := base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True):
-            return key
-    raise InputError(f"the webhook's secret is not base64 after {_SECRET_PREFIX}; copy it again")
+        text = secret.encode(errors="surrogateescape")
+        return [text, key] if key and _BARE_BASE64.fullmatch(secret.strip()) else [text]
+    if not key:
+        raise InputError(
+            f"the webhook's secret is not base64 after {_SECRET_PREFIX}; copy it again"
+        )
+    return [key]
+
+
+def _from_base64(text: str) -> bytes:
+    text = text.strip().rstrip("=")
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        return b""

@@ -19,6 +19,7 @@ from store.facts import get_fact
 from store.run.retention import Retention
 from store.running import run_lock
 from tests.notify.receiver import SECRET, Receiver
+from tests.raw_server import Proxy
 from tests.site import until
 from tests.story import A, html
 
@@ -145,3 +146,52 @@ def test_what_can_never_work_is_refused_without_repeating_it(url, secret):
     with pytest.raises(InputError, match="the webhook") as refused:
         check_webhook(Settings(webhook=url, webhook_secret=secret))
     assert "tok3n" not in str(refused.value)
+
+
+async def one_post(story, receiver, secret=SECRET):
+    async with delivering(story.db, receiver.url, secret):
+        change(story, 1)
+        await until(lambda: receiver.accepted)
+    return receiver.accepted[0]
+
+
+@pytest.mark.parametrize("through_proxy", [False, True])
+async def test_no_login_is_taken_from_netrc(
+    local_story, receiver, tmp_path, monkeypatch, through_proxy
+):
+    netrc = tmp_path / ".netrc"
+    netrc.write_text("machine 127.0.0.1 login me password hunter2\ndefault login a password b\n")
+    netrc.chmod(0o600)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("NETRC", str(netrc))
+    async with Proxy() as proxy:
+        if through_proxy:
+            monkeypatch.setenv("http_proxy", f"http://{proxy.host}")
+        post = await one_post(local_story, receiver)
+    assert "Authorization" not in post.headers
+    assert [b"Authorization" in head for head in proxy.heads] == [False] * through_proxy
+
+
+@pytest.mark.parametrize(("no_proxy", "logins"), [("", [True]), ("127.0.0.0/8", [])])
+async def test_the_crawls_proxy_rules_apply(local_story, receiver, monkeypatch, no_proxy, logins):
+    async with Proxy() as proxy:
+        monkeypatch.setenv("ALL_PROXY", f"ann:pw@{proxy.host}")
+        monkeypatch.setenv("no_proxy", no_proxy)
+        post = await one_post(local_story, receiver)
+    assert [b"Proxy-Authorization: Basic YW5uOnB3" in head for head in proxy.heads] == logins
+    assert "Proxy-Authorization" not in post.headers
+
+
+async def test_a_bare_base64_secret_signs_as_text_and_as_a_key(local_story, receiver):
+    secret = SECRET.removeprefix("whsec_")
+    post = await one_post(local_story, receiver, secret=secret)
+    signatures = post.headers["webhook-signature"].split(" ")
+    for key, signature in zip((secret.encode(), secret), signatures, strict=True):
+        assert Webhook(key).verify(post.body, post.headers | {"webhook-signature": signature})
+
+
+@pytest.mark.parametrize("secret", ["mysecret", "0123456789abcdef" * 4])
+async def test_a_word_or_a_hexadecimal_secret_signs_once(local_story, receiver, secret):
+    post = await one_post(local_story, receiver, secret=secret)
+    assert " " not in post.headers["webhook-signature"]
+    assert Webhook(secret.encode()).verify(post.body, post.headers)
