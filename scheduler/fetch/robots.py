@@ -1,11 +1,9 @@
 """robots.txt, after RFC 9309."""
 
 import re
-from functools import lru_cache
 from itertools import compress
-from urllib.parse import quote, unquote_to_bytes
-
-from protego import Protego
+from string import ascii_letters, digits
+from urllib.parse import quote
 
 from scheduler.inputs.text_files import encoding_of
 
@@ -18,25 +16,19 @@ _AGENT = {"useragent", "usegagent"}
 _ALLOW = {"allow"}
 _DISALLOW = {"disallow", "dissallow", "dissalow", "disalow", "desallow", "diasllow", "disallaw"}
 _SITEMAP = {"sitemap", "sitemaps"}
-_MANY_RULES = 200  # parsing more at a visit could stall the event loop
-_NOT_LITERAL = re.compile(rb"[*$]|%.?|index\.html$")  # Protego lets "/a/index.html" allow "/a/"
+_UNRESERVED = frozenset(ascii_letters + digits + "-._~")
+# The delimiters of a path and a query differ from their escapes. No other character does.
+_TO_RESPELL = re.compile(r"%[0-9A-Fa-f]{2}|[^\w.~/?&=;+-]", re.ASCII)
 
 
 class Rules:
-    """What one robots.txt asks of one crawler. `sitemaps` are as written, so maybe relative.
+    """What one robots.txt asks of one crawler. `sitemaps` are as written, so maybe relative."""
 
-    Protego matches the paths. The groups are picked here, because it takes "re" for a name of
-    "recrawl", lets unknown lines split a group, and keeps the rules of every other crawler.
-
-    A parsed rule takes 400 bytes, too much for ten thousand hosts. So a short file is kept as
-    text, and Protego is given only the rules whose literal part occurs in the URL.
-    """
-
-    __slots__ = ("_lines", "_literals", "_matcher", "crawl_delay", "sitemaps")
+    __slots__ = ("_allows", "_literals", "_patterns", "crawl_delay", "sitemaps")
 
     def __init__(self, body: bytes, user_agent: str) -> None:
         token = product_token(user_agent)
-        rules: dict[str, list[str]] = {}
+        rules: dict[str, set[tuple[int, bool, str]]] = {}  # length as written, allows, pattern
         delays: dict[str, float] = {}
         sitemaps: dict[str, None] = {}
         group: set[str] = set()  # which of our token and * the current group names
@@ -52,11 +44,11 @@ class Rules:
                 if name := _addressee(value, token):
                     group.add(name)
                     latest.add(name)
-                    rules.setdefault(name, [])
+                    rules.setdefault(name, set())
             elif field in _ALLOW or field in _DISALLOW:
                 in_rules = True
                 for name in group if value else ():
-                    rules[name].append(f"{'allow' if field in _ALLOW else 'disallow'}: {value}")
+                    rules[name].add((len(value), field in _ALLOW, value))
             elif field == "crawldelay":
                 after_delay = True
                 if match := re.fullmatch(r"([0-9]{1,12}(?:[.,][0-9]*)?|\.[0-9]+) ?s?", value):
@@ -67,32 +59,64 @@ class Rules:
         ours = token if token in rules else "*"
         self.crawl_delay: float | None = delays.get(ours)
         self.sitemaps: tuple[str, ...] = tuple(sitemaps)
-        lines = rules.get(ours, [])
-        if not any(line.startswith("disallow") for line in lines):
-            lines = []
-        self._matcher = _parse(tuple(lines)) if len(lines) > _MANY_RULES else None
-        self._lines = () if self._matcher else tuple(lines)
-        self._literals = tuple(_longest_literal(line.partition(" ")[2]) for line in self._lines)
+        written = rules.get(ours, set())
+        # As with the search engines, to allow a folder's index.html is to allow the folder's URL.
+        indexes = [path for _, allows, path in written if allows and path.endswith("/index.html")]
+        folders = [path.removesuffix("index.html") + "$" for path in indexes]
+        written |= {(len(path), True, path) for path in folders}
+        # The longest rule wins, and of two equally long ones, the one that allows (2.2.2).
+        ranked = sorted(written, reverse=True)
+        self._allows = bytes(allows for _, allows, _ in ranked)
+        self._patterns = tuple(_pattern(path) for _, _, path in ranked)
+        self._literals = tuple(max(p.rstrip("$").split("*"), key=len) for p in self._patterns)
 
     def allows(self, url: str) -> bool:
-        if self._matcher:
-            return self._matcher.can_fetch(url, "*")
-        if not self._lines:
+        if not self._patterns:
             return True
-        decoded = unquote_to_bytes(url)
-        lines = tuple(compress(self._lines, [literal in decoded for literal in self._literals]))
-        return not lines or _parse_once(lines).can_fetch(url, "*")
+        path = _respelt("/" + "".join(url.split("/", 3)[3:]))
+        with_slashes = _slashes_in_query(path)
+        # Most rules are ruled out by a part that the URL lacks, which is far quicker to test.
+        possible = map(f"{path} {with_slashes}".__contains__, self._literals)
+        for index in compress(range(len(self._patterns)), possible):
+            pattern = self._patterns[index]
+            if _matches(pattern, with_slashes if "?" in pattern else path):
+                return bool(self._allows[index]) or path == "/robots.txt"
+        return True
 
 
-def _longest_literal(pattern: str) -> bytes:
-    return max(_NOT_LITERAL.split(unquote_to_bytes(pattern)), key=len)
+def _respelt(text: str) -> str:
+    """One spelling for all that 2.2.2 holds equal, in which `*` and `$` are escaped."""
+
+    def respell(match: re.Match[str]) -> str:
+        if len(match[0]) == 1:
+            return quote(match[0], safe="", errors="surrogateescape")
+        character = chr(int(match[0][1:], 16))
+        return character if character in _UNRESERVED else match[0].upper()
+
+    return _TO_RESPELL.sub(respell, text)
 
 
-def _parse(lines: tuple[str, ...]) -> Protego:
-    return Protego.parse("\n".join(["user-agent: *", *lines]))
+def _slashes_in_query(text: str) -> str:
+    """A slash delimits nothing there, so `?to=a/b` is `?to=a%2Fb`."""
+    path, mark, query = text.partition("?")
+    return path + mark + query.replace("%2F", "/")
 
 
-_parse_once = lru_cache(maxsize=512)(_parse)
+def _pattern(written: str) -> str:
+    parts = re.split(r"\*+", written.removesuffix("$"))
+    return _slashes_in_query("*".join(map(_respelt, parts))) + "$" * written.endswith("$")
+
+
+def _matches(pattern: str, path: str) -> bool:
+    """Each part is taken at its first place, so many wildcards cost no backtracking."""
+    first, *others = pattern.split("*")
+    path += "$"
+    position = len(first) if path.startswith(first) else -1
+    for part in others:
+        if position < 0 or (position := path.find(part, position)) < 0:
+            return False
+        position += len(part)
+    return position >= 0
 
 
 def product_token(user_agent: str) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 from random import Random
 
 import pytest
@@ -74,35 +75,54 @@ def test_a_rule_that_the_size_limit_cuts_is_left_out():
     assert not Rules(start + b"\nAllow: /a-long-path\n", "recrawl").allows("http://a/admin")
 
 
-def test_a_short_file_answers_as_when_all_its_rules_are_parsed():
-    random = Random(0)
-    parts = [
-        "/",
-        "/",
-        "a",
-        "b",
-        "%61",
-        "%2F",
-        "%2f",
-        "?",
-        "=",
-        "%3D",
-        "ツ",
-        "%E3%83%84",
-        "index.html",
-    ]
-    padding = "".join(f"Disallow: /unused-{n}\n" for n in range(201))
-    verdicts = []
+@pytest.mark.parametrize(
+    ("rules", "path", "allowed"),
+    [
+        ("Disallow: /private/\nAllow: /*?page=", "/private/a?page=2", False),
+        ("Disallow: /priv/\nAllow: /*?page=", "/priv/a?page=2", True),
+        ("Allow: /private/\nDisallow: /*?a=1&b", "/private/?a=1&b", True),
+        ("Disallow: /*?", "/what%3F", True),
+        ("Disallow: /*?", "/what?", False),
+        ("Disallow: /*%3F", "/what?", True),
+        ("Disallow: /*%3f", "/what%3F", False),
+        ("Disallow: /*&sort=", "/a?q=x%26sort%3D", True),
+        ("Disallow: /a/b", "/a%2Fb", True),
+        ("Disallow: /a?to=https://b", "/a?to=https%3A%2F%2Fb", False),
+        ("Disallow: /a?to=https%3A%2F%2Fb", "/a?to=https://b", False),
+        ("Disallow: /a-%2A.html", "/a-*.html", False),
+        ("Disallow: /a-%2A.html", "/a-b.html", True),
+        ("Disallow: /a-%24", "/a-$", False),
+        ("Disallow: /a$", "/a$", True),
+        ("Disallow: /a$b", "/a$b", False),
+        ("Disallow: /~ann", "/%7eann", False),
+        ("Disallow: /" + "*a" * 200 + "b$", "/" + "a" * 2000, True),
+    ],
+)
+def test_the_longest_rule_as_it_is_written_wins(rules, path, allowed):
+    assert Rules(f"User-agent: *\n{rules}".encode(), "recrawl").allows(f"http://a{path}") is allowed
+
+
+def test_random_rules_match_as_regular_expressions_would():
+    random, parts, verdicts = Random(0), ["/", "/", "a", "b", "ab", "?", "=", "&", "%3F"], []
     for _ in range(300):
-        body = "User-agent: *\n" + "".join(
-            f"{random.choice(['Allow', 'Disallow', 'Disallow'])}: {random.choice('/*')}"
-            f"{''.join(random.choices([*parts, '*', '*', '$', '%2A'], k=random.randrange(4)))}\n"
+        rules = [
+            (
+                random.choice("/*")
+                + "".join(random.choices([*parts, "*", "*"], k=random.randrange(4)))
+                + random.choice(["", "", "$"]),
+                random.random() < 0.3,
+            )
             for _ in range(4)
-        )
-        short, whole = (Rules(text.encode(), "recrawl") for text in (body, body + padding))
+        ]
+        lines = "".join(f"{'Allow' if allows else 'Disallow'}: {text}\n" for text, allows in rules)
+        parsed = Rules(f"User-agent: *\n{lines}".encode(), "recrawl")
         for _ in range(40):
-            path = "".join(random.choices([*parts, "*", "$"], k=random.randrange(5)))
-            url = try_normalise(f"http://a.example/{path}")
-            verdicts.append(short.allows(url))
-            assert verdicts[-1] == whole.allows(url), (body, url)
+            path = "/" + "".join(random.choices(parts, k=random.randrange(6)))
+            matching = [
+                (len(text), allows)
+                for text, allows in rules
+                if re.match(text.replace("?", "[?]").replace("*", ".*"), path)
+            ]
+            verdicts.append(parsed.allows(f"http://a.example{path}"))
+            assert verdicts[-1] == max(matching, default=(0, True))[1], (lines, path)
     assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
