@@ -3,6 +3,7 @@
 import re
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import unquote
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
@@ -10,6 +11,8 @@ from sqlalchemy.exc import ArgumentError
 from store.errors import UnusableDatabaseError
 
 _SCHEME = re.compile(r"[A-Za-z][\w+]+://")
+_HOST_LIST = re.compile(r"(?i)(postgres[\w+]*://(?:[^/]*@)?)([^/?@]*[,%][^/?@]*)((?:[/?].*)?)")
+_HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::(\d*))?")
 _FORMS = "give a file, or a URL like postgresql://user@host/name"
 
 
@@ -20,7 +23,7 @@ def parse_target(target: str) -> URL:
             raise UnusableDatabaseError(f"the database's name is not a valid URL; {_FORMS}")
         return _file_url(target)
     try:
-        url = make_url(target)
+        url = _with_hosts_in_query(target) or make_url(target)
     except (ArgumentError, ValueError):
         # Not quoted, since it may hold a password.
         raise UnusableDatabaseError(f"the database's name is not a valid URL; {_FORMS}") from None
@@ -43,7 +46,23 @@ def display_name(target: str, url: URL) -> str:
     if url.get_backend_name() == "sqlite":
         return target
     bare = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
-    return bare.render_as_string()
+    listed = _HOST_LIST.fullmatch(target)
+    return f"postgresql://{listed[2]}/{url.database or ''}" if listed else bare.render_as_string()
+
+
+def _with_hosts_in_query(target: str) -> URL | None:
+    """libpq takes a list of hosts, or a socket's escaped folder, where SQLAlchemy takes a name."""
+    if (listed := _HOST_LIST.fullmatch(target)) is None:
+        return None
+    hosts, ports = [], []
+    for text in listed[2].split(","):
+        if (host := _HOST.fullmatch(text)) is None:
+            raise ValueError("not a host")
+        hosts.append(unquote(host[1] or host[2] or ""))
+        ports.append(host[3] or "")
+    url = make_url(listed[1] + listed[3])
+    given = {"host": ",".join(hosts)} | ({"port": ",".join(ports)} if any(ports) else {})
+    return url.set(query={**given, **url.query})
 
 
 def _file_url(name: str) -> URL:
