@@ -2,10 +2,13 @@
 
 import difflib
 import json
+import logging
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -95,9 +98,18 @@ def _read_file(config: str | None) -> tuple[str, dict[str, Any]]:
     try:
         return name, _with_plain_keys(tomllib.loads(text), name)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f'{name} is not valid TOML: {error}; write settings like budget = "5000/day"'
-        ) from None
+        remedy = _odd_character(text, str(error)) or 'write settings like budget = "5000/day"'
+        raise InputError(f"{name} is not valid TOML: {error}; {remedy}") from None
+
+
+def _odd_character(text: str, error: str) -> str | None:
+    """Text that was pasted from a page brings spaces and quotes that only look like TOML's."""
+    if place := re.search(r"at line (\d+), column (\d+)", error):
+        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not character.isascii():
+            name = unicodedata.name(character, "character").lower()
+            return f"that is a {name} (U+{ord(character):04X}), so type it again or delete it"
+    return None
 
 
 def _environment() -> Iterator[tuple[str, dict[str, Any]]]:
@@ -148,6 +160,9 @@ def _tidy(layer: dict[str, Any], origin: str, fetching: bool) -> dict[str, Any]:
             layer[key] = plain_name(value)
     if "hosts" in layer:
         layer["hosts"] = _host_tables(layer["hosts"], prefix, fetching)
+        for table in layer["hosts"].values():
+            if isinstance(file := table.get("ca_file"), str | Path):  # as `db`, beside the file
+                table["ca_file"] = str(Path(origin).parent / os.path.expanduser(file))  # noqa: PTH111
     if "rules" in layer:
         layer["rules"] = _rule_tables(layer["rules"], prefix)
     return layer
@@ -182,11 +197,23 @@ def _host_tables(tables: object, prefix: str, fetching: bool) -> dict[str, dict[
         _check_names(table, list(HostSettings.model_fields), f"{prefix}hosts.{name}.")
         _fill_secrets(table, ("headers", "username", "password"), f"{prefix}hosts: ", fetching)
         try:
-            host = host_of(normalise(name if "//" in name else f"https://{name}"))
+            url = normalise(name if "//" in name else f"https://{name.strip()}")
         except InputError:
             raise InputError(f"{prefix}hosts: {name!r} is not a host name") from None
+        host = host_of(url)
+        if fetching and not url.endswith(f"{host}/"):
+            _warn_of_path(prefix, url.partition("//")[2], host)
         tidy[host] = tidy.get(host, {}) | table
     return tidy
+
+
+@cache  # a run reads its settings more than once
+def _warn_of_path(prefix: str, name: str, host: str) -> None:
+    logging.getLogger("recrawl").warning(
+        '%s[hosts."%s"] covers the whole host %s, whatever the path; '
+        'for a part of it, use [[rules]] with match = "*://%s*"',
+        *(prefix, name, host, name.rstrip("*")),
+    )
 
 
 def _rule_tables(tables: object, prefix: str) -> list[dict[str, Any]]:

@@ -152,3 +152,31 @@ def test_a_port_to_serve_on_needs_no_quotes():
 def test_a_named_file_must_exist():
     with pytest.raises(InputError, match=r"other\.toml"):
         load_settings({}, "other.toml")
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ('budget =\u00a0 "12/day"', "no-break space"),
+        ('\u00a0budget = "12/day"', "no-break space"),
+        ('budget = "12/day"\u202f', "narrow no-break space"),
+        ("budget = “12/day”", "left double quotation mark"),
+    ],
+)
+def test_a_character_that_only_looks_right_is_named(tmp_path, line, name):
+    (tmp_path / "recrawl.toml").write_text(f"# ours\n{line}")
+    with pytest.raises(InputError, match=f"line 2, .* a {name} "):
+        load_settings({})
+
+
+def test_a_host_table_with_a_path_warns_once_that_it_covers_the_host(tmp_path, caplog):
+    tables = '[hosts."paths.test/docs/"]\ndelay = 3\n[hosts."https://bare.test/"]\ndelay = 4\n'
+    (tmp_path / "recrawl.toml").write_text(tables)
+    assert (
+        load_settings({}).hosts.keys()
+        == load_settings({}).hosts.keys()
+        == {"paths.test", "bare.test"}
+    )
+    (warning,) = caplog.messages
+    assert "whole host paths.test" in warning
+    assert '[[rules]] with match = "*://paths.test/docs/*"' in warning

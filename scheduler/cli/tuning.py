@@ -8,18 +8,20 @@ import gc
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _HANDOVER = 0.0002
 _FROZEN_BY_PYTHON, _MANY_OBJECTS, _MOST_FREEZES = 5000, 20_000, 20
 # Above the swing of the requests in flight and the writer's queue, whose objects need no collector.
 _THRESHOLDS = (5000, 2, 2)
+_OPEN_FILES = 10_240  # the most that macOS grants
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 @contextmanager
 def tuned_process() -> Iterator[None]:
     _tune_allocator()
+    _allow_more_files()
     with _quick_handovers(), _short_collections():
         yield
 
@@ -30,6 +32,18 @@ def _tune_allocator() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, 8_000_000)
         mallopt(_M_MMAP_THRESHOLD, 900_000)
+
+
+def _allow_more_files() -> None:
+    """Each connection is an open file, and macOS starts a process with room for 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if soft != resource.RLIM_INFINITY and soft < wanted:
+            with suppress(ValueError, OSError):  # the crawl then fits within what it has
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 @contextmanager

@@ -31,6 +31,7 @@ class HostNotes:
     last_served: float = 0.0  # when the latest good visit began
     # The rest is stored.
     trust: dict[str, int] = field(default_factory=dict)  # a score for each of TRUST_SUBJECTS
+    needless_bodies: int = 0  # conditional requests in a row that deserved a 304, and got none
     noise_tests: int = 0
     noise_votes: dict[Mask, int] = field(default_factory=dict)
     content_votes: dict[str, int] = field(default_factory=dict)  # by `place_of` a mask
@@ -42,6 +43,7 @@ class HostNotes:
         """Take up what `dump` gave, in this run or another."""
         given = json.loads(stored) if stored else {}
         self.trust = {subject: given[subject] for subject in TRUST_SUBJECTS if subject in given}
+        self.needless_bodies = given.get("needless", 0)
         self.noise_tests = given.get("tests", 0)
         self.noise_votes = {Mask(*mask): votes for votes, *mask in given.get("noise", ())}
         self.content_votes = given.get("content", {})
@@ -53,6 +55,7 @@ class HostNotes:
         """The JSON for the host's `notes` column."""
         given = {
             **self.trust,
+            "needless": self.needless_bodies,
             "tests": self.noise_tests,
             "noise": [[votes, *mask] for mask, votes in self.noise_votes.items()],
             "content": self.content_votes,

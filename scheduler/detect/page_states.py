@@ -1,5 +1,6 @@
 """Judgements for the visits that bring no page. Each keeps the last good copy as it is."""
 
+from scheduler.content.session_ids import differ_by_tokens
 from scheduler.detect.copy_state import MISSING, CopyNotes, Unconfirmed
 from scheduler.detect.host_notes import MANY
 from scheduler.detect.interface import HeldCopy, Judgement
@@ -35,11 +36,13 @@ def no_page(held: HeldCopy, reply: Reply, now: float, cycle: float) -> Judgement
 def redirected(
     held: HeldCopy, reply: Reply, move: Unconfirmed, earlier: Unconfirmed | None
 ) -> Judgement | None:
-    """Judge a permanent redirect. None if there is no copy yet, so that the reply makes one."""
+    """Judge a permanent redirect. None where the reply is to be taken as the page's own."""
     copy, now = held.copy, move.since
     known = copy.state == State.MOVED.value and copy.detail == move.about
     if known or (earlier and (earlier.kind, earlier.about) == (move.kind, move.about)):
         return setback(held, reply, now, Verdict.MOVED, move.about)
+    if earlier and earlier.kind == move.kind and differ_by_tokens(earlier.about, move.about):
+        return None  # each visitor is sent to a URL of their own, so the page has not moved
     if copy.version:  # what lives at the new URL is not a change to this page
         detail = f"redirects to {move.about}, which has to be confirmed"
         return setback(held, reply, now, Verdict.SUSPECT, detail, move)

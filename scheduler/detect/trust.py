@@ -5,8 +5,9 @@ from zlib import crc32
 
 from scheduler.detect.copy_state import Fingerprint
 from scheduler.detect.host_notes import TRUST_SUBJECTS, HostNotes
-from scheduler.detect.interface import HeldCopy
+from scheduler.detect.interface import HeldCopy, Judgement
 from scheduler.fetch.reply import Reply, Validators, http_date
+from scheduler.records import Verdict
 from scheduler.units import DAY
 
 Standing = Literal["trusted", "unproven", "distrusted"]
@@ -15,6 +16,7 @@ _TRUSTED, _DISTRUSTED = 3, -3
 _HIGHEST, _LOWEST = 6, -9
 _PENALTY = 3  # so that a hint must be right three times in four
 _AUDIT_UNPROVEN, _AUDIT_TRUSTED = 10, 40  # one visit in so many is unconditional
+_IGNORED = 5  # needless bodies in a row, after which the user is told
 _BEFORE_THE_WEB = 662_688_000.0  # 1991
 _SHORTEST_DATED_GAP = 10.0  # HTTP dates count whole seconds
 
@@ -29,6 +31,27 @@ def standings(stored_notes: str | None) -> dict[str, Standing]:
     host = HostNotes("")
     host.load(stored_notes)
     return {subject: standing(host, subject) for subject in TRUST_SUBJECTS}
+
+
+def ignores_validators(stored_notes: str | None) -> bool:
+    """Whether a host sends whole pages where a 304 would do, from its notes as they are stored."""
+    host = HostNotes("")
+    host.load(stored_notes)
+    return host.needless_bodies >= _IGNORED
+
+
+def note_conditional(held: HeldCopy, reply: Reply, judgement: Judgement) -> None:
+    """A request carried the copy's validators. Count an answer that should have been a 304."""
+    host, old, new = held.host, held.copy, judgement.copy
+    if judgement.verdict is not Verdict.UNCHANGED or reply.url != held.page.url:
+        return
+    etag, date = reply.validators
+    same = new.seen_hash == old.seen_hash or (
+        etag == old.etag if old.etag else date == old.last_modified
+    )
+    count = 0 if reply.status == 304 else min(host.needless_bodies + same, _IGNORED)
+    if count != host.needless_bodies:
+        host.needless_bodies, host.dirty = count, True
 
 
 def to_send(held: HeldCopy) -> Validators | None:

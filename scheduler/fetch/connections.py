@@ -1,9 +1,11 @@
 """The pool of connections: it guards private addresses and keeps few idle sockets."""
 
 import socket
+import sys
 from collections import OrderedDict
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -12,9 +14,11 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 
 from scheduler.fetch import addresses
+from scheduler.fetch.lenient import LenientHandler
 from scheduler.fetch.resolver import Resolver
 
-MAX_IDLE = 256  # well under the usual limit of 1,024 open files
+MAX_IDLE = 256
+_OTHER_FILES = 64  # the database, the dashboard, look-ups, and sockets that are closing
 _KEEP_ALIVE = 15.0
 _DNS_CACHE = 300
 
@@ -39,10 +43,22 @@ class PrivateAddressError(OSError):
     """A request that may not reach a private address was about to."""
 
 
+def socket_allowance(concurrency: int) -> tuple[int, int]:
+    """How many connections may be busy, and how many idle, within the limit on open files."""
+    if sys.platform != "win32":
+        import resource
+
+        if (limit := resource.getrlimit(resource.RLIMIT_NOFILE)[0]) != resource.RLIM_INFINITY:
+            room = max(limit - _OTHER_FILES, limit // 4)
+            busy = max(1, min(concurrency, room * 2 // 3))
+            return busy, min(MAX_IDLE, (room - busy) // 2)
+    return concurrency, MAX_IDLE
+
+
 class Pool(aiohttp.TCPConnector):
     """The connections that requests share, which guards private addresses and keeps few idle."""
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, max_idle: int, **options: Any) -> None:
         # No limit: the planner decides what is in flight, and waiting here would eat the deadline.
         super().__init__(
             limit=0,
@@ -52,6 +68,8 @@ class Pool(aiohttp.TCPConnector):
             socket_factory=_guarded_socket,
             **options,
         )
+        self._factory = partial[ResponseHandler](LenientHandler, loop=self._loop)
+        self._max_idle = max_idle
         self._private: WeakKeyDictionary[ResponseHandler, bool] = WeakKeyDictionary()
         self._idle: OrderedDict[ResponseHandler, None] = OrderedDict()
 
@@ -82,12 +100,12 @@ class Pool(aiohttp.TCPConnector):
         idle = self._idle
         while idle and not next(iter(idle)).is_connected():
             idle.popitem(last=False)
-        if len(idle) >= MAX_IDLE and not reused:
+        if len(idle) >= self._max_idle and not reused:
             # Evicting another would leave its remains in aiohttp's pool, thousands at a time.
             protocol.force_close()
         elif not protocol.should_close:
             idle[protocol] = None
-            if len(idle) > MAX_IDLE:
+            if len(idle) > self._max_idle:
                 idle.popitem(last=False)[0].abort()
 
 

@@ -14,9 +14,10 @@ from yarl import URL
 
 from scheduler.errors import InputError
 from scheduler.fetch import compression
-from scheduler.fetch.connections import Exchange, Pool, current
+from scheduler.fetch.connections import Exchange, Pool, current, socket_allowance
 from scheduler.fetch.proxies import Proxies, basic_authorization
 from scheduler.fetch.reply import DROPPED, Fault, Reply, Validators, failure
+from scheduler.fetch.tls import TrustedCertificates
 from scheduler.fetch.transport import Request
 from scheduler.settings import HostSettings, Settings
 from scheduler.units import format_duration
@@ -40,11 +41,14 @@ class HttpTransport:
             if (headers := _headers_of(name, host))
         }
         self._proxies = Proxies() or None
+        self._certificates = TrustedCertificates(settings)
         self._closers: set[str] = set()  # hosts that have dropped a kept connection
 
     async def __aenter__(self) -> Self:
+        busy, idle = socket_allowance(self._settings.concurrency)
+        self._sockets = asyncio.Semaphore(busy)
         self._session = aiohttp.ClientSession(
-            connector=Pool(ssl=_tls_context()),
+            connector=Pool(idle, ssl=self._certificates.default),
             headers={
                 "User-Agent": self._settings.user_agent,
                 "Accept-Encoding": compression.ACCEPTED,
@@ -63,9 +67,11 @@ class HttpTransport:
         await self._session.close()
 
     async def send(self, request: Request) -> Reply:
-        url, validators, private_ok, max_size, truncate, credentials = request
+        url, validators, private_ok, max_size, truncate, credentials, cookies = request
         host = host_of(url)
         headers = CIMultiDict(self._host_headers.get(host, ()) if credentials else ())
+        if cookies:
+            headers["Cookie"] = "; ".join([*headers.getall("Cookie", ()), cookies])
         raw_headers = _add_validators(headers, validators) if validators else b""
         private_ok = private_ok or self._settings.allow_private
         exchange = Exchange(private_ok, host not in self._closers, raw_headers)
@@ -81,14 +87,16 @@ class HttpTransport:
                 if private and not exchange.private_ok:
                     return _refused(url)
                 exchange.private_ok = True  # the connection is to the user's own proxy
-                route["proxy"] = proxy.url
-                if target.scheme == "https":
-                    route["proxy_headers"] = proxy.headers
-                else:
-                    headers.update(proxy.headers)
-            async with self._session.get(
-                target, headers=headers, allow_redirects=False, **route
-            ) as response:
+                route = proxy.route(target, headers)
+            route["ssl"] = self._certificates.for_host(host)
+            async with (
+                self._sockets,
+                self._session.get(
+                    target, headers=headers, allow_redirects=False, **route
+                ) as response,
+            ):
+                if response.status == 407:  # never the site's own word on the page
+                    return failure(url, Fault.CONNECTION, "the proxy answered 407")
                 body = await _body(response, max_size or self._settings.max_size, truncate)
         except _BadBodyError as error:
             return failure(url, error.fault, error.detail)
@@ -251,12 +259,3 @@ def _headers_of(name: str, host: HostSettings) -> CIMultiDict[str]:
         password = host.password.get_secret_value() if host.password else ""
         headers.setdefault("Authorization", basic_authorization(host.username or "", password))
     return headers
-
-
-def _tls_context() -> ssl.SSLContext | bool:
-    """aiohttp reads the system's trust on import, which may be before these variables were set."""
-    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
-        return True
-    context = ssl.create_default_context()
-    context.set_alpn_protocols(["http/1.1"])
-    return context

@@ -67,6 +67,13 @@ def retry_after(headers: Mapping[str, str], now: float) -> float | None:
     return min(max(until - (http_date(headers.get("Date")) or now), 0.0), DAY)
 
 
+def is_throttling(reply: Reply) -> bool:
+    """Whether the server asks for fewer requests. Some say so with a 403 and a Retry-After."""
+    if reply.status < 400 or reply.status in (404, 410):
+        return False
+    return reply.status in (429, 503) or bool(retry_after(reply.headers, 0.0))
+
+
 def redirect_target(reply: Reply) -> str | None:
     """Where a redirect leads. None if it is no redirect, or names no http or https URL."""
     location = reply.headers.get("Location") if reply.status in REDIRECTS else None

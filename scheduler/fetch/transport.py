@@ -14,6 +14,7 @@ class Request(NamedTuple):
     max_size: int | None = None  # of the body; None for the crawl's own limit
     truncate: bool = False  # a body over the limit is cut there, not refused
     credentials: bool = True  # send the headers and password configured for the host
+    cookies: str = ""  # what earlier hops of this visit set, as a Cookie header
 
 
 class Transport(Protocol):

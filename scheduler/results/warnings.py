@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scheduler.detect.trust import standings
+from scheduler.detect.trust import ignores_validators, standings
 from scheduler.measure.freshness import disagrees, measured_freshness
 from scheduler.results.types import Status, StatusWarning
 from scheduler.results.values import counted
@@ -32,6 +32,7 @@ def find_warnings(
         "suspect-pages": _suspect_pages(status["states"][State.SUSPECT]),
         "budget-unspent": _unspent_budget(run),
         "validators-distrusted": _distrusted_validators(host_notes),
+        "validators-ignored": _ignored_validators(host_notes),
         "webhook-failing": _failing_webhook(db) if status["running"] else None,
     }
     return [{"code": code, "message": message} for code, message in messages.items() if message]
@@ -85,13 +86,25 @@ def _distrusted_validators(host_notes: Mapping[str, str | None]) -> str | None:
     )
     if not liars:
         return None
-    names = ", ".join(liars[:_HOSTS_NAMED])
-    if len(liars) > _HOSTS_NAMED:
-        names += f" and {len(liars) - _HOSTS_NAMED:,} more"
     return (
-        f"An ETag or Last-Modified stayed the same through a change on {names}. "
+        f"An ETag or Last-Modified stayed the same through a change on {_some_of(liars)}. "
         "It is no longer sent there, so edits are still found, but visits may cost more bytes."
     )
+
+
+def _ignored_validators(host_notes: Mapping[str, str | None]) -> str | None:
+    hosts = sorted(host for host, notes in host_notes.items() if ignores_validators(notes))
+    if not hosts:
+        return None
+    return (
+        f"Conditional requests get the whole page, and never a 304, on {_some_of(hosts)}. The "
+        "server ignores its own ETag or Last-Modified. Edits are found, but visits cost more bytes."
+    )
+
+
+def _some_of(hosts: list[str]) -> str:
+    more = len(hosts) - _HOSTS_NAMED
+    return ", ".join(hosts[:_HOSTS_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
 def _failing_webhook(db: Database) -> str | None:

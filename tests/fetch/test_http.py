@@ -83,6 +83,8 @@ FAULTS = {
     "no status": (response(status=101), Fault.BROKEN),
     "not http": (then_close(b"SSH-2.0\r\n\r\n"), Fault.BROKEN),
     "huge header": (response(b"", b"A: " + b"a" * 70_000), Fault.BROKEN),
+    "two lengths": (response(b"abc", b"Content-Length: 2"), Fault.BROKEN),
+    "proxy's refusal": (response(status=407), Fault.CONNECTION),
     "hangs up": (then_close(b""), Fault.CONNECTION),
     "declared too large": (response(b"", length=10**12), Fault.TOO_LARGE),
     "too large": (then_close(b"HTTP/1.1 200 OK\r\n\r\n" + TEXT), Fault.TOO_LARGE),

@@ -7,20 +7,18 @@ from scheduler.fetch.reply import (
     Fault,
     Reply,
     failure,
-    redirect_target,
+    is_throttling,
     retry_after,
 )
 from scheduler.fetch.transport import Request, Transport
 from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.statistics import RunCounts
 from scheduler.live.visit.permits import HeldPermits, HostUnavailableError
+from scheduler.live.visit.redirects import RedirectChain
 from scheduler.live.visit.robots_cache import RobotsCache
 from scheduler.records import HostHealth
-from scheduler.urls import host_of, origin_of
+from scheduler.urls import host_of
 
-_MAX_HOPS = 10
-_LASTING = (301, 308)
-_THROTTLING = (429, 503)
 _NO_FILE = (404, 410)
 _HOST_FAULTS = (Fault.TIMEOUT, Fault.CONNECTION)
 
@@ -34,46 +32,39 @@ class Gateway:
         self._transport, self._dispatcher, self._counts = transport, dispatcher, counts
         self._schedule = dispatcher.schedule
         self.robots = cache
+        self._serving: set[int] = set()  # hosts that have served a page since their last trouble
 
     @property
     def cycle(self) -> float:
         return self._schedule.planner.cycle
 
     async def fetch(
-        self, request: Request, permits: HeldPermits, *, for_robots: bool = False
+        self,
+        request: Request,
+        permits: HeldPermits,
+        *,
+        for_robots: bool = False,
+        own_status: int | None = None,
     ) -> Reply:
-        """The reply at the end of the request's redirects."""
-        first, seen, moved_to, lasting = request.url, {request.url}, None, True
+        """The reply at the end of the request's redirects.
+
+        `own_status` is an error that this page keeps giving, and that need not be the host's.
+        """
+        chain = RedirectChain(request, in_pages=not for_robots)
         while True:
-            url = request.url
+            request = chain.request
             if not for_robots:
-                rules = self.robots.current(url) or await self._read_rules(request, permits)
+                rules = self.robots.current(request.url) or await self._read_rules(request, permits)
                 if isinstance(rules, Reply):
-                    reply = rules
-                    break
-                if not rules.allows(url):
-                    reply = failure(url, Fault.DISALLOWED, "robots.txt disallows it")
-                    break
-            reply = await self._send(request, permits, for_robots)
+                    return chain.ending_in(rules)
+                if not rules.allows(request.url):
+                    ban = failure(request.url, Fault.DISALLOWED, "robots.txt disallows it")
+                    return chain.ending_in(ban)
+            reply = await self._send(request, permits, for_robots, own_status)
             if reply.detail == DROPPED:
-                reply = await self._send(request, permits, for_robots)
-            if reply.status not in REDIRECTS:
-                break
-            target = redirect_target(reply)
-            if target is None:
-                return failure(url, Fault.REDIRECTS, "a redirect names no http or https URL")
-            if target in seen or len(seen) > _MAX_HOPS:
-                return failure(url, Fault.REDIRECTS, "the redirects loop, or are too many")
-            seen.add(target)
-            lasting = lasting and reply.status in _LASTING
-            moved_to = target if lasting else moved_to
-            request = request._replace(
-                url=target,
-                validators=None,  # they belong to one URL: another could match them by chance
-                private_ok=request.private_ok and reply.private,
-                credentials=_may_share_credentials(first, target),
-            )
-        return reply if moved_to is None else reply._replace(moved_to=moved_to)
+                reply = await self._send(request, permits, for_robots, own_status)
+            if last := chain.follow(reply):
+                return last
 
     async def get(self, request: Request, *, paid: bool, for_robots: bool = False) -> Reply:
         """Fetch something that is not a visit, such as a source, on permits of its own."""
@@ -98,7 +89,9 @@ class Gateway:
         with permits.waiting():
             return await self.robots.read(request.url, fetch)
 
-    async def _send(self, request: Request, permits: HeldPermits, for_robots: bool) -> Reply:
+    async def _send(
+        self, request: Request, permits: HeldPermits, for_robots: bool, own_status: int | None
+    ) -> Reply:
         """One request, on one permit."""
         host = await self._schedule.hosts.find(host_of(request.url))
         try:
@@ -115,22 +108,21 @@ class Gateway:
             elif reply.fault is not Fault.REFUSED:
                 fine = 0 < reply.status < 400 or (for_robots and reply.status in _NO_FILE)
                 self._counts.request(permit, reply.status, failed=not fine)
-        self._note_health(host, reply)
+        # While the host serves its other pages, one that always fails is not the host's trouble.
+        if reply.status != own_status or host not in self._serving:
+            self._note_health(host, reply, for_robots)
         return reply
 
-    def _note_health(self, host: int, reply: Reply) -> None:
+    def _note_health(self, host: int, reply: Reply, for_robots: bool) -> None:
         planner, clock, _, hosts, _ = self._schedule
-        if reply.status in _THROTTLING:
+        if is_throttling(reply):
+            self._serving.discard(host)
             wait = retry_after(reply.headers, clock.now())
             hosts.note_trouble(host, HostHealth.THROTTLED, f"HTTP {reply.status}", wait)
         elif reply.status >= 500 or (reply.fault in _HOST_FAULTS and reply.detail != DROPPED):
+            self._serving.discard(host)
             hosts.note_trouble(host, HostHealth.FAILED, reply.detail or f"HTTP {reply.status}")
         elif reply.status:
             planner.note_health(host, HostHealth.FINE, clock.now())
-
-
-def _may_share_credentials(first: str, url: str) -> bool:
-    """Within one origin, or up from http to https: never to another host, never into the clear."""
-    return origin_of(url) == origin_of(first) or (
-        host_of(url) == host_of(first) and url.startswith("https:")
-    )
+            if not for_robots and reply.status not in REDIRECTS:
+                self._serving.add(host)

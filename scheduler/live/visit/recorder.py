@@ -9,6 +9,7 @@ Whoever fetches also releases the permit's host, and abandons a permit that gets
 
 import asyncio
 import logging
+import re
 import traceback
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -18,7 +19,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from scheduler.detect.interface import HeldCopy, Judgement
 from scheduler.detect.judge import Judge
-from scheduler.fetch.reply import Fault, Reply, failure
+from scheduler.detect.trust import note_conditional
+from scheduler.fetch.reply import Fault, Reply, failure, retry_after
 from scheduler.fetch.transport import Request
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.statistics import RunCounts
@@ -37,6 +39,7 @@ log = logging.getLogger("recrawl")
 T = TypeVar("T")
 
 _TROUBLES_TOLD_A_MINUTE = 20
+_STATUS = re.compile(r"HTTP (\d+)").fullmatch
 
 
 class Visit(NamedTuple):
@@ -46,6 +49,15 @@ class Visit(NamedTuple):
     request: Request  # a 304 counts only if the validators here were really sent
     held: dict[int, HeldCopy]  # by arm: the permit's own, or all that share the request
     began: float
+
+    @property
+    def own_status(self) -> int | None:
+        """The error that the page gave last time, if it may be the page's and not the host's."""
+        copy = next(iter(self.held.values())).copy
+        if copy.state != State.FAILING or not (status := _STATUS(copy.detail or "")):
+            return None
+        # A 429 is about the crawler's rate, so it takes one more to blame the page.
+        return int(status[1]) if status[1] != "429" or copy.failures > 1 else None
 
 
 class SharedProbeScore(NamedTuple):
@@ -114,6 +126,10 @@ class Recorder:
         except Exception as error:
             reply = self.own_fault(visit, error)
             return SharedProbeScore(None) if shared else await self._judge.judge(held[0], reply, io)
+        if visit.request.validators:
+            note_conditional(held[0], reply, judgement)
+        if reply.status == visit.own_status and (wait := retry_after(reply.headers, io.now())):
+            return judgement._replace(retry_in=max(wait, io.cycle))  # its host may not be paused
         if judgement.verdict is Verdict.DISALLOWED and judgement.retry_in is None and refetcher:
             return judgement._replace(retry_in=max(refetcher.robots_expire_in(), io.cycle / 64))
         return judgement

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from itertools import islice
 from typing import NamedTuple
 
-from scheduler.fetch.reply import Fault, Reply, failure
+from scheduler.fetch.reply import Fault, Reply, failure, is_throttling
 from scheduler.fetch.robots import Rules
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.threads import in_background
@@ -137,7 +137,7 @@ def _rules_in(reply: Reply) -> bytes | None:
     if 200 <= reply.status < 300:
         return reply.body
     if reply.fault in (Fault.REDIRECTS, Fault.REFUSED) or (
-        300 <= reply.status < 500 and reply.status != 429
+        300 <= reply.status < 500 and not is_throttling(reply)
     ):
         return b""
     return None

@@ -27,7 +27,7 @@ class Visitor:
         gateway, recorder = self._gateway, self._recorder
         visit = recorder.begin(permit)
         try:
-            reply = await gateway.fetch(visit.request, permits)
+            reply = await gateway.fetch(visit.request, permits, own_status=visit.own_status)
         except Exception as error:
             reply = recorder.own_fault(visit, error)
         refetcher = _GatewayRefetcher(gateway, visit.request, permits, self._turns)

@@ -7,8 +7,10 @@ import pytest
 from aiohttp import web
 
 from scheduler.detect.judge import Judge
+from scheduler.results.status import read_status
 from scheduler.units import format_time
-from tests.live.crawling import crawling, until_more
+from store.database import open_database
+from tests.live.crawling import DB, crawling, until_more
 from tests.live.watching import explained, until_events
 from tests.site import Site, html, until
 
@@ -143,3 +145,24 @@ async def test_an_honest_lastmod_earns_trust_and_then_brings_a_visit_forward(mon
             assert not announced[0][1]
             edited["/0"] = time.time() + 5
             await until(lambda: (site.url("/0"), True) in announced)
+
+
+@pytest.mark.parametrize(
+    "validator", [{"ETag": '"one"'}, {"Last-Modified": "Mon, 02 Mar 2020 09:00:00 GMT"}]
+)
+async def test_status_names_a_host_that_never_answers_304(validator):
+    def page(honest):
+        def answer(request):
+            if honest and {"If-None-Match", "If-Modified-Since"} & set(request.headers):
+                return web.Response(status=304)
+            return web.Response(text="Tides", headers=validator)
+
+        return answer
+
+    async with Site({"/": page(False)}) as deaf, Site({"/": page(True)}) as honest:
+        async with crawling([deaf.url(), honest.url()]):
+            await until(lambda: min(len(deaf.hits("/")), len(honest.hits("/"))) > 12)
+        with open_database(DB, create=False) as db:
+            told = {each["code"]: each["message"] for each in read_status(db)["warnings"]}
+    assert deaf.host in told["validators-ignored"]
+    assert honest.host not in told["validators-ignored"]
