@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from scheduler.errors import InputError
 
@@ -22,20 +23,25 @@ _SECONDS = {
     )
     for name in names.split()
 }
+_SPOKEN = (("day", DAY), ("h", HOUR), ("min", MINUTE), ("s", 1.0))
 _BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
-_QUANTITY = re.compile(rf"({_NUMBER})\s*([a-z]*)")
+_QUANTITY = re.compile(rf"({_NUMBER})\s*([a-z]*)\s*")
 _RATE = re.compile(rf"({_NUMBER})\s*/\s*({_NUMBER})?\s*([a-z]+)")
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in `500ms`, `30s`, `10m`, `2h`, `7d` or `0`."""
-    if match := _QUANTITY.fullmatch(text.strip().lower()):
-        number, unit = float(match[1]), match[2]
-        if number == 0 and not unit:
+    """Seconds in `500ms`, `30s`, `10m`, `2h`, `7d`, `1h 30m` or `0`."""
+    typed, seconds, last_size, at = text.strip().lower(), 0.0, math.inf, 0
+    while match := _QUANTITY.match(typed, at):
+        number, size, at = float(match[1]), _SECONDS.get(match[2], math.inf), match.end()
+        if number == 0 and typed == match[1]:
             return 0.0
-        if unit in _SECONDS and math.isfinite(seconds := number * _SECONDS[unit]):
+        if size >= last_size or not math.isfinite(seconds := seconds + number * size):
+            break
+        if at == len(typed):
             return seconds
+        last_size = size
     raise InputError(f"{text!r} is not a duration; write it like 500ms, 30s, 10m, 2h or 7d")
 
 
@@ -57,13 +63,17 @@ def parse_size(text: str) -> int:
 
 
 def format_duration(seconds: float) -> str:
-    """Three digits or so, in a form that `parse_duration` reads."""
+    """As a person would say it, like `1 min 5 s`, in a form that `parse_duration` reads."""
     if math.isinf(seconds):
         return "forever"
-    for unit, size in (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1.0)):
-        if abs(seconds) >= size:
-            return _short(seconds / size) + unit
-    return _short(seconds * 1000) + "ms" if seconds else "0s"
+    if seconds < 0:
+        return "-" + format_duration(-seconds)
+    for (unit, size), (small_unit, small) in pairwise(_SPOKEN):
+        if seconds >= size - (small / 2 if size > MINUTE else 0.05):
+            whole, rest = divmod(round(seconds / small), round(size / small))
+            first = f"{whole} {'days' if size == DAY and whole > 1 else unit}"
+            return f"{first} {rest} {small_unit}" if rest and whole < 100 else first
+    return f"{_short(seconds * 1000)} ms" if 0 < seconds < 0.9995 else f"{_short(seconds)} s"
 
 
 def format_rate(per_second: float) -> str:

@@ -6,16 +6,17 @@ Durations are seconds, `timedelta`s or text like `"7d"`. Rates are per second, o
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, get_args
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from scheduler.core.snapshot import Floats
 from scheduler.errors import InputError
+from scheduler.inputs.text_files import FileName
 from scheduler.lab import simulator
 from scheduler.lab.recipes import Defaults, choose_world
 from scheduler.lab.sitemaps import SitemapQuality
@@ -92,11 +93,29 @@ def _rate(value: object) -> object:
     return parse_rate(value) if isinstance(value, str) else value
 
 
+_ChangeRate = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_rate)]
+
+
+def _page_rates(rates: FileName | Iterable[float | str] | None) -> FileName | Floats | None:
+    if rates is None or isinstance(rates, str | os.PathLike):
+        return rates
+    try:
+        listed = TypeAdapter(list[_ChangeRate]).validate_python(rates)
+    except ValidationError as error:
+        place = "".join(f"[{part}]" for part in error.errors()[0]["loc"])
+        raise InputError(
+            f'rates{place} cannot be used; give a file, or rates like ["2/day", "1/week"]'
+        ) from None
+    if not listed:
+        raise InputError("rates is empty; give one for each page")
+    return np.array(listed)
+
+
 class _SimulationFlags(BaseModel):
     """The options of `simulate` that are not settings, parsed and checked."""
 
     pages: Count | None
-    mean_rate: Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_rate)] | None
+    mean_rate: _ChangeRate | None
     spread: float | None
     hosts: Count | None
     bulk: float | None
@@ -116,7 +135,7 @@ def simulate(
     *,
     policies: Sequence[str] = ("uniform", "proportional", "optimal"),
     trace: str | os.PathLike[str] | None = None,
-    rates: str | os.PathLike[str] | None = None,
+    rates: str | os.PathLike[str] | Iterable[float | str] | None = None,
     pages: int | None = None,
     mean_rate: float | str | None = None,
     spread: float | None = None,
@@ -148,8 +167,9 @@ def simulate(
 ) -> Simulation:
     """Run each policy on the same worlds, and give its exact freshness and age.
 
-    The world is a `trace` file, a `rates` file, or `pages` with gamma rates. The options are those
-    of `recrawl simulate`. `progress` is called with the share of the work done.
+    The world is a `trace` file, `rates` (a file, or one for each page), or `pages` with gamma
+    rates. The options are those of `recrawl simulate`. `progress` is called with the share of the
+    work done.
 
     >>> result = simulate(policies=["uniform"], spread=0, mean_rate="1/day", seeds=1)
     >>> round(result.results[0].freshness, 2)
@@ -191,7 +211,7 @@ def simulate(
     sitemaps = SitemapQuality.of(
         *(shape.pop(f"sitemap_{name}") for name in ("recall", "precision", "lie", "lie_after"))
     )
-    recipe = choose_world(_DEFAULT_WORLD, trace=trace, rates=rates, **shape)
+    recipe = choose_world(_DEFAULT_WORLD, trace=trace, rates=_page_rates(rates), **shape)
     world = recipe.build(options.seed)
     recorded = isinstance(world, Trace)
     pace = simulator.budget_of(world, settings)

@@ -6,13 +6,13 @@ function raises `InputError`, which is a `ValueError`, for input that it cannot 
 
 import math
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from scheduler.errors import InputError
 from scheduler.model import allocation, closed_forms, estimators
@@ -22,6 +22,7 @@ Order = Literal["fixed", "random", "purely-random"]
 Objective = Literal["freshness", "age"]
 SimplePolicy = Literal["uniform", "proportional"]
 Policy = Literal["uniform", "proportional", "optimal"]
+Many = Sequence[Any] | NDArray[Any]
 
 _WIDEST_SPREAD = 1000
 
@@ -36,26 +37,51 @@ class Allocation:
     capped_hosts: tuple[Hashable, ...]  # those that are visited as fast as their caps allow
 
 
+@overload
 def expected_freshness(
-    ratio: float, *, order: Order = "fixed", spread: float = 0.0, policy: SimplePolicy = "uniform"
-) -> float:
+    ratio: float, *, order: Order = ..., spread: float = ..., policy: SimplePolicy = ...
+) -> float: ...
+@overload
+def expected_freshness(
+    ratio: Many, *, order: Order = ..., spread: float = ..., policy: SimplePolicy = ...
+) -> Floats: ...
+def expected_freshness(
+    ratio: float | Many,
+    *,
+    order: Order = "fixed",
+    spread: float = 0.0,
+    policy: SimplePolicy = "uniform",
+) -> float | Floats:
     """The share of the time that a copy is fresh, at `ratio` changes for each visit.
 
     With a `spread` (standard deviation ÷ mean), rates follow a gamma distribution, `ratio` is the
     mean change rate ÷ the mean visit rate, and `policy` shares out the visits in fixed order.
+    A list or array of ratios gives an array of the same shape.
 
     >>> round(expected_freshness(1), 3)
     0.632
     """
-    _check_model(ratio, order, spread, policy)
+    ratios = _model_ratios(ratio, order, spread, policy)
     if spread:
-        return float(closed_forms.gamma_freshness(ratio, spread, policy))
-    return float(closed_forms.freshness(ratio, order))
+        return _as_given(closed_forms.gamma_freshness(ratios, spread, policy))
+    return _as_given(closed_forms.freshness(ratios, order))
 
 
+@overload
 def expected_age(
-    ratio: float, *, order: Order = "fixed", spread: float = 0.0, policy: SimplePolicy = "uniform"
-) -> float:
+    ratio: float, *, order: Order = ..., spread: float = ..., policy: SimplePolicy = ...
+) -> float: ...
+@overload
+def expected_age(
+    ratio: Many, *, order: Order = ..., spread: float = ..., policy: SimplePolicy = ...
+) -> Floats: ...
+def expected_age(
+    ratio: float | Many,
+    *,
+    order: Order = "fixed",
+    spread: float = 0.0,
+    policy: SimplePolicy = "uniform",
+) -> float | Floats:
     """A copy's mean age in cycles (1 ÷ the mean visit rate). See `expected_freshness`.
 
     It is infinite for `proportional` with a spread of 1 or more.
@@ -63,10 +89,10 @@ def expected_age(
     >>> expected_age(1, order="purely-random")
     0.5
     """
-    _check_model(ratio, order, spread, policy)
+    ratios = _model_ratios(ratio, order, spread, policy)
     if spread:
-        return float(closed_forms.gamma_age(ratio, spread, policy))
-    return float(closed_forms.age(ratio, order))
+        return _as_given(closed_forms.gamma_age(ratios, spread, policy))
+    return _as_given(closed_forms.age(ratios, order))
 
 
 def allocate(
@@ -168,12 +194,24 @@ def estimate_rate(
     return estimators.maximum_likelihood(gap, found, age, reduce_bias=reduce_bias)
 
 
-def _check_model(ratio: float, order: str, spread: float, policy: str) -> None:
+def _model_ratios(ratio: float | Many, order: str, spread: float, policy: str) -> Floats:
     _choose("order", order, Order)
     _choose("policy", policy, SimplePolicy)
-    _number("ratio", ratio, math.inf)
     if _number("spread", spread, _WIDEST_SPREAD) and order != "fixed":
         raise InputError(f"a spread has no closed form in {order} order; use fixed, or simulate it")
+    if isinstance(ratio, str | bytes) or not isinstance(ratio, Iterable):
+        return np.asarray(_number("ratio", ratio, math.inf))
+    try:
+        ratios = np.asarray(ratio, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError("ratio must be a number, or an array of numbers") from None
+    for bad in ratios[~(ratios >= 0)][:1]:
+        raise InputError(f"ratio cannot hold {bad}; give numbers that are 0 or more")
+    return ratios
+
+
+def _as_given(values: Floats) -> float | Floats:
+    return values if np.ndim(values) else float(values)
 
 
 def _choose(name: str, value: str, choices: object) -> None:

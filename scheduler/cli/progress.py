@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import ceil
 
 from rich.console import Console
 from rich.live import Live
@@ -101,7 +102,9 @@ def _counts(progress: Progress) -> str:
 
 
 def _freshness(progress: Progress) -> str:
-    measured = "not yet measured"
+    measured = "not measured, as no probe is planned"
+    if (wait := progress.next_probe_s) is not None:
+        measured = f"not yet measured (the first probe is due in {format_duration(ceil(wait))})"
     if progress.measured is not None:
         measured = f"{progress.measured:.1%} measured ({progress.low:.1%} to {progress.high:.1%})"
     if progress.predicted is None:

@@ -25,8 +25,9 @@ _HINTS = {
     "dates": "its dates",
     "lastmod": "sitemap lastmod",
 }
-_PAGE_ROW = "{:<10} {:>6} {:>7} {:>7} {:>11} {:>11} {:>10}  {}"
-_VISIT_ROW = "{:>6}  {:<20}  {:>7}  {:>4}  {}"
+_PAGE_ROW = "{:<10} {:>6} {:>7} {:>7} {:>11} {:>15} {:>14}  {}"
+_FIGURES_ROW = "{:<10} {:<13} {:<13} {}"
+_VISIT_ROW = "{:>6}  {:<20}  {:>11}  {:>4}  {}"
 
 
 def status_lines(status: Status) -> Iterator[str]:
@@ -79,7 +80,7 @@ def _figures(status: Status) -> Iterator[str]:
         ("freshness", *shares),
         ("age", _duration(age["planned_s"]), _duration(age["predicted_s"]), bounds),
     ):
-        yield "".join(cell.ljust(_LABEL_WIDTH) for cell in row).rstrip()
+        yield _FIGURES_ROW.format(*row)
 
 
 def _status_facts(status: Status) -> Iterator[tuple[str, str]]:

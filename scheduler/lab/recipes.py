@@ -3,8 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
+from scheduler.core.snapshot import Floats
 from scheduler.errors import InputError
-from scheduler.inputs.rates_file import read_rates
+from scheduler.inputs.rates_file import Rates, read_rates
 from scheduler.inputs.text_files import FileName, display_name
 from scheduler.lab.traces import read_trace
 from scheduler.lab.worlds import SyntheticWorld, World, deal_hosts, gamma_world
@@ -31,7 +34,7 @@ def choose_world(
     defaults: Defaults,
     *,
     trace: FileName | None = None,
-    rates: FileName | None = None,
+    rates: FileName | Floats | None = None,
     pages: int | None = None,
     mean_rate: float | None = None,
     spread: float | None = None,
@@ -57,10 +60,14 @@ def choose_world(
     note = f" ({', '.join(departures)})" if departures else ""
     if rates is not None:
         _refuse("rates", gamma)
-        given = read_rates(rates)
+        if isinstance(rates, np.ndarray):
+            name = "the given rates"
+            given = Rates([], rates, np.ones(len(rates)), np.zeros(len(rates), np.int64), [""])
+        else:
+            name, given = f"the rates in {display_name(rates)}", read_rates(rates)
         host = given.host if hosts is None else deal_hosts(len(given.rate), hosts)
         return Recipe(
-            f"the rates in {display_name(rates)}{note}",
+            name + note,
             lambda seed: SyntheticWorld(
                 given.rate,
                 seed=seed,

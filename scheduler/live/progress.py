@@ -17,3 +17,4 @@ class Progress:
     measured: float | None  # freshness by this run's probes, with its 95% interval
     low: float | None
     high: float | None
+    next_probe_s: float | None = None  # how soon; None where no probe is planned

@@ -11,6 +11,7 @@ from scheduler.live.progress import Progress
 from scheduler.live.schedule.state import Schedule
 from scheduler.measure.freshness import measured_freshness
 from scheduler.records import Permit, ProbeResult, Purpose
+from scheduler.results.values import finite
 from scheduler.units import DAY
 from store.rows import CALIBRATION_BINS, CRAWL_ARM, HostUpdate, Period, Probe
 from store.run.writer import Writer
@@ -183,6 +184,7 @@ class StatisticsWriter:
             measured=measured.freshness if measured else None,
             low=measured.low if measured else None,
             high=measured.high if measured else None,
+            next_probe_s=finite(max(planner.probes.next_at - clock.now(), 0.0)),
         )
 
 

@@ -85,7 +85,7 @@ async def test_uniform_beats_proportional_over_http():
                 *("--compare", "bytes", "--warmup", "5s"),
             )
         )
-    assert "Total load: 80/s for 14s, about 1,120 requests" in log
+    assert "Total load: 80/s for 14 s, about 1,120 requests" in log
     assert "smallest difference in freshness" in log
     assert result["winner"] == "uniform", ab("--show", "last")
     (pair,) = result["differences"]

@@ -62,7 +62,7 @@ def test_progress_rises_to_one_and_probes_measure():
 def test_less_than_a_cycle_is_reported():
     Path("trace.csv").write_text("page,time\na,9\nb,13\n")
     (warning,) = simulate(trace="trace.csv", policies=["uniform"]).warnings
-    assert warning.startswith("In 13s the budget does not reach each page once")
+    assert warning.startswith("In 13 s the budget does not reach each page once")
     assert not simulate(trace="trace.csv", policies=["uniform"], budget="1/s").warnings
 
 
@@ -110,10 +110,19 @@ def test_the_command_prints_json_and_writes_a_report(recrawl):
 def test_the_command_prints_a_table_and_heeds_the_settings_file(recrawl):
     Path("recrawl.toml").write_text('budget = "20/day"\n')
     lines = recrawl("simulate", "--pages", 40, "--duration", "12d").stdout.splitlines()
-    assert "Budget 20/day, a cycle of 2d" in lines[1]
+    assert "Budget 20/day, a cycle of 2 days" in lines[1]
     assert [line.split()[0] for line in lines[3:]] == [
         "Policy",
         "uniform",
         "proportional",
         "optimal",
     ]
+
+
+def test_rates_may_be_a_list():
+    result = simulate(policies=["uniform"], rates=["1/day", 1 / 86_400] * 50, seeds=1)
+    assert (result.pages, result.world) == (100, "the given rates")
+    assert result.results[0].freshness == pytest.approx(0.632, abs=0.02)
+    for bad in ([], [1, -1], ["often"], 5):
+        with pytest.raises(ValueError, match="rates"):
+            simulate(rates=bad)

@@ -66,3 +66,15 @@ def test_a_lone_dated_change_is_not_a_rate_of_zero():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("formula", [expected_freshness, expected_age])
+@pytest.mark.parametrize("spread", [0, 0.5])
+def test_the_closed_forms_take_arrays(formula, spread):
+    ratios = [[0, 0.5], [2, 30]]
+    singly = [[formula(ratio, spread=spread) for ratio in row] for row in ratios]
+    assert formula(ratios, spread=spread).tolist() == singly
+    assert type(singly[0][0]) is float
+    for bad in ([1, -1], [math.nan], ["x"], [[1], [1, 2]]):
+        with pytest.raises(ValueError, match="ratio"):
+            formula(bad)

@@ -50,8 +50,8 @@ def test_the_reason_agrees_with_the_next_visit(local_story):
     seen = local_story.now
     local_story.sees(A, html("first"))
     set_fact(local_story.db, "run", RUN)
-    assert "a visit every 1h" in why(HOUR) and "This time" not in why(HOUR)
-    assert "due 30m after its last visit, since first revisits" in why(HOUR / 2)
+    assert "a visit every 1 h" in why(HOUR) and "This time" not in why(HOUR)
+    assert "due 30 min after its last visit, since first revisits" in why(HOUR / 2)
 
 
 def test_the_rate_has_an_interval_that_narrows_with_the_evidence(local_story, cli):
@@ -80,7 +80,7 @@ def test_the_rate_has_an_interval_that_narrows_with_the_evidence(local_story, cl
 @pytest.mark.parametrize(
     ("policy", "changes_a_cycle", "cycles", "reason"),
     [
-        ("optimal", 1, 0.5, "a visit every 30m"),
+        ("optimal", 1, 0.5, "a visit every 30 min"),
         ("optimal", 1, 0.5, "buys more than most"),
         ("optimal", 0.01, 4, "it seldom changes"),
         ("optimal", 30, 4, "would soon be stale again"),
@@ -106,7 +106,7 @@ def test_an_even_share_is_among_the_pages_that_are_kept_fresh(story):
     story.plans(A, 1 / HOUR, HOUR / 3, START + HOUR / 3)
     set_fact(story.db, "run", RUN | {"pages": 6})
     why = explain(story.db, A, Settings())["why"]
-    assert "would be one every 20m" in why and "about the average" in why
+    assert "would be one every 20 min" in why and "about the average" in why
 
 
 def test_the_reason_names_what_holds_a_page_up(local_story, cli):
@@ -127,4 +127,4 @@ def test_the_reason_names_what_holds_a_page_up(local_story, cli):
         assert reason in why()
     local_story.host("a.test", delay=10.0, paused_until=time.time() + HOUR)
     with run_lock(local_story.db):
-        assert "paused until" in why() and "delay of 10s" in why() and "No run" not in why()
+        assert "paused until" in why() and "delay of 10 s" in why() and "No run" not in why()

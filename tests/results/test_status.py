@@ -70,8 +70,8 @@ def test_the_figures_are_those_of_all_periods_together(story, cli):
     assert status["warnings"] == []
     text = " ".join(cli("status").out.split())
     assert "80.0% fresh (95% interval 71.1% to 86.7%; 100 probes)" in text
-    assert "freshness 75.0% 80.0% 80.0% age - 1s between 2s and 9s" in text
-    assert "5m of it is not covered" in text
+    assert "freshness 75.0% 80.0% 80.0% age - 1 s between 2 s and 9 s" in text
+    assert "5 min of it is not covered" in text
 
 
 def test_a_crawl_that_has_not_run_claims_nothing(story, cli):

@@ -8,6 +8,7 @@ from scheduler.detect.host_notes import HostNotes
 from scheduler.live.clock import Clock
 from scheduler.live.threads import in_background
 from scheduler.records import HostHealth
+from scheduler.results.values import counted
 from scheduler.settings import Settings
 from scheduler.units import format_duration, format_rate
 from store.pages import ensure_host
@@ -30,6 +31,7 @@ class HostTable:
         self.ids: list[int] = []
         self.notes: list[HostNotes] = []
         self._crawl_delays: dict[int, dict[str, float]] = {}  # by host and origin
+        self._delays_untold: set[int] = set()
         self._pauses_told: dict[int, float] = {}
 
     def enter(self, row: Host) -> int:
@@ -65,22 +67,29 @@ class HostTable:
 
     def set_crawl_delay(self, host: int, origin: str, seconds: float | None, since: float) -> None:
         """Obey a robots.txt that was read at `since`. One host may have two: http and https."""
-        notes, before = self.notes[host], self.delay(host)
+        before = self.delay(host)
         if seconds or host in self._crawl_delays:
             self._crawl_delays.setdefault(host, {})[origin] = min(seconds or 0.0, LONGEST_PAUSE)
         if (delay := self.delay(host)) != before:
             self._planner.set_delay(host, delay, since)
+            self._delays_untold.add(host)
+        self._writer.submit(HostUpdate(self.ids[host], delay=delay))
+
+    def tell_crawl_delays(self) -> None:
+        """Call this when no pages are being added, so that a round counts them all."""
+        for host in [host for host in self._delays_untold if self.notes[host].pages]:
+            self._delays_untold.remove(host)
+            notes, delay = self.notes[host], self.delay(host)
             if delay > self._chosen_delay(host):
                 log.info(
                     "%s asks for %s between requests (Crawl-delay), so it allows %s, and a round "
-                    "of its %s pages takes %s; the rest of the budget goes to other hosts",
+                    "of its %s takes %s; the rest of the budget goes to other hosts",
                     notes.name,
                     format_duration(delay),
                     format_rate(1 / delay),
-                    f"{notes.pages:,}",
+                    counted(notes.pages, "page"),
                     format_duration(delay * notes.pages),
                 )
-        self._writer.submit(HostUpdate(self.ids[host], delay=delay))
 
     def note_trouble(
         self, host: int, health: HostHealth, cause: str, retry_after: float | None = None
