@@ -10,6 +10,7 @@ from scheduler.detect.interface import HeldCopy
 from scheduler.detect.judge import Judge
 from scheduler.detect.trust import standings
 from scheduler.fetch.reply import Reply, Validators
+from scheduler.pdf.reader import read_pdf
 from scheduler.settings import make_settings
 from store.rows import Copy, Page
 
@@ -86,6 +87,9 @@ class Desk:
 
     async def in_thread(self, work):
         return work()
+
+    async def pdf_text(self, body):
+        return read_pdf(body).text
 
     def in_turn(self, question):
         return nullcontext()
