@@ -28,8 +28,16 @@ def add(crawl: StoredCrawl, named: NamedPages) -> Added:
     """Creates the database, unless there is nothing to add."""
     if not named.pages and not named.sources:
         return Added(added=0, known=0, rejected=0, sources=0, problems=())
+    _check_selectors(named)
     crawl.logins |= named.credentials
     return store_named(crawl.open(create=True), named, time.time())
+
+
+def _check_selectors(named: NamedPages) -> None:
+    for selector, url in {p.selector: p.url for p in named.pages.values() if p.selector}.items():
+        from scheduler.content.markup import check_selector  # most adds need no HTML parser
+
+        check_selector(selector, f"select, for {url}")
 
 
 def store_named(db: Database, named: NamedPages, now: float) -> Added:

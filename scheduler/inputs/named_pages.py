@@ -7,11 +7,14 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from scheduler.errors import InputError
 from scheduler.inputs.sitemaps import is_markup, read_xml
 from scheduler.inputs.tables import Table, quoted
 from scheduler.inputs.text_files import FileName, display_name, open_bytes
+from scheduler.setting_types import MAX_WEIGHT, tidy_tags
+from scheduler.units import parse_duration
 from scheduler.urls import (
     MAX_URL,
     BadUrlError,
@@ -24,7 +27,7 @@ from store.rows import NewPage
 from store.sources import NewSource
 
 MAX_PAGES = 5_000_000  # at once
-MAX_WEIGHT = 1e12
+_RULE_COLUMNS = ("every", "tags", "select")
 _MAX_NAMED = 10_000  # bad lines
 _MAX_COUNT = 10**9  # fits the database's integers
 
@@ -61,12 +64,21 @@ def read_sources(
     depth: int | None = None,
     max_pages: int | None = None,
     weight: float | None = None,
+    every: str | None = None,
+    tags: Iterable[str] = (),
+    select: str | None = None,
 ) -> NamedPages:
     """Read URLs, files and `-`. InputError if something was named and none of it is any good."""
     followed = [("sitemap", url) for url in sitemaps]
     followed += [("feed", url) for url in feeds] + [("site", url) for url in sites]
     _check_options({kind for kind, _ in followed}, depth, max_pages, weight)
-    reader = _Gatherer(weight)
+    own = _OwnValues(weight).with_cells(every, ",".join(tags) or None, select)
+    if followed and own != _OwnValues(weight):
+        raise InputError(
+            "--every, --tag and --select are for the pages that you name; "
+            "for those that a source brings, write a [[rules]] table in recrawl.toml"
+        )
+    reader = _Gatherer(own)
     named = reader.named
     for kind, text in followed:
         try:
@@ -80,7 +92,7 @@ def read_sources(
     files = []
     for item in given:
         if isinstance(item, str) and not _is_file(item):
-            reader.page(item, weight)
+            reader.page(item, own)
             continue
         files.append(display_name(item))
         with open_bytes(item) as stream:
@@ -116,12 +128,37 @@ def _is_file(text: str) -> bool:
     return (try_normalise(text) is None and "@" not in text) or bool(_FILE_ENDING.match(text))
 
 
+class _OwnValues(NamedTuple):
+    """What a page is added with. None leaves a known page's as it is; 0 or "" clears it."""
+
+    weight: float | None = None
+    every: float | None = None
+    tags: str | None = None
+    selector: str | None = None
+
+    def with_cells(self, every: str | None, tags: str | None, select: str | None) -> "_OwnValues":
+        """None stands for no such column. An empty cell clears, unless a flag gave a value."""
+        return _OwnValues(
+            self.weight,
+            self.every if every is None else _sure_interval(every) or self.every or 0.0,
+            self.tags if tags is None else ",".join(tidy_tags([tags, self.tags or ""])),
+            self.selector if select is None else select.strip() or self.selector or "",
+        )
+
+
+def _sure_interval(text: str) -> float:
+    try:
+        return 0.0 if text.strip().lower() in ("", "none") else parse_duration(text)
+    except InputError as error:
+        raise InputError(f"every: {error}") from None
+
+
 class _Gatherer:
     """Gathers URLs and the contents of files into one `NamedPages`."""
 
-    def __init__(self, weight: float | None) -> None:
+    def __init__(self, own: _OwnValues) -> None:
         self.named = NamedPages()
-        self._weight = weight
+        self._own = own
 
     def url(self, text: str) -> str:
         if "@" not in text:
@@ -131,11 +168,9 @@ class _Gatherer:
             self.named.credentials[host_of(url)] = login
         return url
 
-    def page(
-        self, text: str, weight: float | None, table: Table | None = None, line: int = 0
-    ) -> None:
+    def page(self, text: str, own: _OwnValues, table: Table | None = None, line: int = 0) -> None:
         try:
-            self._keep(self.url(text), weight)
+            self._keep(self.url(text), own)
         except BadUrlError as error:
             message = f"{quoted(text)} {error}"
             self._reject(table.error(line, message) if table else message)
@@ -146,9 +181,11 @@ class _Gatherer:
             return
         listing = read_xml(stream, name)
         for url, lastmod in listing.pages:
-            self._keep(url, self._weight, lastmod)
+            self._keep(url, self._own, lastmod)
         for url, _ in listing.sitemaps:
-            self.named.sources.append(NewSource(url, host_of(url), "sitemap", weight=self._weight))
+            self.named.sources.append(
+                NewSource(url, host_of(url), "sitemap", weight=self._own.weight)
+            )
         for problem in listing.problems:
             self._reject(problem)
 
@@ -158,31 +195,42 @@ class _Gatherer:
             name,
             ["url"],
             optional=["weight"],
+            texts=_RULE_COLUMNS,
             is_value=_is_url,
             on_bad_row=self._reject,
             max_lines=2 * MAX_PAGES,
         )
         if not table.has_header:
             _refuse_unnamed_columns(table)
-        for line, (text, cell) in table:
+        present = [table.has(column) for column in _RULE_COLUMNS]
+        ruled = any(present)
+        for line, (text, weight, *cells) in table:
             try:
-                weight = table.number(cell, line, "weight") if cell else self._weight
-                if weight is not None and weight > MAX_WEIGHT:
-                    raise table.error(line, f"weight {quoted(cell)} is over {MAX_WEIGHT:g}")
+                own = self._own
+                if ruled:
+                    given = (c if there else None for c, there in zip(cells, present, strict=True))
+                    own = _with_cells(own, table, line, *given)
+                if weight:
+                    own = _OwnValues(table.number(weight, line, "weight"), *own[1:])
+                if own.weight is not None and own.weight > MAX_WEIGHT:
+                    raise table.error(line, f"weight {quoted(weight)} is over {MAX_WEIGHT:g}")
             except InputError as error:
                 self._reject(error)
             else:
-                self.page(text, weight, table, line)
+                self.page(text, own, table, line)
 
-    def _keep(self, url: str, weight: float | None, lastmod: float | None = None) -> None:
-        pages = self.named.pages
+    def _keep(self, url: str, own: _OwnValues, lastmod: float | None = None) -> None:
+        pages, (weight, every, tags, selector) = self.named.pages, own
         if earlier := pages.get(url):
             self.named.repeats += 1
             weight = earlier.weight if weight is None else weight
             lastmod = lastmod or earlier.lastmod
+            every, selector = every or earlier.every, selector or earlier.selector
+            tags = ",".join(tidy_tags([tags, earlier.tags or ""])) if tags else earlier.tags
         elif len(pages) >= MAX_PAGES:
             raise InputError(f"that is over {MAX_PAGES:,} pages at once; add them in parts")
-        pages[url] = NewPage(url, sys.intern(host_of(url)), weight, True, lastmod)
+        host = sys.intern(host_of(url))
+        pages[url] = NewPage(url, host, weight, True, lastmod, every, tags, selector)
 
     def _reject(self, problem: object) -> None:
         named = self.named
@@ -191,6 +239,13 @@ class _Gatherer:
             named.problems.append(str(problem))
         elif named.rejected > len(named.pages) + named.repeats:
             raise InputError(f"{named.problems[0]} (over {_MAX_NAMED:,} lines are bad)")
+
+
+def _with_cells(own: _OwnValues, table: Table, line: int, *cells: str | None) -> _OwnValues:
+    try:
+        return own.with_cells(*cells)
+    except InputError as error:
+        raise table.error(line, str(error)) from None
 
 
 def _is_url(text: str) -> bool:

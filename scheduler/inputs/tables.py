@@ -35,6 +35,8 @@ _OTHER_NAMES = {  # as `_key` writes them, the likeliest first
     "page": ("url", "pageid", "pageurl", "pages"),
     "time": ("times", "timeseconds", "timeutc", "timestamp", "datetime", "changedat", "date"),
     "weight": ("weights",),
+    "tags": ("tag",),
+    "select": ("selector", "cssselector"),
     "host": ("hostname",),
     "change_rate_per_day": ("changesperday", "rateperday", "changerateday"),
 }
@@ -67,7 +69,7 @@ class Table:
 
     An absent cell is `""`. With `is_value`, which knows a value of the first column, the header
     may be missing; each line is then that one cell. A row with too many cells is refused, or
-    handed to `on_bad_row`.
+    handed to `on_bad_row`. The columns in `texts` are optional too, and never hold numbers.
     """
 
     def __init__(
@@ -77,13 +79,14 @@ class Table:
         columns: Sequence[str],
         *,
         optional: Sequence[str] = (),
+        texts: Sequence[str] = (),
         is_value: Callable[[str], bool] | None = None,
         on_bad_row: Callable[[InputError], None] | None = None,
         max_lines: int = MAX_LINES,
     ) -> None:
         self.name = name
-        self._columns = (*columns, *optional)
-        self._required = len(columns)
+        self._columns = (*columns, *optional, *texts)
+        self._required, self._first_text = len(columns), len(columns) + len(optional)
         self._on_bad_row = on_bad_row
         lines = (item for item in read_lines(stream, name, max_lines) if item[1].strip(_BLANK))
         sample = list(_first(lines))
@@ -91,10 +94,13 @@ class Table:
         if header is None and is_value is None:
             raise self._no_header(sample[:_HEADER_WITHIN])
         self.has_header = header is not None
-        self._header = header or _Header(0, "", None, [""], [0] + [None] * len(optional))
+        self._header = header or _Header(0, "", None, [""], [0] + [None] * len(self._columns[1:]))
         self._sample = list(self._rows(sample))
         self._lines: Iterator[Line] = chain(self._sample, self._rows(lines))
         self._mark = self._find_decimal_mark()
+
+    def has(self, column: str) -> bool:
+        return self._header.positions[self._columns.index(column)] is not None
 
     def first_lines(self) -> list[str]:
         return [text for _, text in self._sample]
@@ -212,7 +218,7 @@ class Table:
         return self.error(lines[0][0], f"no header; start with the line {wanted}")
 
     def _find_decimal_mark(self) -> str | None:
-        separator, positions = self._header.separator, self._header.positions
+        separator, positions = self._header.separator, self._header.positions[: self._first_text]
         rows = [_split(text, separator) for text in self.first_lines()]
         cells = [row[i] for row in rows for i in positions[1:] if i is not None and i < len(row)]
         if mark := decimal_mark(cells):

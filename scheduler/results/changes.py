@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import cast
 
 from scheduler.errors import InputError
+from scheduler.results.selection import UrlTest
 from scheduler.results.types import Change, ChangeKind, GoneReason
 from store.database import Database
 from store.errors import TransientStoreError
@@ -48,19 +49,19 @@ def latest_changes(db: Database, limit: int, *, before: int | None = None) -> li
 
 
 def iterate_changes(
-    db: Database, *, after: int | None = None, follow: bool = False
+    db: Database, *, after: int | None = None, follow: bool = False, only: UrlTest | None = None
 ) -> Iterator[Change]:
-    for batch in _batches(db, after, follow):
+    for batch in _batches(db, after, follow, only):
         yield from batch
         if not batch:
             time.sleep(POLL_INTERVAL)
 
 
 async def stream_changes(
-    db: Database, *, after: int | None = None, follow: bool = False
+    db: Database, *, after: int | None = None, follow: bool = False, only: UrlTest | None = None
 ) -> AsyncIterator[Change]:
     """`iterate_changes` for an event loop, which it never blocks."""
-    batches = _batches(db, after, follow)
+    batches = _batches(db, after, follow, only)
     while (batch := await asyncio.to_thread(next, batches, None)) is not None:
         for change in batch:
             yield change
@@ -68,7 +69,9 @@ async def stream_changes(
             await asyncio.sleep(POLL_INTERVAL)
 
 
-def _batches(db: Database, after: int | None, follow: bool) -> Iterator[list[Change]]:
+def _batches(
+    db: Database, after: int | None, follow: bool, only: UrlTest | None
+) -> Iterator[list[Change]]:
     """An empty batch means: wait a little. Unless following, it ends where the feed ends now."""
     end = last_event_id(db)
     if after is None and end == 0:
@@ -77,15 +80,18 @@ def _batches(db: Database, after: int | None, follow: bool) -> Iterator[list[Cha
         log.warning("the feed ends at %d, before %d; is that id from another crawl?", end, after)
     while True:
         try:
-            batch = read_changes(db, after=after)
+            batch = wanted = read_changes(db, after=after)
+            if only and batch:
+                urls = only({change.url for change in batch})
+                wanted = [change for change in batch if change.url in urls]
         except TransientStoreError:
             if not follow:
                 raise
-            batch = []  # a follower outlasts a restart of the database's server
+            batch = wanted = []  # a follower outlasts a restart of the database's server
         if batch:
             after = batch[-1].id
-        if batch or follow:
-            yield batch
+        if wanted or (follow and not batch):
+            yield wanted
         if not follow and (not batch or batch[-1].id >= end):
             return
 

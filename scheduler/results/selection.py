@@ -1,10 +1,11 @@
 """Which pages a user means: by URL, host, pattern or tag, or all of them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from scheduler.errors import InputError
 from scheduler.globs import Glob
+from scheduler.results.stored import StoredCrawl
 from scheduler.rules import RuleBook
 from scheduler.setting_types import tidy_tags
 from scheduler.urls import BadUrlError, host_of, normalise, try_normalise, without_password
@@ -13,6 +14,7 @@ from store.reads.matching import UrlFilter
 from store.reads.pages import PageFilter, PageRow, page_rows, rows_by_url
 
 OneOrMany = str | Iterable[str] | None
+UrlTest = Callable[[set[str]], set[str]]  # gives those of some stored pages' URLs that pass
 
 
 class Selection(NamedTuple):
@@ -65,6 +67,25 @@ def url_filter(rules: RuleBook, match: OneOrMany = None, tag: OneOrMany = None) 
         raise InputError("the tag is empty; name one, like --tag docs")
     giving = [rule.match for rule in rules.rules if not set(rule.tags).isdisjoint(tags)]
     return UrlFilter(tuple(Glob(text).pattern for text in _several(match)), tags, tuple(giving))
+
+
+def url_test(crawl: StoredCrawl, match: OneOrMany, tag: OneOrMany) -> UrlTest | None:
+    """For events, whose pages may have been removed. None if neither is given."""
+    if not match and not tag:
+        return None
+    rules = RuleBook(crawl.settings())
+    wanted = url_filter(rules, match, tag)
+    globs = [Glob(pattern) for pattern in wanted.patterns]
+
+    def passing(urls: set[str]) -> set[str]:
+        if globs:
+            urls = {url for url in urls if any(glob.matches(url) for glob in globs)}
+        if wanted.tags:
+            tagged = tags_of(crawl.db, rules, urls).items()
+            urls = {url for url, tags in tagged if not set(tags).isdisjoint(wanted.tags)}
+        return urls
+
+    return passing
 
 
 def tags_of(db: Database, rules: RuleBook, urls: Iterable[str]) -> dict[str, tuple[str, ...]]:

@@ -35,6 +35,11 @@ def add(
     weight: Annotated[
         float | None, flag("NUMBER", "How much these pages matter. Default: 1.")
     ] = None,
+    every: Annotated[
+        str | None, flag("DURATION", "Visit these pages this often, whatever is learnt.")
+    ] = None,
+    tag: Annotated[list[str] | None, flag("NAME", "A tag for these pages.")] = None,
+    select: Annotated[str | None, flag("CSS", "Compare only this part of these pages.")] = None,
     db: Db = None,
     config: Config = None,
     json: Json = False,
@@ -55,6 +60,9 @@ def add(
         depth=depth,
         max_pages=max_pages,
         weight=weight,
+        every=every,
+        tags=tag or (),
+        select=select,
     )
     with crawl:
         counts = action.add(crawl, named)

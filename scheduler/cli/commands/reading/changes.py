@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import Config, Db, Limit, flag, stored_crawl
+from scheduler.cli.options import Config, Db, Limit, Match, Tag, flag, stored_crawl
 from scheduler.cli.output import print_json
 
 commands = typer.Typer()
@@ -23,6 +23,8 @@ def changes(
     sections: Annotated[
         bool, typer.Option("--sections", help="Add the sections that each change adds and removes.")
     ] = False,
+    match: Match = None,
+    tag: Tag = None,
     limit: Limit = None,
     json: Annotated[bool, typer.Option("--json", hidden=True)] = True,  # it is always JSON
     db: Db = None,
@@ -31,9 +33,13 @@ def changes(
     """Print the change feed, as JSON Lines."""
     from scheduler.results.changes import iterate_changes
     from scheduler.results.sections import section_finder
+    from scheduler.results.selection import url_test
 
     with stored_crawl(db, config) as crawl:
-        feed = iterate_changes(crawl.with_pages(or_removed=True), after=after, follow=follow)
+        database = crawl.with_pages(or_removed=True)
+        feed = iterate_changes(
+            database, after=after, follow=follow, only=url_test(crawl, match, tag)
+        )
         if sections:
             feed = map(section_finder(crawl), feed)
         for change in islice(feed, limit):
