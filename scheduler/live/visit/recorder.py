@@ -26,6 +26,7 @@ from scheduler.live.schedule.state import Schedule
 from scheduler.live.statistics import RunCounts
 from scheduler.live.threads import in_background
 from scheduler.live.visit.permits import HostLostError
+from scheduler.pdf.reader import read_pdf
 from scheduler.records import ALL_ARMS, Outcome, Permit, Purpose, Verdict
 from scheduler.units import MINUTE
 from scheduler.urls import host_of
@@ -236,6 +237,9 @@ class _VisitIO:
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work)
+
+    async def pdf_text(self, body: bytes) -> str:
+        return (await in_background(partial(read_pdf, body))).text
 
     async def refetch(self) -> Reply | None:
         return await self._refetcher.refetch() if self._refetcher else None
