@@ -12,6 +12,7 @@ from scheduler.detect.copy_state import MOVED, SOFT_ERROR, CopyNotes, Fingerprin
 from scheduler.detect.host_notes import MASKS_REMEMBERED
 from scheduler.detect.interface import HeldCopy, JudgeIO, Judgement
 from scheduler.detect.page_states import ENDED
+from scheduler.errors import UnreadableError
 from scheduler.fetch.reply import Reply, Validators
 from scheduler.records import Verdict
 from scheduler.rules import RuleBook
@@ -58,7 +59,10 @@ class Judge:
             return page_states.no_page(held, reply, now, io.cycle)
         else:
             comparison = ReplyComparison(held, reply, io, now, *self._rules_for(held))
-            judgement = await self._compare(comparison)
+            try:
+                judgement = await self._compare(comparison)
+            except UnreadableError as error:
+                return page_states.setback(held, reply, now, Verdict.FAILED, str(error))
         if judgement.copy.checked_at == now:
             host.last_served = max(host.last_served, now if asked_at is None else asked_at)
             if host.missing:
@@ -88,7 +92,10 @@ class Judge:
         for arm, comparison in enumerate(comparisons):
             if comparison.same_bytes:
                 continue
-            comparison.reading = reading = reading or await comparison.read(reply)
+            try:
+                comparison.reading = reading = reading or await comparison.read(reply)
+            except UnreadableError:
+                return None
             await comparison.adopt(comparison.notes)
             if comparison.differs and not await noise.is_known(comparison, all_notes):
                 if await soft_errors.suspect(comparison):
