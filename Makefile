@@ -1,18 +1,32 @@
 # Needs only Python 3.11 or later and make. uv, which installs from the lock file, goes in .tools/.
 PYTHON ?= python3
+NEWEST_PYTHON ?= 3.14
 UV := .tools/bin/uv
 BIN := .venv/bin
 
 # Without cached bytecode, each start of the command takes seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-oldest test-newest lint bench clean
 
 demo: .venv/.installed
 	$(BIN)/recrawl demo
 
 test: .venv/.installed-for-development
 	$(BIN)/pytest -n auto --dist worksteal
+
+# The lowest version of each dependency that pyproject.toml allows. The test tools are current.
+test-oldest: $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) .venv-oldest
+	$(UV) pip compile --quiet --python .venv-oldest --resolution lowest-direct --only-binary :all: \
+		--all-extras pyproject.toml > .venv-oldest/lowest.txt
+	$(UV) pip install --quiet --python .venv-oldest -c .venv-oldest/lowest.txt --group dev -e .
+	.venv-oldest/bin/pytest -n auto --dist worksteal
+
+# The newest Python for which every dependency has a wheel. uv fetches it if it is missing.
+test-newest: $(UV)
+	UV_PROJECT_ENVIRONMENT=.venv-newest $(UV) sync --quiet --frozen --python $(NEWEST_PYTHON)
+	.venv-newest/bin/pytest -n auto --dist worksteal
 
 lint: .venv/.installed-for-development
 	$(BIN)/ruff check
@@ -25,7 +39,7 @@ bench: $(UV)
 	$(BIN)/python -m benchmarks
 
 clean:
-	rm -rf .venv .tools
+	rm -rf .venv .venv-oldest .venv-newest .tools
 
 $(UV):
 	$(PYTHON) -m venv .tools
