@@ -13,6 +13,7 @@ from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, Sign
 from scheduler.core.sorting import order_of
 
 _PROBE_SHARE_OF_HOST = 0.25  # the most of one host's cap that probes take, by default
+_LEFT_OF_HOST = 0.01  # of its cap, to plan with where sure intervals take all of it
 _TURN = 1.5  # requests allowed for each page at its deadline, since probes and reads go on
 
 
@@ -74,6 +75,7 @@ class PlanJob:
     weight: Floats
     tracked: Flags
     arms: list[ArmInput]
+    sure: Floats | None = None  # each page's sure interval, or 0
 
     def run(self) -> PlanResult:
         count = len(self.arms)
@@ -81,6 +83,10 @@ class PlanJob:
         reachable = float(self.caps[in_use].sum())
         probe_weights, probe_rate, probe_load = self._probes(reachable)
         caps = (self.caps - probe_load) / count
+        if self.sure is not None:
+            pages = np.flatnonzero(self.sure)
+            load = np.bincount(self.host[pages], 1 / self.sure[pages], len(caps))
+            caps = np.maximum(caps - load, caps * _LEFT_OF_HOST)
         budget = max(self.budget - probe_rate / count, 0.0)
         return PlanResult(
             time=self.now,
@@ -126,6 +132,7 @@ class PlanJob:
                     host_cap=caps,
                     evidence=arm.evidence,
                     signals=arm.signals,
+                    sure=self.sure,
                 )
             )
             due, interval = plan.due, np.where(arm.active, plan.interval, self.cycle)
@@ -133,7 +140,7 @@ class PlanJob:
             gap = due - arm.checked_at
             np.multiply(gap, arm.stretch, out=gap, where=(gap > 0) & (gap < inf))
             due = arm.checked_at + np.minimum(gap, self.max_interval)
-        due = np.where(arm.active, due, inf)
+        due = np.where(self._planned(arm), due, inf)
         due = np.where(arm.retry_at <= self.now, arm.retry_at, due)
         due[(arm.retry_at > self.now) | arm.busy | ~self.tracked] = inf
         return ArmPlan(
@@ -145,10 +152,13 @@ class PlanJob:
             deadlines=self._deadlines(arm, plan) if plan and plan.signals else [],
         )
 
+    def _planned(self, arm: ArmInput) -> Flags:
+        return arm.active if self.sure is None else arm.active & (self.sure == 0)
+
     def _deadlines(self, arm: ArmInput, plan: Plan) -> list[tuple[float, int]]:
         """When pages must go to keep within the longest interval, while this plan may stand."""
         limit, until = arm.checked_at + self.max_interval, self.now + 2 * plan.valid_for
-        pages = np.flatnonzero(arm.active & (limit < until + self.cycle))
+        pages = np.flatnonzero(self._planned(arm) & (limit < until + self.cycle))
         pages = pages[order_of(-limit[pages])]
         # Pages that reach the limit together cannot all go at the last moment.
         turns = np.arange(len(pages)) * (_TURN / self.budget)

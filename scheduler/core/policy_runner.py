@@ -1,5 +1,6 @@
 """Learns from one arm's visits, and says when each page is due. No I/O, no clock, no chance."""
 
+from dataclasses import replace
 from math import inf, log, nan
 
 import numpy as np
@@ -57,6 +58,43 @@ class PolicyRunner:
         """Learn the snapshot's evidence, then plan."""
         self._market = None
         change_chance = self._learn(snapshot)
+        if snapshot.sure is None:
+            return self._plan(snapshot, change_chance)
+        sure = replace(snapshot, active=snapshot.active & (snapshot.sure > 0))
+        others = replace(snapshot, active=snapshot.active & ~sure.active)
+        plan = self._plan(others, change_chance)
+        if not sure.active.any():
+            return plan
+        return self._with_sure_pages(plan, float(others.weight @ others.active), sure)
+
+    def _with_sure_pages(self, plan: Plan, weight: float, sure: Snapshot) -> Plan:
+        """The plan for pages of that `weight`, with the rates and freshness of the sure ones."""
+        assert sure.sure is not None
+        situation, unit = self._situation(sure), self._unit
+        pages, beliefs, due = situation.pages, situation.beliefs, plan.due.copy()
+        plan.interval[pages] = sure.sure[pages]
+        due[pages] = sure.checked_at[pages] + sure.sure[pages]
+        if self._learner is not None and not self._learner.seen.any():
+            return replace(plan, due=due)
+        plan.rate[pages] = beliefs.rate / unit
+        share = situation.weight / situation.weight.sum()
+        planned, planned_age = beliefs.planned(sure.sure[pages] / unit, share)
+        predicted, predicted_age = beliefs.predicted(situation.elapsed, share)
+        part = weight and weight / (weight + float(sure.weight @ sure.active))
+
+        def mean(of_others: float, of_sure: float) -> float:
+            return part * of_others + (1 - part) * of_sure if part else of_sure
+
+        return replace(
+            plan,
+            due=due,
+            planned_freshness=mean(plan.planned_freshness, planned),
+            planned_age=mean(plan.planned_age, planned_age * unit),
+            predicted_freshness=mean(plan.predicted_freshness, predicted),
+            predicted_age=mean(plan.predicted_age, predicted_age * unit),
+        )
+
+    def _plan(self, snapshot: Snapshot, change_chance: Floats) -> Plan:
         count, unit = len(snapshot.host), self._unit
         if not snapshot.active.any():
             due, interval, rate = np.full(count, inf), np.full(count, inf), np.full(count, nan)
@@ -176,7 +214,8 @@ class PolicyRunner:
     def _find_stuck(self, snapshot: Snapshot) -> None:
         """Mark the pages that were left waiting while pages due after them were visited."""
         known = len(self._due)
-        served = self._due[snapshot.evidence.page[snapshot.evidence.page < known]]
+        pages = snapshot.evidence.page[snapshot.evidence.page < known]
+        served = self._due[pages if snapshot.sure is None else pages[snapshot.sure[pages] == 0]]
         if len(served):
             usual = np.partition(served, len(served) // 2)[len(served) // 2]
             waiting = snapshot.checked_at[:known] <= self._planned_at

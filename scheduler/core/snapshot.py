@@ -96,6 +96,7 @@ class Snapshot:
 
     evidence: Evidence  # new since the previous snapshot
     signals: SignalFacts | None = None
+    sure: Floats | None = None  # above 0 for a page with a sure interval, which `budget` leaves out
 
 
 @dataclass(frozen=True, slots=True)
