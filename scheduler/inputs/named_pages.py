@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scheduler.errors import InputError
-from scheduler.inputs.sitemaps import is_markup, read_xml
+from scheduler.inputs.sitemaps import is_json, is_markup, read_json_feed, read_xml
 from scheduler.inputs.tables import Table, quoted
 from scheduler.inputs.text_files import FileName, display_name, open_bytes
 from scheduler.setting_types import MAX_WEIGHT, tidy_tags
@@ -176,10 +176,10 @@ class _Gatherer:
             self._reject(table.error(line, message) if table else message)
 
     def file(self, stream: io.BufferedReader, name: str) -> None:
-        if not is_markup(stream.peek()):
+        if not (is_markup(head := stream.peek()) or is_json(head)):
             self._table(stream, name)
             return
-        listing = read_xml(stream, name)
+        listing = read_json_feed(stream, name) if is_json(head) else read_xml(stream, name)
         for url, lastmod in listing.pages:
             self._keep(url, self._own, lastmod)
         for url, _ in listing.sitemaps:

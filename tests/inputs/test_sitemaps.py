@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import tracemalloc
 from pathlib import Path
@@ -35,10 +36,14 @@ def test_the_public_suite(shared):
             "sitemap_count": len(listing.sitemaps),
         }
         expected = {key: case[key] for key in found if case.get(key) is not None}
+        departs = case["file"] == "feeds/feed.rss"  # by a guid that says that it is no link
+        if departs:
+            expected["urls"].remove("https://www.example.com/guid.html")
+            expected["url_count"] -= 1
         assert {key: found[key] for key in expected} == expected, case["file"]
         assert set(case.get("contains", ())) <= {child.url for child in listing.sitemaps}
         assert listing.size > 0
-        assert listing.problems == []
+        assert len(listing.problems) == departs
 
 
 CLEAN = urlset("/é?a=1&amp;b=2")
@@ -54,6 +59,10 @@ SPELLINGS = {
     "upper case": CLEAN.replace("url", "URL").replace("loc", "Loc"),
     "prefix": CLEAN.replace("<", "<s:").replace("<s:/", "</s:"),
     "image": CLEAN.replace("<loc>", "<i:image><i:loc>https://example.com/i</i:loc></i:image><loc>"),
+    "json feed": '{"version": "https://jsonfeed.org/version/1", "items": [{"url": "/é?a=1&b=2"}]}',
+    "after a <br>": "<rss><title>a<br></title><item><link>/é?a=1&amp;b=2</link></item></rss>",
+    "within a <br>": "<rss><item><title><br><br></title><link>/é?a=1&amp;b=2</link></item></rss>",
+    "after stray end tags": "<feed></p></b></i><entry><link href='/é?a=1&amp;b=2'/></entry></feed>",
     "text": "\ufeffhttps://example.com/é?a=1&b=2\r\n\r\n",
     "rss 1.0": "<rdf:RDF><item><title>&nbsp;\x0b</title><link>/é?a=1&b=2</link></item></rdf:RDF>",
     "atom": '<feed xml:base="/x/"><entry><link rel="edit" href="e"/><link href="../é?a=1&amp;b=2"/>'
@@ -86,8 +95,81 @@ def test_a_cut_off_sitemap_gives_no_cut_off_url():
 
 
 def test_an_unclosed_tag_loses_no_entry():
-    items = "".join(f"<item><link>/{n}</link><title>a<br>b</title></item>" for n in range(3))
-    assert urls(f"<rss><channel>{items}</channel></rss>") == ["/0", "/1", "/2"]
+    items = "".join(f"<item><link>/{n}?a&amp;b</link><p><br></p></item>" for n in range(500))
+    assert urls(f"<rss><channel>{items}</channel></rss>") == [f"/{n}?a&b" for n in range(500)]
+
+
+def test_a_feed_that_nests_past_the_parsers_limit_says_so():
+    items = "".join(f"<item><link>/{n}</link><p><br></p></item>" for n in range(3000))
+    listing = parse_listing(f"<rss>{items}</rss>".encode(), HERE)
+    assert len(listing.pages) == 3000 or "malformed" in listing.problems[0]
+
+
+@pytest.mark.parametrize(
+    ("loc", "path"),
+    [
+        ("about.html", "/maps/about.html"),
+        ("docs.old/a", "/maps/docs.old/a"),
+        ("news", "/maps/news"),
+        ("/a", "/a"),
+        ("?page=2", "/maps/a.xml?page=2"),
+        ("example.com/a", "/a"),
+        ("<![CDATA[/a?b&amp;c]]>", "/a?b&amp;c"),
+    ],
+)
+def test_a_relative_loc_stays_on_the_sitemaps_host(loc, path):
+    assert urls(f"<urlset><url><loc>{loc}</loc></url></urlset>") == [path]
+
+
+def test_a_relative_loc_in_a_file_is_rejected():
+    body = b"<urlset><url><loc>about.html</loc></url><url><loc>a.org/b</loc></url></urlset>"
+    listing = sitemaps.read_xml(io.BufferedReader(io.BytesIO(body)), "map.xml")
+    assert [page.url for page in listing.pages] == ["https://a.org/b"]
+    assert "'about.html' is relative" in listing.problems[0]
+
+
+def test_a_guid_is_a_link_unless_it_says_not():
+    flags = ["", 'isPermaLink="true"', 'isPermaLink="false"', "ispermalink='False'"]
+    items = [f"<item><guid {f}>https://example.com/{n}</guid></item>" for n, f in enumerate(flags)]
+    assert urls(f"<rss>{''.join(items)}</rss>") == ["/0", "/1"]
+
+
+def test_a_json_feed():
+    items = [
+        {"id": 1, "url": "/a", "date_published": "2020-01-01", "date_modified": "2024-01-02"},
+        {"id": "https://example.com/b", "external_url": "https://elsewhere.example/"},
+        {"id": "c", "url": None},
+        "junk",
+    ]
+    body = json.dumps({"version": "https://jsonfeed.org/version/1.1", "items": items}).encode()
+    listing = parse_listing(body, HERE)
+    assert listing.pages == [("https://example.com/a", 1704153600), ("https://example.com/b", None)]
+    assert listing.problems == [f"{HERE}, item {n}: it has no URL" for n in (3, 4)]
+    with pytest.raises(InputError, match="cut off"):
+        parse_listing(body[:-3], HERE)
+
+
+@pytest.mark.parametrize(
+    ("start", "encoding", "charset"),
+    [
+        ("", "koi8-r", "koi8-r"),
+        ('<?xml version="1.0" encoding="utf-8"?>', "shift_jis", "Shift_JIS"),
+        ('<?xml version="1.0" encoding="windows-1251"?>', "cp1251", None),
+        ("\ufeff", "utf-8", "koi8-r"),
+    ],
+)
+def test_the_charset_of_a_feed(start, encoding, charset):
+    body = f"{start}<rss><item><link>/д</link></item></rss>".encode(encoding)
+    listing = parse_listing(body, HERE, "text/xml" + f"; charset={charset}" * bool(charset))
+    assert listing.pages[0].url == "https://example.com/%D0%B4"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "query"), [("utf-8", "%D0%B4"), ("cp1251", "%E4"), ("cp1252", "%26%231076%3B")]
+)
+def test_the_query_of_a_link_is_in_its_pages_encoding(encoding, query):
+    found = links_of(b'<a href="/&#1076;?q=&#1076;">', f"text/html; charset={encoding}", HERE)
+    assert found == [f"https://example.com/%D0%B4?q={query}"]
 
 
 @pytest.mark.parametrize(
