@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -18,6 +19,8 @@ _WITH_MARK = {
     for mark, group in (".,", ",.")
 }
 _DAY_FIRST = re.compile(r"\d\d?\.\d\d?\.\d{4}")
+_YEAR_LAST = re.compile(r"(\d\d?)([/-])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
+_NO_BREAK = dict.fromkeys(map(ord, "\u00a0\u2007\u202f"), " ")
 _YEAR_FIRST = re.compile(r"\d{4}\D\d\d?\D\d")
 # The zones of RFC 5322, in hours. Any other name is refused.
 _ZONES = dict(UT=0, EDT=-4, EST=-5, CDT=-5, CST=-6, MDT=-6, MST=-7, PDT=-7, PST=-8)  # noqa: C408
@@ -50,19 +53,43 @@ def parse_number(text: str, mark: str | None = ".") -> float:
     return number
 
 
-def parse_date(text: str) -> float:
-    """Seconds since the epoch, from ISO 8601 or a spelling that has one reading. UTC by default."""
+def page_name(text: str) -> str:
+    """One spelling for the names that look the same."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).translate(_NO_BREAK).strip(" \u200b\ufeff")
+
+
+def has_year_last(text: str) -> bool:
+    return _YEAR_LAST.match(text) is not None
+
+
+def shows_day_first(text: str) -> bool | None:
+    """True for 14/03/2025, False for 3/14/2025, and None for a date that shows no order."""
+    if not (date := _YEAR_LAST.match(text)):
+        return None
+    first, second = int(date[1]), int(date[3])
+    if first <= 12 < second:
+        return False
+    return True if second <= 12 < first and len(date[4]) == 4 else None  # or a year is first
+
+
+def parse_date(text: str, day_first: bool | None = None) -> float:
+    """Seconds since the epoch, from ISO 8601 or a spelling that has one reading. UTC by default.
+
+    `day_first` is the file's order, which settles the likes of 01/02/2025.
+    """
     text = text.strip()[:100]
     try:
         moment = datetime.fromisoformat(text)  # far quicker, and sitemaps hold millions
     except ValueError:
-        moment = _spelt_otherwise(text)
+        moment = _spelt_otherwise(text, day_first)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def _spelt_otherwise(text: str) -> datetime:
+def _spelt_otherwise(text: str, day_first: bool | None) -> datetime:
     try:
-        moments = _moments(text)
+        moments = _moments(text, day_first)
         agree = len(set(moments)) == 1
     except (ValueError, ArithmeticError):
         raise ValueError("is not a time; write seconds, or like 2025-01-31T12:00:00Z") from None
@@ -89,9 +116,11 @@ def _readings(text: str) -> dict[str, float]:
     return readings
 
 
-def _moments(text: str) -> list[datetime]:
+def _moments(text: str, day_first: bool | None) -> list[datetime]:
     """The readings of a date. They differ if its order is unclear, or if a part is missing."""
     text = re.sub(r"(GMT|UTC)(?=[+-])", "", text)  # dateutil would reverse the offset
+    if day_first is not None and has_year_last(text):
+        return [parse(text, dayfirst=day_first, tzinfos=_offset)]
     if _YEAR_FIRST.match(text) or _DAY_FIRST.match(text):
         return [parse(text, dayfirst=not text[:4].isdigit(), tzinfos=_offset)]
     return [

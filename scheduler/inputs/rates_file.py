@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.errors import InputError
+from scheduler.inputs.cells import page_name
 from scheduler.inputs.tables import open_table, quoted
 from scheduler.inputs.text_files import FileName
 from scheduler.model.closed_forms import Floats
@@ -39,13 +40,15 @@ def read_rates(path: FileName) -> Rates:
             return value
 
         for line, (page, rate, weight, host) in table:
-            if not page:
+            if not (page := page_name(page)):
                 raise table.error(line, "page is empty; give a name or a URL")
             if (first := lines.setdefault(page, line)) != line:
                 raise table.error(line, f"page {quoted(page)} is on line {first} too; keep one")
             rates.append(number(rate, line, _RATE))
             weights.append(number(weight, line, "weight") if weight else 1.0)
-            hosts.append(host_numbers.setdefault(host.lower() or _host(page), len(host_numbers)))
+            hosts.append(
+                host_numbers.setdefault(page_name(host).lower() or _host(page), len(host_numbers))
+            )
         if not lines:
             raise InputError(f"{table.name} has no pages; add rows below its header")
         if not any(weights):

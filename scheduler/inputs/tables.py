@@ -7,6 +7,7 @@ with open_table("trace.csv.gz", ("page", "time"), optional=("host",)) as table:
 
 import csv
 import io
+import logging
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,9 +16,17 @@ from itertools import chain, islice, tee
 from typing import NamedTuple
 
 from scheduler.errors import InputError
-from scheduler.inputs.cells import decimal_mark, parse_date, parse_number
+from scheduler.inputs.cells import (
+    decimal_mark,
+    has_year_last,
+    parse_date,
+    parse_number,
+    shows_day_first,
+)
 from scheduler.inputs.text_files import FileName, display_name, open_bytes, read_lines
 from scheduler.urls import without_password
+
+log = logging.getLogger("recrawl")
 
 Line = tuple[int, str]  # its number and its text
 
@@ -33,7 +42,28 @@ _SUMS = ("total", "totals", "grandtotal", "sum")
 _OTHER_NAMES = {  # as `_key` writes them, the likeliest first
     "url": ("urls", "uri", "pageurl", "loc", "link", "links", "address", "page", "website"),
     "page": ("url", "pageid", "pageurl", "pages"),
-    "time": ("times", "timeseconds", "timeutc", "timestamp", "datetime", "changedat", "date"),
+    "time": (
+        "times",
+        "timeseconds",
+        "timeutc",
+        "timestamp",
+        "datetime",
+        "changedat",
+        "date",
+        "fetchedat",
+        "crawledat",
+        "visitedat",
+    ),
+    "hash": (
+        "contenthash",
+        "bodyhash",
+        "digest",
+        "checksum",
+        "fingerprint",
+        "sha256",
+        "sha1",
+        "md5",
+    ),
     "weight": ("weights",),
     "tags": ("tag",),
     "select": ("selector", "cssselector"),
@@ -57,11 +87,15 @@ class _Header(NamedTuple):
 
 @contextmanager
 def open_table(
-    path: FileName, columns: Sequence[str], *, optional: Sequence[str] = ()
+    path: FileName,
+    columns: Sequence[str],
+    *,
+    optional: Sequence[str] = (),
+    texts: Sequence[str] = (),
 ) -> Iterator["Table"]:
     """A table whose header names `columns`, in a file or (`-`) on standard input."""
     with open_bytes(path) as stream:
-        yield Table(stream, display_name(path), columns, optional=optional)
+        yield Table(stream, display_name(path), columns, optional=optional, texts=texts)
 
 
 class Table:
@@ -98,9 +132,16 @@ class Table:
         self._sample = list(self._rows(sample))
         self._lines: Iterator[Line] = chain(self._sample, self._rows(lines))
         self._mark = self._find_decimal_mark()
+        self._orders: dict[bool, int] = {}  # a line that shows the day first, and one the month
+        self._relies_on_order = False
 
     def has(self, column: str) -> bool:
         return self._header.positions[self._columns.index(column)] is not None
+
+    def heading(self, column: str) -> str:
+        """What the file calls a column, in lower case and without punctuation."""
+        position = self._header.positions[self._columns.index(column)]
+        return "" if position is None else self._header.keys[position]
 
     def first_lines(self) -> list[str]:
         return [text for _, text in self._sample]
@@ -131,6 +172,7 @@ class Table:
             yield line, row
         if _key(row[0]) in _SUMS and self._on_bad_row is None:
             raise self.error(line, f"{quoted(row[0])} looks like a row of sums; delete it")
+        self._name_unused_columns()
 
     def number(self, text: str, line: int, column: str) -> float:
         """A cell as a finite number that is not negative."""
@@ -154,12 +196,54 @@ class Table:
         if not is_date(text):
             return self.number(text, line, column)
         try:
-            return parse_date(text)
+            return parse_date(text, self._day_first(text, line, column))
         except ValueError as error:
             raise self.error(line, f"{column} {quoted(text)} {error}") from None
 
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {message}")
+
+    def _day_first(self, text: str, line: int, column: str) -> bool | None:
+        """The order of a date like 01/02/2025, as it shows or else as the file's others do."""
+        if not has_year_last(text):
+            return None
+        if (order := shows_day_first(text)) is not None:
+            self._orders.setdefault(order, line)
+        elif not self._relies_on_order:
+            self._relies_on_order = True
+            if not self._orders:
+                self._look_ahead_for_order(column)
+        if self._relies_on_order and len(self._orders) > 1:
+            raise ValueError(
+                f"is unclear, as line {self._orders[True]} has the day first and line "
+                f"{self._orders[False]} the month; write dates like 2025-01-31"
+            )
+        return next(iter(self._orders), None) if order is None else order
+
+    def _look_ahead_for_order(self, column: str) -> None:
+        position = self._header.positions[self._columns.index(column)] or 0
+        self._lines, ahead = tee(self._lines)
+        for line, text in ahead:
+            cell = "".join(_split(text, self._header.separator)[position : position + 1])
+            if (order := shows_day_first(cell.strip())) is not None:
+                self._orders[order] = line
+                return
+
+    def _name_unused_columns(self) -> None:
+        _, text, separator, keys, positions = self._header
+        headings = _split(text.strip(" ").lstrip("#"), separator)
+        unused = [
+            quoted(headings[i].strip()) for i, k in enumerate(keys) if k and i not in positions
+        ]
+        if unused:
+            named = ", ".join(unused[:10]) + f" and {len(unused) - 10:,} more" * (len(unused) > 10)
+            which = f"columns {named} are" if len(unused) > 1 else f"column {named} is"
+            log.warning(
+                "%s: the %s not used; those that count are %s",
+                self.name,
+                which,
+                ", ".join(self._columns),
+            )
 
     def _rows(self, lines: Iterable[Line]) -> Iterator[Line]:
         """What lies below the header, less comments and the headers of files joined to this one."""
