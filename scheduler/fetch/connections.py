@@ -68,7 +68,8 @@ class Pool(aiohttp.TCPConnector):
             socket_factory=_guarded_socket,
             **options,
         )
-        self._factory = partial[ResponseHandler](LenientHandler, loop=self._loop)
+        handler: type[ResponseHandler] = LenientHandler
+        self._factory = partial(handler, loop=self._loop)
         self._max_idle = max_idle
         self._private: WeakKeyDictionary[ResponseHandler, bool] = WeakKeyDictionary()
         self._idle: OrderedDict[ResponseHandler, None] = OrderedDict()

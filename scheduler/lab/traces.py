@@ -126,7 +126,7 @@ def _changes_in_log(table: Table, column: str, visits: Floats) -> Floats:
     """Of rows of page, time and finding: the page and time of each visit that found a change."""
     visits = np.unique(visits[visits[:, 2] >= 0], axis=0)  # in order of page, and then time
     if column == "changed":
-        changes = visits[visits[:, 2] == 1]
+        changes: Floats = visits[visits[:, 2] == 1]
     else:
         again = visits[1:, 0] == visits[:-1, 0]
         differs = visits[1:, 2] != visits[:-1, 2]
