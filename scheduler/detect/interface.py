@@ -46,6 +46,9 @@ class JudgeIO(Protocol):
     async def in_thread(self, work: Callable[[], T]) -> T:
         """Do work on a large body without holding up other visits."""
 
+    async def pdf_text(self, body: bytes) -> str:
+        """Empty for a PDF without text. A broken one raises UnreadableError."""
+
     def in_turn(self, question: tuple[str, ...]) -> AbstractAsyncContextManager[None]:
         """Let pages with the same question test it one after another, so that few need to."""
 
