@@ -7,9 +7,11 @@ from zlib import crc32
 from xxhash import xxh3_128_digest
 
 from scheduler.content.differences import skeleton
+from scheduler.content.pdf_text import AS_TEXT, is_pdf
 from scheduler.content.reading import CompareRules, Reading, read
 from scheduler.detect.copy_state import NO_DIGEST, CopyNotes, Fingerprint
 from scheduler.detect.interface import HeldCopy, JudgeIO
+from scheduler.errors import UnreadableError
 from scheduler.fetch.reply import Reply
 from store.rows import Version
 
@@ -86,14 +88,29 @@ class ReplyComparison:
         if self._may_be_stored:
             self._may_be_stored = False
             if version := await self.io.stored(self.held.arm, self.held.copy.version):
-                body, content_type = version.body, version.content_type
-                reading = await self.work(len(body), lambda: read(body, content_type, self.rules))
+                try:
+                    reading = await self._reading_of(version.body, version.content_type)
+                except UnreadableError:
+                    reading = Reading(version.body, None)
                 self._stored = version, reading
         return self._stored
 
     async def read(self, reply: Reply) -> Reading:
-        body, content_type = reply.body, reply.headers.get("Content-Type")
-        return await self.work(len(body), lambda: read(body, content_type, self.rules))
+        """Raises UnreadableError for a broken PDF, unless the copy is a PDF compared by bytes."""
+        try:
+            return await self._reading_of(reply.body, reply.headers.get("Content-Type"))
+        except UnreadableError:
+            stored = await self.stored()
+            if stored and is_pdf(stored[1].body) and stored[1].text is None:
+                return Reading(reply.body, None)
+            raise
+
+    async def _reading_of(self, body: bytes, content_type: str | None) -> Reading:
+        rules = self.rules
+        if is_pdf(body) and rules.compare != "bytes" and (text := await self.io.pdf_text(body)):
+            reading = await self.work(len(text), lambda: read(text.encode(), AS_TEXT, rules))
+            return reading._replace(body=body)
+        return await self.work(len(body), lambda: read(body, content_type, rules))
 
     async def digest_of(self, reading: Reading, notes: CopyNotes) -> bytes:
         if not notes.masks and notes.order == "kept":
