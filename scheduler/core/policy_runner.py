@@ -7,6 +7,7 @@ import numpy as np
 
 from scheduler.core.learning.beliefs import Beliefs
 from scheduler.core.learning.columns import grown
+from scheduler.core.learning.hints import PageHints
 from scheduler.core.learning.learner import Learner
 from scheduler.core.policies import POLICIES
 from scheduler.core.policies.policy import Situation
@@ -29,10 +30,15 @@ class PolicyRunner:
     """Feeds one arm's evidence to its learner and policy, and turns their answer into a plan."""
 
     def __init__(
-        self, policy: PolicyName, objective: Objective, known_rates: Floats | None = None
+        self,
+        policy: PolicyName,
+        objective: Objective,
+        known_rates: Floats | None = None,
+        hints: PageHints | None = None,
     ) -> None:
         self._policy = POLICIES[policy](objective)
         self._known_rates = known_rates
+        self._hints = hints or PageHints()
         self._learner: Learner | None = None
         self._market: Market | None = None
         self._unit = 1.0
@@ -48,7 +54,7 @@ class PolicyRunner:
         """Forget `pages`, which are all those of some hosts, and relearn them from `evidence`."""
         if self._known_rates is not None or not len(pages):
             return
-        self._learner = self._learner or Learner(now, _cycle_of(evidence, cycle))
+        self._learner = self._learner or Learner(now, _cycle_of(evidence, cycle), self._hints)
         self._learner.restore(pages, host, evidence, now)
         self._policy.learn(Evidence._make(column[:0] for column in evidence), len(host), cycle)
         self._policy.forget(pages)
@@ -74,7 +80,7 @@ class PolicyRunner:
         pages, beliefs, due = situation.pages, situation.beliefs, plan.due.copy()
         plan.interval[pages] = sure.sure[pages]
         due[pages] = sure.checked_at[pages] + sure.sure[pages]
-        if self._learner is not None and not self._learner.seen.any():
+        if self._learner is not None and not self._learner.revisits.any():
             return replace(plan, due=due)
         plan.rate[pages] = beliefs.rate / unit
         share = situation.weight / situation.weight.sum()
@@ -121,7 +127,7 @@ class PolicyRunner:
             predicted, predicted_age = beliefs.predicted(situation.elapsed, share)
         self._due, self._planned_at, self._planned_staleness = due, snapshot.now, 1 - planned
 
-        if self._learner is None or self._learner.seen.any():
+        if self._learner is None or self._learner.revisits.any():
             rate[pages] = beliefs.rate / unit
         else:
             planned = planned_age = predicted = predicted_age = nan
@@ -203,13 +209,14 @@ class PolicyRunner:
 
         cycle = _real_cycle(snapshot)
         if self._learner is None:
-            self._learner = Learner(float(evidence.time.min(initial=snapshot.now)), cycle)
+            origin = float(evidence.time.min(initial=snapshot.now))
+            self._learner = Learner(origin, cycle, self._hints)
         learner = self._learner
         learner.grow(snapshot.host)
         if not 1 / _SLACK <= cycle / learner.cycle <= _SLACK:
             learner.rescale(snapshot.now, cycle, snapshot.active)
         self._unit = learner.cycle
-        return learner.learn(evidence, snapshot.now, snapshot.active)
+        return learner.learn(evidence, snapshot.now, snapshot.active, snapshot.checked_at)
 
     def _find_stuck(self, snapshot: Snapshot) -> None:
         """Mark the pages that were left waiting while pages due after them were visited."""

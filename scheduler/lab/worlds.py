@@ -19,6 +19,8 @@ from scheduler.lab import draws
 MAX_PAGES = 10_000_000
 MAX_SPREAD = 100.0
 
+_WINDOW_EVENTS, _MOST_WINDOWS = 200_000, 100  # bound the search for the latest changes
+
 BUSY_SHARE = 0.2  # of a host's spells
 BUSY_PACE = 4.0  # times the mean rate
 QUIET_PACE = (1 - BUSY_SHARE * BUSY_PACE) / (1 - BUSY_SHARE)
@@ -54,6 +56,7 @@ class World(ABC):
     """
 
     end = math.inf  # nothing is known of later times
+    names: Sequence[str] | None = None  # the pages' URLs or paths
 
     def __init__(self, rates: ArrayLike, host: ArrayLike | None, weight: ArrayLike | None) -> None:
         self.rates: Floats = np.asarray(rates, dtype=np.float64)
@@ -74,6 +77,10 @@ class World(ABC):
     @abstractmethod
     def changes(self, start: float, end: float) -> Events:
         """The changes after `start`, up to and including `end`."""
+
+    def changed_at_start(self) -> Floats:
+        """When each page had last changed, at time 0."""
+        return np.zeros(self.pages)
 
     def known_rates(self, duration: float) -> Floats:
         """What a policy that knows the rates is told: by default, their means in hindsight."""
@@ -179,7 +186,9 @@ class Trace(World):
         host: ArrayLike | None = None,
         weight: ArrayLike | None = None,
         end: float | None = None,
+        names: Sequence[str] | None = None,
     ) -> None:
+        self.names = names
         order = np.argsort(changes.time, kind="stable")
         self._changes = Events(changes.page[order], changes.time[order])
         self.end = float(changes.time.max(initial=0)) if end is None else end
@@ -197,13 +206,45 @@ class Accelerated(World):
         if not 0 < speed < math.inf:
             raise InputError(f"speed: {speed} should be a number above 0")
         super().__init__(world.rates * speed, world.host, world.weight)
-        self._world, self._speed = world, speed
+        self._world, self._speed, self.names = world, speed, world.names
         self.end, self.pace = world.end / speed, world.pace * speed
 
     def changes(self, start: float, end: float) -> Events:
         # The margin keeps rounding from moving a change across the window's edge.
         wide = self._world.changes(start * self._speed * (1 - 1e-9), end * self._speed * (1 + 1e-9))
         return Events(wide.page, wide.time / self._speed).between(start, end)
+
+
+class Underway(World):
+    """Another world, from `start` on. What went before shows only in the pages' dates."""
+
+    def __init__(self, world: World, start: float) -> None:
+        if not 0 <= start < world.end:
+            raise InputError("start: should be at least 0, and before the end of the trace")
+        super().__init__(world.rates, world.host, world.weight)
+        self._world, self._start, self.names = world, start, world.names
+        self.end, self.pace = world.end - start, world.pace
+
+    def changes(self, start: float, end: float) -> Events:
+        # The margin keeps rounding from moving a change across the window's edge.
+        wide = self._world.changes(
+            (start + self._start) * (1 - 1e-9), (end + self._start) * (1 + 1e-9)
+        )
+        return Events(wide.page, wide.time - self._start).between(start, end)
+
+    def changed_at_start(self) -> Floats:
+        """A page that has not changed since its world began dates from then."""
+        latest, end = np.zeros(self.pages), self._start
+        step = max(_WINDOW_EVENTS, self.pages) / (self.pace + 1e-300)
+        for _ in range(_MOST_WINDOWS):
+            np.maximum.at(latest, *self._world.changes(max(end - step, 0), end))
+            if (end := end - step) <= 0 or latest.all():
+                break
+        return np.maximum(latest, end) - self._start
+
+    def known_rates(self, duration: float) -> Floats:
+        steady = self._world.known_rates(self._start + duration) is self._world.rates
+        return self.rates if steady else super().known_rates(duration)
 
 
 def gamma_rates(pages: int, mean_rate: float, spread: float, seed: int = 0) -> Floats:

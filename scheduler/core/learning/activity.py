@@ -64,6 +64,7 @@ class Activity:
         self._quiet = np.zeros((_WINDOW + 1, 1), np.int32)  # steps in the count of unchanged gaps
         self._edits = np.zeros((len(_SIZES), 1), np.float32)
         self._watched = np.zeros(1, np.float32)  # cycles
+        self._unscheduled = np.ones(1, np.float32)
         self.group = none = np.zeros(0, np.int64)
         self._changes = Spans(none, none, none, np.zeros(0, np.float32))
         # For each page: the first tick since its last visit, and the hazard of the closed blocks.
@@ -78,7 +79,12 @@ class Activity:
         self._quiet = grown(self._quiet, len(self.sizes), axis=1)
         self._edits = grown(self._edits, len(self.sizes), axis=1)
         self._watched = grown(self._watched, len(self.sizes))
+        self._unscheduled = grown(self._unscheduled, len(self.sizes), 1)
         self._set_frequencies()
+
+    def set_unscheduled(self, share: Singles) -> None:
+        """For each group, the share of its edits that its clock does not account for."""
+        self._unscheduled[:] = share[: len(self._unscheduled)]
 
     def rescaled(self, factor: float) -> "Activity":
         """From tick 0, for ticks `factor` times as long. The open blocks are closed as they are."""
@@ -94,11 +100,12 @@ class Activity:
         crawl = self._edits.sum(axis=1) + _CRAWL_STRENGTH * _FIRST_GUESS
         crawl *= _GROUP_STRENGTH / (self._watched.sum() + _CRAWL_STRENGTH)
         frequency = (self._edits + crawl[:, None]) / (self._watched + _GROUP_STRENGTH)
+        frequency *= self._unscheduled
         frequency[:, 0] = 0
         self._log_odds = np.log(frequency / TICKS + 1e-20).astype(np.float32)[:, None]
         # The changes a cycle that edits bring to each of a group's pages: expected, and so far.
         self.rate: Singles = (_HIT @ frequency).astype(np.float32)
-        self.seen_rate: Singles = _HIT @ self._edits / (self._watched + 1)
+        self.seen_rate: Singles = _HIT @ self._edits / (self._watched + 1) * self._unscheduled
 
     def advance(self, tick: int) -> None:
         """Move on until `tick` is the first that is still to come."""

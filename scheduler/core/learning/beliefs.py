@@ -5,7 +5,9 @@ from math import inf
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from scheduler.core.learning.clocks import ClockReading, Clocks
 from scheduler.core.learning.columns import Singles
 from scheduler.core.learning.edits import Exposure
 from scheduler.core.learning.outlook import Outlook
@@ -23,11 +25,21 @@ class Beliefs:
     own: Outlook
     bulk: Exposure
     site: Indexes
+    revisits: NDArray[np.uint32]
+    clocks: ClockReading
 
     @classmethod
     def known(cls, rate: Floats) -> Self:
         outlook, nothing = Outlook.known(rate), np.zeros(len(rate), np.float32)
-        return cls(rate, outlook, outlook, Exposure(*[nothing] * 5), np.zeros(len(rate), np.int64))
+        site, revisits = np.zeros(len(rate), np.int64), np.zeros(len(rate), np.uint32)
+        clocks = ClockReading(Clocks(1.0), site, rate, 0.0)
+        return cls(rate, outlook, outlook, Exposure(*[nothing] * 5), site, revisits, clocks)
+
+    def usual_outlook(self) -> Outlook:
+        """In the long run, when a page that is published changes at most once each time."""
+        if not self.clocks.running:
+            return self.outlook
+        return self.outlook.slowed(self.clocks.distinct(np.exp(self.outlook.log_rate)))
 
     def planned(self, interval: Floats, share: Floats) -> tuple[float, float]:
         """Mean freshness and age at these intervals. The pages' shares add up to 1."""
@@ -35,16 +47,18 @@ class Beliefs:
         # The rest of the bulk rate is taken to be independent of the outlook.
         rest = (self.bulk.rate - self.bulk.creep) * finite
         spared = 1 / (1 + rest / 2)
-        freshness = float(((1 - self.outlook.mean_staleness(finite)) * spared) @ share)
+        outlook = self.usual_outlook()
+        freshness = float(((1 - outlook.mean_staleness(finite)) * spared) @ share)
         if share[(interval == inf) & (self.rate > 0)].any():
             return freshness, inf
-        age = self.outlook.mean_age(finite) + (1 - spared) * finite / 3
+        age = outlook.mean_age(finite) + (1 - spared) * finite / 3
         return freshness, float(age @ (share * (self.rate > 0)))
 
     def predicted(self, elapsed: Singles, share: Floats) -> tuple[float, float]:
         """Mean freshness and age, `elapsed` after each page's last visit."""
-        untouched, spared = 1 - self.own.stale_chance(elapsed), np.exp(-self.bulk.hazard)
-        own_age, half = self.own.age(elapsed), elapsed * np.float32(0.5)
+        own = self.own.slowed(self.clocks.pace_so_far) if self.clocks.running else self.own
+        untouched, spared = 1 - own.stale_chance(elapsed), np.exp(-self.bulk.hazard)
+        own_age, half = own.age(elapsed), elapsed * np.float32(0.5)
         # An edit is taken to have come halfway through the gap.
-        age = own_age + (1 - spared) * (half - own_age + self.own.age(half))
+        age = own_age + (1 - spared) * (half - own_age + own.age(half))
         return float((untouched * spared) @ share), float(age @ share)

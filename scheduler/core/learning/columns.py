@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Singles = NDArray[np.float32]
 
+GOLDEN = 0.6180339887498949  # its multiples, less their whole parts, are spread most evenly
+
 _Kind = TypeVar("_Kind", bound=np.generic)
 
 

@@ -58,6 +58,11 @@ class Edits:
         for level in self._levels.values():
             level.advance(tick)
 
+    def set_unscheduled(self, share: Singles) -> None:
+        """For each site, the share of its edits that its clock does not account for."""
+        if "own" in self._levels:
+            self._levels["own"].set_unscheduled(share)
+
     def rescale(self, factor: float) -> None:
         """Start again from tick 0, with ticks `factor` times as long."""
         self.tick = 0
@@ -90,6 +95,12 @@ class Edits:
         """`tick` is the first after each page's last visit."""
         for level in self._levels.values():
             level.visited(page, tick)
+
+    def seen_rate(self, page: Indexes) -> Singles:
+        total = np.zeros(len(page), np.float32)
+        for level in self._levels.values():
+            total += level.seen_rate.take(level.group[page])
+        return total
 
     def exposure(self, pages: Indexes | slice, own_rate: Singles) -> Exposure:
         rate, seen_rate, creep, hazard, reach = np.zeros((5, len(own_rate)), np.float32)

@@ -53,6 +53,10 @@ class Outlook:
     def of(self, pages: Flags | Indexes | slice) -> Self:
         return type(self)(self.log_rate[pages], self.log_scale[pages], self.row[pages])
 
+    def slowed(self, factor: Singles) -> Self:
+        shift = np.log(factor)
+        return type(self)(self.log_rate + shift, self.log_scale + shift, self.row)
+
     def stale_chance(self, gap: Singles) -> Singles:
         return np.minimum(np.exp(self._integral("stale", 1, gap)), 1)
 

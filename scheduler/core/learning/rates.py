@@ -79,14 +79,14 @@ class RateModel:
         prior = self.counts + (total * (_SITE_STRENGTH / total.sum())).astype(np.float32)
         self.prior = prior / (prior @ ONES)[:, None]
 
-    def _priors(self, site: Indexes) -> Singles:
+    def priors(self, site: Indexes) -> Singles:
         return self.prior.take(site, axis=0)
 
     def stay_chances(self, page: Indexes, site: Indexes, gap: Singles) -> Singles:
         """Each page's chance of no change of its own: if its rate has held, and if redrawn."""
         result = np.empty((2, len(page)), np.float32)
         for part in chunks(len(page)):
-            prior, likelihood = self._priors(site[part]), self.likelihood.take(page[part], axis=0)
+            prior, likelihood = self.priors(site[part]), self.likelihood.take(page[part], axis=0)
             # Summing the chances of a change keeps the digits of the small ones.
             hit = prior - prior * np.exp(np.maximum(gap[part, None] * -RATES, -30))
             result[0, part] = ((likelihood * hit) @ ONES) / ((likelihood * prior) @ ONES)
@@ -101,7 +101,7 @@ class RateModel:
             page, site = page[starts], site[starts]
         likelihood, redrawn = self.likelihood.take(page, axis=0), self.drift.chance(gap)[:, None]
         likelihood += np.minimum(_WANDER * redrawn, _MOST_WANDER) * (likelihood @ _WANDERING)
-        likelihood *= (1 - redrawn) / ((likelihood * self._priors(site)) @ ONES)[:, None]
+        likelihood *= (1 - redrawn) / ((likelihood * self.priors(site)) @ ONES)[:, None]
         rows -= rows.max(axis=1, keepdims=True)
         self.likelihood[page] = (likelihood + redrawn) * np.exp(np.maximum(rows, -30))
 
@@ -114,7 +114,7 @@ class RateModel:
                 if sites[0] == sites[-1]:
                     totals[sites[0]] += (1 / (likelihood @ self.prior[sites[0]])) @ likelihood
                 else:
-                    likelihood /= ((likelihood * self._priors(sites)) @ ONES)[:, None]
+                    likelihood /= ((likelihood * self.priors(sites)) @ ONES)[:, None]
                     starts = run_starts(sites)
                     totals[sites[starts]] += np.add.reduceat(likelihood, starts)
             self.counts = totals * self.prior
@@ -128,7 +128,7 @@ class RateModel:
         redrawn = self.drift.chance(np.float32(_AHEAD))
         afresh = (self.prior @ _SUMMARIES)[:, 1:5].T * redrawn
         for part in chunks(len(page)):
-            mass = self.likelihood.take(page[part], axis=0) * self._priors(site[part])
+            mass = self.likelihood.take(page[part], axis=0) * self.priors(site[part])
             sums = _SUMMARIES.T @ mass.T
             result[0, part] = sums[0] / sums[5]
             chances = sums[1:5] * ((1 - redrawn) / sums[5]) + afresh.take(site[part], axis=1)

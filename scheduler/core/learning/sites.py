@@ -35,10 +35,10 @@ class Sites:
             small &= self._of_host == 0
         self.shared = small.astype(np.int64)[host]
 
-    def part(self, pages: Indexes) -> "Sites":
-        """Of some pages alone, with their sites numbered anew."""
+    def part(self, pages: Indexes) -> tuple["Sites", Indexes]:
+        """Of some pages alone, with their sites numbered anew; and the sites' numbers here."""
         used = np.union1d(0, self.of_page[pages])
         part = Sites()
         part.count, part.shared = len(used), self.shared[pages]
         part.of_page = np.searchsorted(used, self.of_page[pages])
-        return part
+        return part, used

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from scheduler.core.learning.columns import Singles
+from scheduler.core.learning.columns import GOLDEN, Singles
 from scheduler.core.learning.outlook import POWER, Outlook
 from scheduler.core.policies.policy import Policy, Situation
 from scheduler.core.policies.textbook import textbook_demand
@@ -19,8 +19,14 @@ from scheduler.core.sorting import order_of
 from scheduler.model.demand import Demand
 from scheduler.model.market import Shares
 from scheduler.settings import Objective
+from scheduler.units import HOUR
 
 _LOOKOUT = 0.4  # the share of a site's planned pace that it gets even when nothing is due
+_IDLE_LOOKOUT = 0.04  # the same where a clock says that nothing happens, in case it is wrong
+_IDLEST = 0.8  # a site this idle needs no other lookouts
+_SCATTER = 0.02  # of each gap, so that neighbours are not visited together
+_SEARCH = 0.5  # the same for a page that every visit finds changed
+_SHORTEST_SEARCHED = 6 * HOUR  # a shorter cycle brings visits at all hours anyway
 _LATENCY = 0.02  # the staleness that waiting for the next plan may add, as a share of all
 _SHORTEST, _LONGEST = 1 / 32, 1 / 4  # life of a plan
 _FALL, _RISE = 1.4, 6.0  # how far the log threshold may move from its long-run value
@@ -29,6 +35,7 @@ _PAYBACK = 30.0  # cycles within which a saved visit must earn its keep
 _DEAREST = 0.6  # the worth at which even the last saved visit is spent
 _WIDTH = 1.5  # of log worth, over which the reserve is spent
 _CUSHION = 0.3  # cycles of budget held back for each step of log worth below the threshold
+_FORESIGHT = 3.0  # cycles over which visits are saved for a publication
 _FORCED = 100.0  # a log worth above all others
 
 
@@ -64,40 +71,67 @@ class Optimal(Policy):
     def demand(self, situation: Situation) -> Demand:
         if situation.rates_known:
             return textbook_demand(situation.beliefs.rate, situation.weight, self.objective)
-        return self._demand(situation)
+        return self._demand(situation, situation.beliefs.usual_outlook())
 
-    def _demand(self, situation: Situation) -> _PosteriorDemand:
+    def _demand(self, situation: Situation, outlook: Outlook) -> _PosteriorDemand:
         log_weight = np.log(situation.weight).astype(np.float32)
-        return _PosteriorDemand(situation.beliefs.outlook, log_weight, self.objective)
+        return _PosteriorDemand(outlook, log_weight, self.objective)
 
     def horizon(self, situation: Situation, staleness: float) -> float:
         bulk_rate = float(situation.beliefs.bulk.rate.mean()) + 1e-12
-        return min(max(_LATENCY * staleness / bulk_rate, _SHORTEST), _LONGEST)
+        horizon = min(max(_LATENCY * staleness / bulk_rate, _SHORTEST), _LONGEST)
+        return situation.beliefs.clocks.next_publication(1.5 * horizon) or horizon
 
     def waits(self, situation: Situation, shares: Shares, horizon: float) -> Floats | None:
         if situation.rates_known:
             return None
-        demand, beliefs = self._demand(situation), situation.beliefs
-        gap = situation.elapsed + np.float32(horizon)
-        # A page's clock runs fast if edits have brought more hazard than usual, and slow if less.
-        own = -np.log(1 - np.minimum(beliefs.own.stale_chance(gap), 0.9999)) + 1e-7
-        speed = (own + beliefs.bulk.hazard + horizon * beliefs.bulk.creep) / (
-            own + gap * beliefs.bulk.creep
-        )
-        worth = beliefs.outlook.log_worth(gap * speed, self.objective) + demand.log_weight
+        beliefs, elapsed = situation.beliefs, situation.elapsed
+        demand, clocks = self._demand(situation, beliefs.outlook), beliefs.clocks
+        # Gaps are on the hosts' clocks. A publication counts only once it is over.
+        pace = np.minimum(clocks.pace(horizon), 1)
+        passed = elapsed * clocks.pace_so_far
+        gap = passed + np.float32(horizon) * pace
+        speed = _speed(situation, gap, gap - passed)
+        worth = beliefs.outlook.log_worth(gap * speed, self.objective)
+        timing = np.zeros(1, np.float32)
+        if clocks.running and self.objective == "freshness":
+            # A visit buys the wait for the next change, which is longest just after a publication.
+            timing = clocks.log_stretch(worth - np.log(beliefs.outlook.stale_chance(gap * speed)))
+        worth += demand.log_weight + timing
         worth -= shares.log_thresholds
-        worth[gap >= situation.max_interval] = _FORCED
+        worth[elapsed + np.float32(horizon) >= situation.max_interval] = _FORCED
         worth[situation.stuck] = -_FORCED
-        del own, gap
+        del gap
 
         lookouts, lookout_in = _lookouts(situation, shares, worth, horizon)
         worth[lookouts] = _FORCED
         shift = _clearing_shift(situation, shares, worth, horizon)
-        log_wait = demand.log_interval(shares.log_thresholds + shift)
+        log_wait = demand.log_interval(
+            np.subtract(shares.log_thresholds + shift, timing, dtype=float)
+        )
         wait: Floats = np.where(log_wait < 40, np.exp(np.minimum(log_wait, 40)) / speed, np.inf)
         wait = wait.astype(np.float64)
-        wait[lookouts] = np.minimum(wait[lookouts], situation.elapsed[lookouts] + lookout_in)
+        if clocks.running:
+            wait -= passed
+            wait[:] = elapsed + np.where(wait > 0, wait / pace, wait)
+        # The worth of a copy that is surely stale no longer grows, so it gives no time.
+        missed = (worth >= shift) & (worth < _FORCED) & (wait > elapsed + 2 * horizon)
+        wait[missed] = elapsed[missed] * 0.999
+        wait[lookouts] = np.minimum(wait[lookouts], elapsed[lookouts] + lookout_in)
         return wait
+
+
+def _speed(situation: Situation, gap: Singles, ahead: Singles) -> Singles:
+    """The factor on each page's gap. It is over 1 if edits have brought more hazard than usual."""
+    beliefs = situation.beliefs
+    chance = np.minimum(beliefs.own.stale_chance(gap), 0.9999)
+    own, creep = -np.log(1 - chance) + 1e-7, beliefs.bulk.creep
+    speed = (own + beliefs.bulk.hazard + ahead * creep) / (own + gap * creep)
+    # Visits a day apart say nothing of the hour, so gaps vary where that costs little.
+    searching = situation.unit >= _SHORTEST_SEARCHED
+    width = _SCATTER + _SEARCH * searching * np.expm1(-own - beliefs.bulk.hazard) ** 2
+    turn = np.arange(len(gap)) * GOLDEN + beliefs.revisits * np.sqrt(2)
+    return np.asarray(speed * np.exp(width * (turn % 1 - 0.5).astype(np.float32)))
 
 
 def _lookouts(
@@ -107,11 +141,18 @@ def _lookouts(
 
     After a sweep nothing is due for a while, and the next edit would go unseen.
     """
-    site = situation.beliefs.site
+    site, clocks = situation.beliefs.site, situation.beliefs.clocks
     sizes = np.bincount(site)
     if not situation.savings_limit and sizes[site[0]] == len(site):  # it gets the whole pace
         return np.zeros(0, np.int64), np.zeros(0)
-    pace = _LOOKOUT * np.bincount(site, shares.visit_rate) + 1e-12
+    share = _LOOKOUT * np.maximum(1 - clocks.idle / _IDLEST, 0)
+    if clocks.running:
+        share += _IDLE_LOOKOUT * clocks.idle * (1 + clocks.pace(horizon))
+        # Only a page that often changes can show that the hour has moved.
+        lively = situation.beliefs.outlook.stale_chance(np.minimum(situation.elapsed, 0.5))
+        by_the_clock = (clocks.idle > _IDLEST / 2) & (worth > -_FORCED)
+        worth = np.where(by_the_clock, np.log(lively * situation.elapsed + 1e-20), worth)
+    pace = np.bincount(site, share * shares.visit_rate) + 1e-12
     unwatched = (1 / pace).astype(np.float32)
     np.minimum.at(unwatched, site, situation.elapsed)
     order = order_of(-worth, within=site)
@@ -147,5 +188,7 @@ def _reserve(situation: Situation, shares: Shares, worth: Singles) -> Floats:
         (dearest - worth) / _WIDTH, 0, 1
     )
     cushion = _CUSHION * situation.budget * np.maximum(-worth, 0)
-    result: Floats = np.minimum(for_edits + cushion, situation.savings_limit)
+    coming = shares.visit_rate @ situation.beliefs.clocks.gain(_FORESIGHT)
+    for_clocks = coming * np.clip(1 - worth / _WIDTH, 0, 1)
+    result: Floats = np.minimum(for_edits + for_clocks + cushion, situation.savings_limit)
     return result

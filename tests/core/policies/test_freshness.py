@@ -70,9 +70,10 @@ def test_pages_that_cannot_be_visited_do_not_hold_up_the_others():
     replanner, host = PolicyRunner("optimal", "freshness"), np.arange(200) % 2
     state = snapshot(200, 10.0, history(np.full(200, 0.3), 10), host=host, budget=100.0)
     plan, checked_at = replanner.replan(state), state.checked_at.copy()
+    random = np.random.default_rng(0)
     for now in 10 + np.arange(1, 25) / 4:  # host 1 is down
         page = np.argsort(np.where(host == 0, plan.due, np.inf))[:25]
-        visits = evidence(page, now, now - checked_at[page], page % 7 == round(4 * now) % 7)
+        visits = evidence(page, now, now - checked_at[page], random.random(25) < 0.26)
         checked_at[page] = now
         plan = replanner.replan(replace(state, now=now, evidence=visits, checked_at=checked_at))
     assert 15 <= np.count_nonzero(plan.due[host == 0] <= now + 0.25) <= 35

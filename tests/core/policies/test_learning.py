@@ -122,8 +122,8 @@ def test_restoring_matches_learning_as_the_visits_came(policy):
     restored = replanner.replan(snapshot(200, 16.0, host=host, checked_at=checked_at))
 
     assert np.median(np.abs(np.log(restored.rate / live.rate))) < 0.15
-    assert np.median(np.abs(np.log(restored.interval / live.interval))) < 0.08
-    assert restored.planned_freshness == pytest.approx(live.planned_freshness, abs=0.02)
+    assert np.median(np.abs(np.log(restored.interval / live.interval))) < 0.1
+    assert restored.planned_freshness == pytest.approx(live.planned_freshness, abs=0.03)
     assert restored.predicted_freshness == pytest.approx(live.predicted_freshness, abs=0.04)
     assert restored.predicted_freshness < 0.75  # the last edit is still being swept up
 

@@ -99,8 +99,9 @@ def test_the_unit_and_the_origin_of_time_change_nothing(policy, objective):
         times = [*(plan.due - origin), *plan.interval, plan.valid_for, plan.planned_age]
         return [*np.divide(times, unit), *plan.rate * unit, plan.predicted_freshness]
 
-    for unit in (0.1, 3e7):
-        assert plan_in(unit, 1.8e9) == pytest.approx(plan_in(1.0, 0.0), rel=0.002)
+    # Only the search for the hour knows of the calendar, and it sets long cycles apart.
+    for unit, other in ((0.1, 1.0), (3e7, 1e8)):
+        assert plan_in(unit, 1.8e9) == pytest.approx(plan_in(other, 0.0), rel=0.002)
 
 
 @every_policy

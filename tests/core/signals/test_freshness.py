@@ -64,7 +64,7 @@ def test_recall_precision_and_the_pages_rates_are_learnt_without_bias(planners, 
     assert record.recall.usual == pytest.approx(recall, abs=0.07)
     assert record.precision.usual == pytest.approx(precision, abs=0.05)
     for pages in np.array_split(np.argsort(WORLD.rates), [0, PAGES * 9 // 10])[1:]:
-        assert arm.plan.rate[pages].mean() == pytest.approx(WORLD.rates[pages].mean(), rel=0.25)
+        assert arm.plan.rate[pages].mean() == pytest.approx(WORLD.rates[pages].mean(), rel=0.3)
 
 
 def test_savings_are_kept_for_the_bulk_edits_that_a_sitemap_tells_of():

@@ -1,0 +1,148 @@
+"""The clocks of all hosts. The largest sites have one each, and the other pages share clock 0."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from scheduler.core.learning.clock import SLOT, WEEK, HostClock, round_length
+from scheduler.core.learning.columns import GOLDEN, Singles, grown, run_starts
+from scheduler.core.learning.timetable import SLOTS
+from scheduler.core.snapshot import Flags, Floats, Indexes
+from scheduler.core.sorting import order_of_groups
+
+_MOST_CLOCKS = 64  # bounds the time that a plan and a replay take
+_MOST_SMALL = 32  # of them, so that there are some left for large sites that come later
+_LARGE = 50  # pages
+_REACH = np.geomspace(1 / 32, 16, 10)  # cycles
+_NOTABLE_GAIN = 0.02  # cycles
+
+
+class Clocks:
+    """Gives each page its host's clock, and teaches each clock from the visits to its pages."""
+
+    def __init__(self, cycle: float) -> None:
+        self.cycle = cycle
+        self.of_site = np.zeros(1, np.int64)
+        self.running: dict[int, HostClock] = {}
+        self._all: dict[int, HostClock] = {}
+        self._leads = np.zeros((_MOST_CLOCKS + 1, SLOTS + 1))
+
+    def grow(self, sizes: Indexes) -> None:
+        """`sizes` are those of the sites."""
+        self.of_site = grown(self.of_site, len(sizes))
+        new = np.flatnonzero(self.of_site == 0)[1:]
+        new = new[np.argsort(-sizes[new], kind="stable")]
+        number = self.of_site.max() + 1 + np.arange(len(new))
+        fits = number <= np.where(sizes[new] >= _LARGE, _MOST_CLOCKS, _MOST_SMALL)
+        self.of_site[new[fits]] = number[fits]
+
+    def set_cycle(self, cycle: float) -> None:
+        self.cycle = cycle
+        for number, clock in self._all.items():
+            clock.set_cycle(cycle)
+            self._publish(number)
+
+    def passed(self, site: Indexes, start: Floats, end: Floats | float) -> Floats:
+        """The time between the two on each site's clock, in cycles."""
+        seconds: Floats = end - start
+        if self.running:
+            clock = self.of_site[site]
+            seconds += self._lead(clock, end) - self._lead(clock, start)
+        return seconds / self.cycle
+
+    def _lead(self, clock: Indexes, time: Floats | float) -> Floats:
+        position = np.nan_to_num(time) % WEEK / SLOT
+        slot = np.minimum(position.astype(np.int64), SLOTS - 1)
+        cell = clock * (SLOTS + 1) + slot
+        low = self._leads.take(cell)
+        return np.asarray(low + (position - slot) * (self._leads.take(cell + 1) - low))
+
+    def learn(self, site: Indexes, stretches: Floats, changed: Flags, now: float) -> None:
+        """`stretches` has rows for the start, the end and the page's changes a second."""
+        numbers = self.of_site[site]
+        order = order_of_groups(numbers)
+        for rows in np.split(order, run_starts(numbers[order]))[1:]:
+            number = int(numbers[rows[0]])
+            if number not in self._all:
+                # Staggered, so that no plan has all the rounds to score.
+                first = round_length(self.cycle) * (1 - number * GOLDEN % 0.5)
+                self._all[number] = HostClock(self.cycle, now + first)
+            self._all[number].learn(stretches[:, rows], changed[rows], now)
+            self._publish(number)
+
+    def _publish(self, number: int) -> None:
+        clock = self._all[number]
+        self._leads[number] = clock.lead
+        if clock.runs:
+            self.running[number] = clock
+        else:
+            self.running.pop(number, None)
+
+    def for_sites(self, figure: Callable[[HostClock], float], plain: float) -> Singles:
+        """A figure for each site. It is `plain` where the clock keeps real time."""
+        figures = np.full(_MOST_CLOCKS + 1, plain, np.float32)
+        for number, clock in self.running.items():
+            figures[number] = figure(clock)
+        return figures[self.of_site]
+
+    def part(self, sites: Indexes) -> "Clocks":
+        """Clocks that know nothing yet, for these sites alone."""
+        part = Clocks(self.cycle)
+        part.of_site = self.of_site[sites]
+        return part
+
+    def adopt(self, other: "Clocks") -> None:
+        for number, clock in other._all.items():
+            self._all[number] = clock
+            self._publish(number)
+
+
+class ClockReading:
+    """What the hosts' clocks mean for the active pages at one moment. Times are in cycles."""
+
+    def __init__(self, clocks: Clocks, site: Indexes, checked_at: Floats, now: float) -> None:
+        self._clocks, self._site, self._now = clocks, site, now
+        self.running = bool(clocks.running)  # if not, all keep real time
+        self.cycle = clocks.cycle  # seconds
+        self.pace_so_far = np.ones(len(site), np.float32)  # since each page's last visit
+        if self.running:
+            real = np.maximum(now - checked_at, 1e-9 * self.cycle) / self.cycle
+            self.pace_so_far[:] = np.maximum(clocks.passed(site, checked_at, now) / real, 1e-6)
+        self.idle = self._for_pages(lambda clock: clock.idle, 0)
+
+    def _for_pages(self, figure: Callable[[HostClock], float], plain: float) -> Singles:
+        return self._clocks.for_sites(figure, plain)[self._site]
+
+    def pace(self, horizon: float) -> Singles:
+        """The mean pace of each page's clock over the time to come."""
+        span = horizon * self._clocks.cycle
+        ends = self._now + np.array([0, span])
+        return self._for_pages(lambda clock: np.ptp(clock.time(ends)) / span + 1e-6, 1)
+
+    def log_stretch(self, log_wait: Singles) -> Singles:
+        """How much longer a wait for the next change really is, given its mean on the clock."""
+        table = np.zeros((_MOST_CLOCKS + 1, len(_REACH)), np.float32)
+        for number, clock in self._clocks.running.items():
+            table[number] = np.log(clock.stretch(self._now, _REACH))
+        position = (log_wait + np.log(2 / _REACH[0])) / np.log(_REACH[1] / _REACH[0])
+        position = np.clip(position, 0, len(_REACH) - 1.001).astype(np.float32)
+        whole = np.floor(position)
+        cell = self._clocks.of_site[self._site] * len(_REACH) + whole.astype(np.int64)
+        low = table.take(cell)
+        return np.asarray(low + (position - whole) * (table.take(cell + 1) - low))
+
+    def gain(self, within: float) -> Singles:
+        """The most that each page's clock is about to gain on real time."""
+        return self._for_pages(lambda clock: clock.greatest_gain(self._now, within)[1], 0)
+
+    def next_publication(self, within: float) -> float | None:
+        """The time until the first host has finished publishing, if one will have by then."""
+        gains = (one.greatest_gain(self._now, within) for one in self._clocks.running.values())
+        ends = [time for time, gain in gains if gain > _NOTABLE_GAIN and time <= within]
+        return min(ends, default=None)
+
+    def distinct(self, rate: Singles) -> Singles:
+        """The share of each rate that is left, if a page changes only once in a publication."""
+        share = self._for_pages(lambda clock: clock.burst_share, 0)
+        bursts = self._for_pages(lambda clock: clock.bursts, 0)
+        return np.asarray(1 - share + np.minimum(share, bursts / rate))
