@@ -19,8 +19,17 @@ class Purpose(StrEnum):
     FIRST = "first"  # the page has no copy yet; the reply serves every arm
     REVISIT = "revisit"
     PROBE = "probe"  # drawn at random to measure freshness; never conditional
+    CHECK = "check"  # a user asked for it, and it is free
     READ = "read"  # of a source's document, whose number is the permit's `page`
     OTHER = "other"  # a further request: a redirect hop, robots.txt or a recheck
+
+
+class RunKind(StrEnum):
+    """Which visits a run makes, and so when it ends."""
+
+    STEADY = "steady"  # those of the plan, at the budget's pace, until it is stopped
+    ONCE = "once"  # first copies, and as many others as the budget has accrued for
+    CHECKS = "checks"  # only those that `check` has asked for
 
 
 class Verdict(StrEnum):

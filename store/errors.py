@@ -9,5 +9,9 @@ class UnusableDatabaseError(StoreError):
     """What was named is missing, not a crawl's database, from a newer release, or in use."""
 
 
+class AlreadyRunningError(UnusableDatabaseError):
+    """Another run has the database, and this one cannot run beside it."""
+
+
 class TransientStoreError(StoreError):
     """The same transaction may succeed later: the server is away, or another one was in the way."""

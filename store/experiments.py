@@ -9,6 +9,7 @@ from store import counters
 from store.database import Database
 from store.pages import add_within
 from store.rows import CRAWL_ARM, NewPage, Probe, State
+from store.run.loading import VISITED
 from store.schema import arms, copies, experiments, hosts, pages, periods, probes
 
 _PAGES_AT_A_TIME = 4096
@@ -84,13 +85,13 @@ def finish_experiment(db: Database, experiment: Experiment, now: float) -> Exper
 
 
 def crawl_pages(db: Database) -> list[NewPage]:
-    """The ordinary crawl's pages, less those that it has given up."""
+    """The ordinary crawl's pages, less those that are paused or given up."""
     given_up = (State.GONE.value, State.MOVED.value, State.DISALLOWED.value)
     query = (
         select(pages.c.url, hosts.c.name, pages.c.weight, pages.c.private_ok)
         .join_from(copies, pages)
         .join(hosts)
-        .where(copies.c.arm == CRAWL_ARM, copies.c.tracked, copies.c.state.not_in(given_up))
+        .where(copies.c.arm == CRAWL_ARM, VISITED, copies.c.state.not_in(given_up))
         .order_by(pages.c.id)
     )
     with db.read() as connection:

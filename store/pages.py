@@ -45,7 +45,7 @@ _INSERT_PAGES = bulk_insert(pages, "url", "host_id", *_VALUES, "added_at", "revi
 _UPDATE_PAGES = bulk_update(pages, *_VALUES, "revision")
 _STAMP_PAGES = bulk_update(pages, "revision")
 _INSERT_COPIES = bulk_insert(copies, "arm", "page_id", "tracked", "state")
-_SET_TRACKED = bulk_update(copies, "tracked")
+_SET_TRACKED = bulk_update(copies, "tracked", "paused")
 
 
 class PagesAdded(NamedTuple):
@@ -113,7 +113,7 @@ def add_within(
     missing += [(arm, page_id) for arm in arms for page_id in fresh]
     _UPDATE_PAGES.run(connection, edits)
     _INSERT_COPIES.run(connection, [(*key, True, State.NEW.value) for key in missing])
-    _SET_TRACKED.run(connection, [(*key, True) for key in revived])
+    _SET_TRACKED.run(connection, [(*key, True, False) for key in revived])
     return len(added) + len(fresh)
 
 
@@ -164,7 +164,7 @@ def _remove(connection: Connection, urls: Sequence[str], arm: int) -> int:
     if ids:
         counters.advance(connection, "revision")
         _STAMP_PAGES.run(connection, [(page_id, revision) for page_id in ids])
-        _SET_TRACKED.run(connection, [(arm, page_id, False) for page_id in ids])
+        _SET_TRACKED.run(connection, [(arm, page_id, False, False) for page_id in ids])
     return len(ids)
 
 

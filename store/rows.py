@@ -23,6 +23,8 @@ class State(StrEnum):
 
 # The states in which a page that has a copy is still visited by the plan, and counts in freshness.
 KEPT_FRESH = (State.OK, State.UNSTABLE, State.FAILING, State.SUSPECT)
+PAUSED = "paused"  # shown in place of a paused page's state, which is kept for when it is resumed
+SHOWN_STATES = [*(state.value for state in State), PAUSED]
 
 
 class NewPage(NamedTuple):
@@ -120,6 +122,7 @@ class Host(NamedTuple):
     delay: float | None
     paused_until: float | None
     notes: str | None
+    asked_at: float | None
 
 
 class HostUpdate(NamedTuple):
@@ -134,6 +137,16 @@ class HostUpdate(NamedTuple):
     delay: float | None = None
     paused_until: float | None = None
     notes: str | None = None
+    asked_at: float | None = None
+
+
+class CheckAnswer(NamedTuple):
+    """A page's answer to the checks up to some number: it was visited, or there was an obstacle."""
+
+    page_id: int
+    number: int
+    obstacle: str | None = None
+    host_id: int | None = None
 
 
 class RobotsFile(NamedTuple):
@@ -182,6 +195,7 @@ class Period:
     probe_requests: int = 0
     other_requests: int = 0  # redirect hops, robots.txt, sources, rechecks
     paid_requests: int = 0  # those of any kind that were charged to the budget
+    check_requests: int = 0  # the visits that were made for `check`
     not_modified: int = 0
     errors: int = 0
     changes: int = 0

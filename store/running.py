@@ -12,7 +12,7 @@ from pathlib import Path
 from sqlalchemy import Double, cast, exists, extract, func, select
 
 from store.database import Database
-from store.errors import UnusableDatabaseError
+from store.errors import AlreadyRunningError
 from store.schema import workers
 
 # PostgreSQL's own clock, in seconds since the epoch.
@@ -31,7 +31,7 @@ def run_lock(db: Database) -> Iterator[None]:
     with closing(lock):
         with db.plain_errors():
             if _is_busy(lock, "PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE"):
-                raise UnusableDatabaseError(
+                raise AlreadyRunningError(
                     f"a crawl is already running on {db.name}; stop it first, "
                     "or use PostgreSQL for several workers"
                 )

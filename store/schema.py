@@ -17,6 +17,8 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
+    text,
 )
 
 metadata = MetaData(
@@ -57,6 +59,8 @@ hosts = Table(
     Column("delay", Double),  # in force: the setting or a longer Crawl-delay
     Column("paused_until", Double),
     Column("notes", Text),  # JSON: trust in validators and dates, and learnt noise
+    # No request ended later. It is kept up only where the delay is long, and with each pause.
+    Column("asked_at", Double),
 )
 
 robots = Table(
@@ -141,8 +145,36 @@ copies = Table(
     Column("rate", Double),
     Column("interval", Double),
     Column("next_visit", Double),
+    Column("paused", Boolean, nullable=False, server_default=false()),  # only while it is tracked
     Index(None, "arm", "tracked", "state"),
+    Index(
+        None, "paused", "state", sqlite_where=text("paused = 1"), postgresql_where=text("paused")
+    ),
     sqlite_with_rowid=False,
+)
+
+# The visits that `check` is waiting for. A check's number is the revision that it made.
+checks = Table(
+    "checks",
+    metadata,
+    Column("page_id", Id, ForeignKey("pages.id"), primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("asked_at", Double, nullable=False),
+    Column("changes", Integer),  # the copy's, at the asking; null if it had no live copy
+    Column("answered", Boolean, nullable=False, server_default=false()),
+    Column("obstacle", Text),  # why no visit could be made
+    sqlite_with_rowid=False,
+)
+
+# Budget that is earned and not spent. An A/B test has one, under its first arm. See accounts.py.
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("arm", Integer, ForeignKey("arms.id"), primary_key=True, autoincrement=False),
+    Column("time", Double, nullable=False),
+    Column("unspent", Double, nullable=False),
+    Column("rate", Double, nullable=False),
+    Column("reserve", Double, nullable=False),
 )
 
 visits = Table(
@@ -224,6 +256,7 @@ periods = Table(
     Column("planned_age_sum", Double, nullable=False),
     Column("predicted_age_sum", Double, nullable=False),
     Column("calibration", JSON, nullable=False),
+    Column("check_requests", BigInteger, nullable=False, server_default="0"),
     Index(None, "arm", "ended_at"),
 )
 

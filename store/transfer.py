@@ -13,12 +13,12 @@ from store.bulk import plain_rows, without_nul
 from store.database import Database, open_database
 from store.errors import UnusableDatabaseError
 from store.running import is_running, run_lock
-from store.schema import batches, leases, loans, metadata, workers
+from store.schema import batches, checks, leases, loans, metadata, workers
 
 Progress = Callable[[str, int], None]  # a table's name, and its rows so far
 
 # Who was working on a database says nothing about its copy.
-_TABLES = [t for t in metadata.sorted_tables if t not in (batches, leases, loans, workers)]
+_TABLES = [t for t in metadata.sorted_tables if t not in (batches, checks, leases, loans, workers)]
 _NAMES = ", ".join(table.name for table in _TABLES)
 _SEEDED = {"arms": 1, "counters": 2}  # rows that a new database has
 _ROWS_AT_ONCE = 5000

@@ -8,8 +8,65 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    _checks_and_pauses()
+    _accounts()
     op.add_column("events", sa.Column("reason", sa.Text(), nullable=True))
     op.add_column("pages", sa.Column("every", sa.Double(), nullable=True))
     op.add_column("pages", sa.Column("tags", sa.Text(), nullable=True))
     op.add_column("pages", sa.Column("selector", sa.Text(), nullable=True))
     op.add_column("sources", sa.Column("scope", sa.Text(), nullable=True))
+
+
+def _checks_and_pauses() -> None:
+    op.add_column(
+        "copies", sa.Column("paused", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
+    op.create_index(
+        "ix_copies_paused_state",
+        "copies",
+        ["paused", "state"],
+        sqlite_where=sa.text("paused = 1"),
+        postgresql_where=sa.text("paused"),
+    )
+    op.add_column(
+        "periods", sa.Column("check_requests", sa.BigInteger(), nullable=False, server_default="0")
+    )
+    op.create_table(
+        "checks",
+        sa.Column("page_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("asked_at", sa.Double(), nullable=False),
+        sa.Column("changes", sa.Integer(), nullable=True),
+        sa.Column("answered", sa.Boolean(), nullable=False, server_default=sa.false()),
+        sa.Column("obstacle", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["page_id"], ["pages.id"], name="fk_checks_page_id"),
+        sa.PrimaryKeyConstraint("page_id", "number", name="pk_checks"),
+        sqlite_with_rowid=False,
+    )
+
+
+def _accounts() -> None:
+    """An arm has been earning since it last paid for a request, or since it stored its savings."""
+    op.add_column("hosts", sa.Column("asked_at", sa.Double(), nullable=True))
+    accounts = op.create_table(
+        "accounts",
+        sa.Column("arm", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("unspent", sa.Double(), nullable=False),
+        sa.Column("rate", sa.Double(), nullable=False),
+        sa.Column("reserve", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["arm"], ["arms.id"], name="fk_accounts_arm"),
+        sa.PrimaryKeyConstraint("arm", name="pk_accounts"),
+    )
+    connection = op.get_bind()
+    facts = sa.table("facts", sa.column("name"), sa.column("value", sa.JSON()))
+    saved = connection.scalar(sa.select(facts.c.value).where(facts.c.name == "reserve"))
+    last_paid = sa.text(
+        "SELECT arm, coalesce(max(CASE WHEN paid_requests > 0 THEN ended_at END), min(started_at)) "
+        "FROM periods GROUP BY arm"
+    )
+    for arm, time in connection.execute(last_paid).all():
+        account = {"time": time, "unspent": 0.0, "reserve": 0.0}
+        if arm == 0 and saved and saved["time"] >= time:
+            account = {"time": saved["time"], "unspent": saved["unspent"], "reserve": saved["size"]}
+        connection.execute(accounts.insert().values(arm=arm, rate=0.0, **account))

@@ -15,12 +15,13 @@ from scheduler.inputs.text_files import FileName
 from scheduler.live.progress import Progress
 from scheduler.live.run import crawl as fetch_pages
 from scheduler.live.threads import in_background, until_first_ends
+from scheduler.records import RunKind
 from scheduler.results.stored import StoredCrawl
+from scheduler.results.types import OnceSummary
 from scheduler.settings import Settings
-from store.rows import CRAWL_ARM
-from store.run import loading
+from store.errors import AlreadyRunningError
+from store.reads.totals import is_empty
 from store.running import run_lock
-from store.sources import has_sources
 
 log = logging.getLogger("recrawl")
 
@@ -29,18 +30,34 @@ async def run(
     crawl: StoredCrawl,
     sources: Sequence[FileName] = (),
     *,
+    once: bool = False,
     stop: asyncio.Event | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     **options: object,
-) -> None:
-    """Crawl until `stop`, cancellation or the end of the duration. `options` are for this run."""
+) -> OnceSummary | None:
+    """Crawl until `stop`, cancellation or the end of the duration. `options` are for this run.
+
+    With `once` it also ends when the accrued budget is spent, and says what it did. It does
+    nothing if another run is going, since that one spends the budget.
+    """
     check_settings(crawl.settings_over({}, fetching=True, **options))
-    stop = stop or asyncio.Event()
-    with ExitStack() as locks:
-        # Reading a large file takes a while, and must not delay a stop.
-        settings = await until_first_ends([_prepare(crawl, sources, options, locks), stop.wait()])
-        if isinstance(settings, Settings):
-            await fetch_pages(crawl.db, settings, stop=stop, on_progress=on_progress)
+    stop, kind = stop or asyncio.Event(), RunKind.ONCE if once else RunKind.STEADY
+    try:
+        with ExitStack() as locks:
+            # Reading a large file takes a while, and must not delay a stop.
+            prepare = _prepare(crawl, sources, options, locks)
+            settings = await until_first_ends([prepare, stop.wait()])
+            if not isinstance(settings, Settings):
+                return None
+            done = await fetch_pages(
+                crawl.db, settings, kind=kind, stop=stop, on_progress=on_progress
+            )
+    except AlreadyRunningError:
+        if not once:
+            raise
+        log.warning("a crawl is already running on %s, so this run does nothing", crawl.db.name)
+        return None
+    return done if once else None
 
 
 async def _prepare(
@@ -55,7 +72,7 @@ async def _prepare(
 
 def _settle(crawl: StoredCrawl, options: dict[str, Any]) -> Settings:
     db, settings = crawl.db, crawl.settings(fetching=True, **options)
-    if not loading.totals(db, CRAWL_ARM).pages and not has_sources(db):
+    if is_empty(db):
         raise InputError("the crawl has no pages; add some, as in `recrawl run urls.txt`")
     warn_of_missed_hosts(db, settings)
     crawl.remember(settings)

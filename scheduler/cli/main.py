@@ -20,6 +20,8 @@ _MODULES = (
     "add",
     "remove",
     "run",
+    "check",
+    "pause",
     "reading.status",
     "reading.pages",
     "reading.changes",

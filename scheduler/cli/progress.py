@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from scheduler.cli.output import progress_bar
 from scheduler.live.progress import Progress
 from scheduler.results.values import counted
 from scheduler.units import DAY, format_duration, format_rate
@@ -24,7 +26,9 @@ _PACE_OVER = 10  # requests, or seconds if that is more
 
 
 @contextmanager
-def showing_progress(log_format: str) -> Iterator[Callable[[Progress], None]]:
+def showing_progress(
+    log_format: str, *, last_line: bool = True
+) -> Iterator[Callable[[Progress], None]]:
     """Yields the function to give each `Progress` to. The last one is logged at the end."""
     latest: deque[Progress] = deque(maxlen=1)
     on_terminal = sys.stderr.isatty() and log_format == "text"
@@ -35,8 +39,27 @@ def showing_progress(log_format: str) -> Iterator[Callable[[Progress], None]]:
             show(progress)
 
         yield remember_and_show
-    if latest:
+    if latest and last_line:
         _log(f"stopped after {format_duration(latest[0].elapsed_s)}: ", latest[0])
+
+
+@contextmanager
+def showing_checks(log_format: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields the function to tell how many pages are checked, and of how many."""
+    began, due = time.monotonic(), _FIRST_LINE_AFTER
+
+    def log_line(done: int, total: int) -> None:
+        nonlocal due
+        if (elapsed := time.monotonic() - began) >= due:
+            due = elapsed + min(elapsed, _LONGEST_SILENCE)
+            fields = {"checked": done, "pages": total}
+            log.info(f"{done:,} of {counted(total, 'page')} checked", extra={"fields": fields})
+
+    if sys.stderr.isatty() and log_format == "text":
+        with progress_bar("Checking") as show:
+            yield lambda done, total: show(done / total)
+    else:
+        yield log_line
 
 
 @contextmanager

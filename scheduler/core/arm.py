@@ -47,10 +47,11 @@ class Arm:
         host: "array[int]",
         tracked: bytearray,
         random: Random,
+        pacer: Pacer,
         now: float,
     ) -> None:
         self.runner = runner
-        self.pacer = Pacer(settings, now)
+        self.pacer = pacer
         self.queue = DueQueue(hosts, np.zeros(0, np.int64), np.zeros(0))
         self.plan: Plan | None = None
         self.cycle = self.max_interval = inf

@@ -9,6 +9,8 @@ from scheduler.core.snapshot import Floats
 from scheduler.units import DAY, HOUR, MINUTE
 
 LONGEST_PAUSE = DAY
+SHORT_DELAY = 2.0  # a wait that is not worth the trouble of avoiding
+_PATIENCE = 30.0  # with a host's pauses, for whoever waits for a visit
 _FAILURES_BEFORE_PAUSE = 3
 _LATENCY_MEMORY = 0.9
 
@@ -31,6 +33,7 @@ class Hosts:
         self._concurrency = array("i")
         self._failures = array("i")  # in a row
         self._pauses = array("i")  # in a row
+        self._down_since: dict[int, float] = {}
         self._waiting: dict[int, set[Callable[[int], None]]] = {}
 
     def __len__(self) -> int:
@@ -95,6 +98,16 @@ class Hosts:
 
     def answered(self, host: int) -> None:
         self._failures[host] = self._pauses[host] = 0
+        if self._down_since:
+            self._down_since.pop(host, None)
+
+    def is_down(self, host: int, now: float) -> bool:
+        """Whether it is paused, and its pauses since it last answered are too long to wait out."""
+        return self.paused_until[host] > max(now, self._down_since.get(host, now) + _PATIENCE)
+
+    def in_flight(self) -> int:
+        most = np.where(np.array(self.delay) > 0, 1, np.array(self._concurrency))
+        return int(most.sum() - np.sum(self.free))
 
     def failed(self, host: int, now: float, cycle: float) -> None:
         """One failure may be the page's fault. Several in a row are the host's."""
@@ -109,6 +122,7 @@ class Hosts:
     def throttled(self, host: int, now: float, cycle: float, retry_after: float | None) -> None:
         """The host said 429 or 503. Its patience runs in real seconds, however short the cycle."""
         if retry_after:
+            self._down_since.setdefault(host, now)
             self.pause(host, now + min(retry_after, LONGEST_PAUSE))
         else:
             first = max(2 * self.delay[host], 1.0, min(cycle / 16, MINUTE))
@@ -117,6 +131,7 @@ class Hosts:
     def _escalate(self, host: int, now: float, first: float, longest: float) -> None:
         # Requests that were already in flight when a pause began do not lengthen it.
         if now >= self.paused_until[host]:
+            self._down_since.setdefault(host, now)
             pause = first * 2.0 ** min(self._pauses[host], 30)
             self.pause(host, now + min(pause, longest, LONGEST_PAUSE))
             self._pauses[host] += 1

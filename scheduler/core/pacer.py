@@ -1,4 +1,9 @@
-"""One arm's budget, as tokens that are earned with time and never borrowed."""
+"""One arm's budget, as tokens that are earned with time and never borrowed.
+
+A visit may need further requests: hops, robots.txt and tests for noise. On a slow budget each would
+wait for hours, and a short run would end first, every time. So some of what has been earned is kept
+in reserve for them. Tokens below 0 are what the reserve lacks; no visit starts until it is full.
+"""
 
 from math import inf
 
@@ -12,13 +17,22 @@ _LATENESS = 0.25
 # little faster than they empty it, and what it cannot hold goes to visits.
 _PURSE_SIZE = 4.0
 _PURSE_MARGIN = 1.5
+LONG_WAIT = 5.0  # for a further request's token; the reserve grows to prevent the next such wait
+_RESERVE_GROWTH, _RESERVE_FROM_DOWNTIME, _LARGEST_RESERVE = 2.0, 12.0, 60.0
+_ACCRUED_CYCLES = 2.0  # enough for one visit to each page, and a further request with each
+
+
+def most_accrued(settings: Settings, budget: float, cycle: float) -> float:
+    """The most requests that can be earned and left unspent, from one run to the next."""
+    return (settings.save_up + _ACCRUED_CYCLES * cycle) * budget + _LARGEST_RESERVE
 
 
 class Pacer:
     """A token bucket that fills at one arm's budget, with a separate purse for probes."""
 
-    def __init__(self, settings: Settings, now: float) -> None:
-        self._save_up = settings.save_up
+    def __init__(self, settings: Settings, now: float, *, accrues: bool = False) -> None:
+        """One that `accrues` may spend at once all that was earned while the crawl was stopped."""
+        self._settings, self._accrues = settings, accrues
         self._at_start = _AT_START[settings.sync_points]
         self._period = settings.sync_period
         self._next_period = now if self._at_start else inf
@@ -26,6 +40,7 @@ class Pacer:
         self._flow = self._lump = self._purse_share = self._purse = 0.0
         self._most = 2.0
         self.tokens = 0.0
+        self.reserve = self.needed_reserve = 0.0  # when full; and what visits have shown to need
         self.savings_limit = 0.0
         self.enough = 1 - _ROUNDING  # for a page that is due
         self.full = self.enough  # for any page
@@ -42,20 +57,32 @@ class Pacer:
         self._flow = budget - lumped
         to_purse = min(_PURSE_MARGIN * probe_rate, (probe_rate + self._flow) / 2, self._flow)
         self._purse_share = to_purse / self._flow if to_purse else 0.0
-        self.savings_limit = self._save_up * budget
+        self.savings_limit = self._settings.save_up * budget
         self.full = self.enough + self.savings_limit + spare
         self._most = self.full + self._lump + max(1.0, budget * min(_LATENESS, cycle / 4))
+        if self._accrues:
+            self._most = most_accrued(self._settings, budget, cycle)
         self.overflow = (self.full + self._lump + self._most) / 2
 
-    def start(self, now: float, idle: float | None) -> None:
-        """Start afresh, `idle` seconds after the crawl's last paid visit if it has had one.
+    def start(self, now: float, unspent: float, needed_reserve: float = 0.0) -> None:
+        """Start with what earlier runs have earned and not spent, which is below 0 for a debt.
 
-        Downtime earns one visit at most. Without that one, short runs would never get a turn.
+        A steady run takes of that its savings and one visit, so that short runs get a turn.
         """
-        self._time = now
-        self.tokens = min(self.full - self.savings_limit, max(idle or 0.0, 0.0) * self._flow)
-        if self._at_start:
-            self._next_period = now if idle is None else now + max(self._period - idle, 0.0)
+        self._time, self.needed_reserve = now, needed_reserve
+        self.tokens = min(unspent - needed_reserve, self._most if self._accrues else self.full)
+        self.reserve = max(needed_reserve, min(unspent - self.tokens, _RESERVE_FROM_DOWNTIME))
+        if self._lump:  # the last period was paid in advance, and the next begins once it is earned
+            self._next_period = now + max(-self.tokens, 0.0) / self._lump * self._period
+            self.tokens = max(self.tokens, 0.0) * (self._flow > 0)
+
+    def expect_further(self, now: float, requests: int) -> None:
+        """So many further requests want a token. Grow the reserve if they must wait long."""
+        self.advance(now)
+        if self.time_of(requests * self.enough - self.reserve) > now + LONG_WAIT:
+            grown = min(self.reserve + _RESERVE_GROWTH, _LARGEST_RESERVE)
+            self.tokens -= grown - self.reserve
+            self.reserve = self.needed_reserve = grown
 
     def advance(self, now: float) -> None:
         earned = (now - self._time) * self._flow
@@ -91,4 +118,4 @@ class Pacer:
 
     @property
     def savings(self) -> float:
-        return min(max(self.tokens, 0.0), self.savings_limit)
+        return min(max(self.tokens, 0.0), inf if self._accrues else self.savings_limit)

@@ -1,7 +1,7 @@
 """Which request goes next. Each one takes a host's turn and, unless it is free, a token.
 
-Probes and further requests go first, since something waits for them. Reads of sources, first
-copies and revisits follow. The planner owns this queue, and drivers call it through the planner.
+Probes and further requests go first, since something waits for them. Checks, reads of sources,
+first copies and revisits follow. The planner owns this queue, and drivers call it through that.
 """
 
 from array import array
@@ -10,9 +10,19 @@ from math import inf, isnan, nextafter
 
 from scheduler.core.arm import Arm
 from scheduler.core.hosts import Hosts
+from scheduler.core.named_visits import NamedVisits
 from scheduler.core.probes import Probes
 from scheduler.core.queues import ArrivalQueue
-from scheduler.records import ALL_ARMS, Observation, Outcome, Permit, Purpose, Verdict, make
+from scheduler.records import (
+    ALL_ARMS,
+    Observation,
+    Outcome,
+    Permit,
+    Purpose,
+    RunKind,
+    Verdict,
+    make,
+)
 
 _REVISIT = Purpose.REVISIT
 
@@ -29,6 +39,7 @@ class PermitQueue:
         tracked: bytearray,
         *,
         paced: bool,
+        kind: RunKind,
     ) -> None:
         """`host` and `tracked` are the planner's columns. `paced` first copies are paid for."""
         self._arms, self._hosts, self._probes = arms, hosts, probes
@@ -38,6 +49,10 @@ class PermitQueue:
         self._firsts: ArrivalQueue[int] = ArrivalQueue(hosts)
         self._urgent: ArrivalQueue[Permit] = ArrivalQueue(hosts, urgent=True)  # all paid for
         self._unpaid: deque[Permit] = deque()
+        self._kind, self._by_plan = kind, kind is RunKind.STEADY
+        self.checks = NamedVisits(arms[0], hosts, tracked, Purpose.CHECK)
+        self.named = NamedVisits(arms[0], hosts, tracked, _REVISIT)  # where the plan gives none
+        self._named_lines = (self.checks,) if self._by_plan else (self.checks, self.named)
         self._firsts_lead = False
         self.has_sources = False
         # Until a page has had a turn, a read could take a short run's only one.
@@ -49,7 +64,8 @@ class PermitQueue:
 
     def want_first(self, page: int) -> None:
         """Queue a page that has no copy yet."""
-        self._firsts.push(self._host[page], page)
+        if self._kind is not RunKind.CHECKS:
+            self._firsts.push(self._host[page], page)
 
     @property
     def in_paced_first_pass(self) -> bool:
@@ -60,6 +76,8 @@ class PermitQueue:
         permit = Permit(ticket, host, arm, Purpose.OTHER, now, paid)
         if paid:
             self._unpaid.append(permit)
+            for payer in self._payers(arm):
+                payer.pacer.expect_further(now, len(self._unpaid))
         else:
             self._urgent.push(host, permit)
 
@@ -75,12 +93,14 @@ class PermitQueue:
         unspent = arm.pacer.tokens > arm.pacer.overflow
         while self._probes.next_at <= now:
             self._draw_probe(now)
-        while self._unpaid and self._affordable(self._unpaid[0].arm):
+        while self._unpaid and self._affordable(self._unpaid[0].arm, further=True):
             further = self._unpaid.popleft()
             self._charge(further.arm, 1)
             self._urgent.push(further.host, further)
         if self._urgent.waiting:
             self._take_urgent(now, limit, permits)
+        if self.checks.pages:
+            self.checks.take(now, limit, permits)
         if self.reads_lead and self.has_sources:
             self._take_reads(now, limit, permits)
         if self._firsts.waiting:
@@ -89,7 +109,7 @@ class PermitQueue:
             if self._firsts_lead:
                 self._take_firsts(now, limit, permits)
         if not self._unpaid and not (self._paced and self._firsts.peek(now) < inf):
-            self._take_revisits(now, limit, permits)
+            (self._take_revisits if self._by_plan else self.named.take)(now, limit, permits)
         if not self._paced and self._firsts.waiting:
             self._take_firsts(now, limit, permits)
         if self.has_sources and not self.reads_lead:
@@ -189,8 +209,13 @@ class PermitQueue:
     def _payers(self, arm: int) -> list[Arm]:
         return self._arms if arm == ALL_ARMS else [self._arms[arm]]
 
-    def _affordable(self, arm: int) -> bool:
-        return all(payer.pacer.tokens >= payer.pacer.enough for payer in self._payers(arm))
+    def _affordable(self, arm: int, *, further: bool = False) -> bool:
+        pacers = (payer.pacer for payer in self._payers(arm))
+        return all(pacer.tokens >= pacer.enough - further * pacer.reserve for pacer in pacers)
+
+    def _affordable_at(self, arm: int, *, further: bool = False) -> float:
+        pacers = (payer.pacer for payer in self._payers(arm))
+        return max(pacer.time_of(pacer.enough - further * pacer.reserve) for pacer in pacers)
 
     def _charge(self, arm: int, requests: float) -> None:
         payers = self._payers(arm)
@@ -204,7 +229,7 @@ class PermitQueue:
     def record(self, permit: Permit, outcome: Outcome) -> Observation:
         """End a visit. A probe's score goes to `probes.results`; in an A/B test that is all."""
         page = permit.page
-        if permit.purpose is _REVISIT:
+        if permit.purpose is _REVISIT or permit.purpose is Purpose.CHECK:
             observation = self._arms[permit.arm].record(page, outcome)
             if self._probes.pending and outcome.verdict is Verdict.CHANGED:
                 self._probes.overtake(page, permit.arm)
@@ -215,8 +240,8 @@ class PermitQueue:
             observation = self._arms[0].record(page, outcome)
         else:
             observation = [arm.record(page, outcome) for arm in self._payers(permit.arm)][-1]
-        if self._behind_visit:
-            self._free_probe(page)
+        if self._behind_visit or self.checks.behind_visit or not self._by_plan:
+            self._visit_ended(page)
         return observation
 
     def abandon(self, permit: Permit, retry_at: float) -> None:
@@ -228,15 +253,21 @@ class PermitQueue:
         for arm in self._payers(permit.arm):
             arm.busy[permit.page] = False
             arm.hold(permit.page, retry_at)
-        self._free_probe(permit.page)
+        if permit.purpose is Purpose.CHECK:
+            self.checks.add(permit.page, permit.host)
+        self._visit_ended(permit.page)
 
-    def _free_probe(self, page: int) -> None:
+    def _visit_ended(self, page: int) -> None:
+        for line in self._named_lines:
+            line.visit_ended(page)
         if probe := self._behind_visit.pop(page, None):
             self._urgent.push(probe.host, probe)
 
     def wake_at(self, now: float) -> float:
         """When `take` may next have something, unless a request ends or work is added first."""
         wake = self._probes.next_at
+        if self.checks.pages:
+            wake = min(wake, self.checks.wake_at(now))
         if self._urgent.waiting or self._firsts.waiting or self._unpaid:
             wake = min(wake, self._wake_for_lines(now))
             if self._unpaid or (self._paced and self._firsts.peek(now) < inf):
@@ -246,9 +277,11 @@ class PermitQueue:
             if pacer.tokens < pacer.enough:
                 time = pacer.time_of(pacer.enough)
             else:
-                time = queue.peek(now)
+                time = queue.peek(now) if self._by_plan else inf
                 if time < inf:
                     time = min(time, pacer.time_of(pacer.full))
+                elif not self._by_plan:
+                    time = self.named.wake_at(now)
                 if self.has_sources:
                     time = min(time, arm.reads.next_at(now))
                 if arm.deadlines:
@@ -261,14 +294,31 @@ class PermitQueue:
         return wake if wake > now else nextafter(now, inf)
 
     def _wake_for_lines(self, now: float) -> float:
-        def affordable_at(arm: int) -> float:
-            return max(payer.pacer.time_of(payer.pacer.enough) for payer in self._payers(arm))
-
-        wake = affordable_at(self._unpaid[0].arm) if self._unpaid else inf
+        wake = self._affordable_at(self._unpaid[0].arm, further=True) if self._unpaid else inf
         if self._urgent.peek(now) < inf:
             return now
         if self._firsts.peek(now) < inf:
-            wake = min(wake, affordable_at(ALL_ARMS) if self._paced else now)
+            wake = min(wake, self._affordable_at(ALL_ARMS) if self._paced else now)
         return min(
             [wake, *(line.alarms[0][0] for line in (self._urgent, self._firsts) if line.alarms)]
         )
+
+    # For a run that ends when its work is done
+
+    def waiting_hosts(self) -> set[int]:
+        """Those with a first copy, hurried read or named visit that waits only for its host."""
+        if not self._affordable(ALL_ARMS):
+            return set() if self._paced else {*self._firsts.waiting}
+        reads = self._arms[0].reads.hurried_hosts()
+        return {*self._firsts.waiting, *reads, *self.named.line.waiting}
+
+    def give_up(self, host: int) -> None:
+        self._firsts.clear(host)
+        self.named.give_up(host)
+
+    def is_starved(self, until: float) -> bool:
+        """Nothing is in flight, and nothing can go on until a token comes, which is later."""
+        if not self._unpaid or self._urgent.waiting:
+            return False
+        late = self._affordable_at(self._unpaid[0].arm, further=True) > until
+        return late and not self._hosts.in_flight()

@@ -25,11 +25,11 @@ import numpy as np
 from scheduler.core.arm import Arm
 from scheduler.core.copying import Copier
 from scheduler.core.hosts import Hosts
+from scheduler.core.pacer import Pacer
 from scheduler.core.permits import PermitQueue
 from scheduler.core.plan_job import PlanJob, PlanResult
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.probes import Probes
-from scheduler.core.reserve import Reserve, Savings
 from scheduler.core.signals.reads import NEVER_READ, NO_DOCUMENT
 from scheduler.core.signals.scores import TrackRecord
 from scheduler.core.snapshot import Floats, Indexes
@@ -37,16 +37,15 @@ from scheduler.records import (
     HostHealth,
     Permit,
     ProbeResult,
-    Purpose,
     ReadOutcome,
     Routine,
+    RunKind,
     StoredCopy,
 )
 from scheduler.settings import PolicyName, Settings
 
 MAX_INTERVAL_CYCLES = 10.0
 _MAX_INTERVAL_ROUNDS = 3.0
-_SLOW_BUDGET = 0.2  # requests a second, below which there is a reserve
 
 
 class Planner:
@@ -62,6 +61,7 @@ class Planner:
         policies: Sequence[PolicyName] = (),
         known_rates: Floats | None = None,
         last_probe: int = 0,
+        kind: RunKind = RunKind.STEADY,
     ) -> None:
         """`budget` is for each arm. Several `policies` make an A/B test."""
         self._settings = settings
@@ -80,14 +80,14 @@ class Planner:
                 self._host,
                 self._tracked,
                 Random(seeds.random()),
+                Pacer(settings, now, accrues=kind is RunKind.ONCE),
                 now,
             )
             for policy in policies or [settings.policy]
         ]
-        self._reserve = Reserve(self.arms[0].pacer)
         paced = settings.first_pass == "paced"
-        permits = self._permits = PermitQueue(
-            self.arms, self.hosts, self.probes, self._host, self._tracked, paced=paced
+        permits = self.permits = PermitQueue(
+            self.arms, self.hosts, self.probes, self._host, self._tracked, paced=paced, kind=kind
         )
         # Bound and not wrapped, since a simulation makes three of these calls for each visit.
         self.take, self.wake_at, self.ask = permits.take, permits.wake_at, permits.ask
@@ -106,7 +106,7 @@ class Planner:
         self.budget, self.cycle = budget, cycle
         if probe_rate is None:
             probe_rate = self._settings.probe_share * budget * len(self.arms)
-        self._permits.cycle, self._permits.probe_rate = cycle, probe_rate
+        self.permits.cycle, self.permits.probe_rate = cycle, probe_rate
         self._configure_arms(now)
 
     def _configure_arms(self, now: float) -> None:
@@ -118,39 +118,22 @@ class Planner:
         cycles = max(MAX_INTERVAL_CYCLES, _MAX_INTERVAL_ROUNDS * round_in_cycles)
         default = inf if self._known_rates else cycles * self.cycle
         self.max_interval = self._settings.max_interval or default
-        probe_rate = (made.probe_rate if made else self._permits.probe_rate) / len(self.arms)
+        probe_rate = (made.probe_rate if made else self.permits.probe_rate) / len(self.arms)
         spare = float(made.contended) if made else 0.0
         for arm in self.arms:
             arm.cycle, arm.max_interval = self.cycle, self.max_interval
             arm.budget, arm.reads.cycle = self.budget, self.cycle
             arm.pacer.configure(now, self.budget, self.cycle, probe_rate, spare)
 
-    def start(self, now: float, last_paid: float | None) -> None:
-        """Begin to earn. `last_paid` is when an earlier run last spent budget, if one has."""
+    def start(self, now: float, unspent: float, needed_reserve: float = 0.0) -> None:
+        """Begin to earn, with what earlier runs of all the arms together have left."""
         for arm in self.arms:
-            arm.pacer.start(now, None if last_paid is None else now - last_paid)
-
-    def restore_savings(self, saved: Savings | None, last_paid: float, now: float) -> None:
-        """After `start`, take up what an earlier run left unspent."""
-        self._reserve.restore(saved, last_paid, self.budget, now)
-
-    def savings(self, now: float) -> Savings:
-        return self._reserve.savings(now)
+            arm.pacer.start(now, unspent / len(self.arms), needed_reserve)
 
     @property
-    def uses_reserve(self) -> bool:
-        return self.budget < _SLOW_BUDGET and len(self.arms) == 1
-
-    def draw_reserve(
-        self, host: int, arm: int, requests: int, now: float, *, grow: bool
-    ) -> list[Permit]:
-        """Pay for further requests from the reserve, or for none if it cannot cover them all yet.
-
-        These permits show only the payment, so each request must still `ask` for its host, unpaid.
-        With `grow`, a reserve that falls short is made larger.
-        """
-        drawn = self._reserve.draw(requests, now, grow=grow)
-        return [Permit(-1, host, arm, Purpose.OTHER, now, True)] * (requests if drawn else 0)
+    def needed_reserve(self) -> float:
+        """How many requests each arm keeps back, so that a visit's further ones need not wait."""
+        return max(arm.pacer.needed_reserve for arm in self.arms)
 
     # Hosts
 
@@ -237,6 +220,23 @@ class Planner:
             if arm.active[page] and not arm.busy[page] and isnan(arm.retry_at[page]):
                 arm.hold(page, min(now, arm.checked_at[page]))
 
+    def set_checks(self, pages: Collection[int]) -> None:
+        """Visit these pages, and no others, as soon as their hosts allow and free of charge."""
+        self.permits.checks.pages.intersection_update(pages)
+        for page in pages:
+            self.check(page)
+
+    def check(self, page: int) -> None:
+        self.permits.checks.add(page, self._host[page])
+
+    def awaits_check(self, page: int) -> bool:
+        return page in self.permits.checks.pages
+
+    def drop_checks_of_hosts_down(self, now: float) -> list[int]:
+        checks = self.permits.checks
+        down = [host for host in checks.line.waiting if self.hosts.is_down(host, now)]
+        return [page for host in down for page in checks.give_up(host)]
+
     def is_tracked(self, page: int) -> bool:
         return bool(self._tracked[page])
 
@@ -263,7 +263,7 @@ class Planner:
 
     @property
     def in_paced_first_pass(self) -> bool:
-        return self._permits.in_paced_first_pass
+        return self.permits.in_paced_first_pass
 
     def take_probe_results(self) -> list[ProbeResult]:
         """Those since the last call."""
@@ -289,7 +289,7 @@ class Planner:
         index: int = NO_DOCUMENT,
     ) -> int:
         """Something to read, for which `take` will give permits. `index` is a document too."""
-        self._permits.has_sources, self.replan_at = True, -inf
+        self.permits.has_sources, self.replan_at = True, -inf
         return self.arms[arm].reads.add(source, host, index, routine, read_at)
 
     def drop_document(self, arm: int, document: int) -> None:
@@ -319,11 +319,11 @@ class Planner:
     def read_interval(self, arm: int, document: int) -> float:
         return self.arms[arm].reads.interval[document]
 
-    def read_sources_first(self) -> None:
-        """Once there is a plan: have every document read before any page is visited."""
-        self._permits.reads_lead = True
+    def read_sources_first(self, due_by: float = inf) -> None:
+        """Once there is a plan: have the documents that are due by then read before any page."""
+        self.permits.reads_lead = True
         for arm in self.arms:
-            arm.reads.read_all_now()
+            arm.reads.hurry(due_by)
 
     def abandon_read(self, permit: Permit) -> None:
         self.arms[permit.arm].reads.give_back(permit.page)
@@ -356,7 +356,7 @@ class Planner:
             budget=self.budget,
             max_interval=self.max_interval,
             probe_share=self._settings.probe_share,
-            probe_rate=self._permits.probe_rate,
+            probe_rate=self.permits.probe_rate,
             hosts=self.hosts,
             caps=self.hosts.caps(),
             host=copier.copy(self._host),

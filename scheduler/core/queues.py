@@ -104,6 +104,10 @@ class ArrivalQueue(HostQueue, Generic[Item]):
             del self.waiting[self.host]
         return item
 
+    def clear(self, host: int) -> list[Item]:
+        """The host's items, which wait no longer."""
+        return [item for _, item in self.waiting.pop(host, ())]
+
     def _head(self, host: int) -> float:
         line = self.waiting.get(host)
         return line[0][0] if line else inf

@@ -12,12 +12,13 @@ from scheduler.live.sources.follower import follow_sources
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.live.visit.gateway import Gateway
 from scheduler.notify.webhook import deliver_changes, start_cursor
+from scheduler.records import RunKind
+from scheduler.results.once import ONCE_FACT
 from scheduler.settings import Settings
 from store.database import Database
 from store.errors import TransientStoreError
 from store.facts import set_fact
-from store.rows import CRAWL_ARM
-from store.run import loading
+from store.reads.totals import count_states
 from store.sources import source_errors
 
 _TICK = 0.2
@@ -34,24 +35,29 @@ class LeaderTasks:
         gateway: Gateway,
         budget: RunBudget,
         schedule: Schedule,
+        kind: RunKind,
     ) -> None:
         self._db, self._settings, self._gateway = db, settings, gateway
         self._budget, self._membership = budget, schedule.membership
         self._started_at = schedule.clock.now()
         self._described: dict[str, Any] = {}
+        self._kind, self.sources_known = kind, asyncio.Event()
         self._began_empty = not budget.totals.pages
 
     async def prepare(self) -> None:
         """Before the first visit, so that the webhook misses no event of this run."""
         if self._settings.webhook:
             await start_cursor(self._db)
-        if self._membership.leader:
+        if self._kind is RunKind.STEADY:
+            await in_background(partial(set_fact, self._db, ONCE_FACT, None))
+        if self._membership.leader and self._kind is not RunKind.CHECKS:
             await self._describe()
 
     async def run(self) -> None:
         while True:
             await self._until(leader=True)
-            first_reads_done = asyncio.Event()
+            first_reads_done = self.sources_known
+            first_reads_done.clear()
             duties = [
                 self._until(leader=False),
                 self._keep_describing(first_reads_done),
@@ -81,7 +87,7 @@ class LeaderTasks:
             self._described = run
 
     def _require_pages(self) -> None:
-        if not loading.totals(self._db, CRAWL_ARM).pages:
+        if not count_states(self._db).total():
             causes = [f" ({error})" for error in source_errors(self._db)]
             raise InputError(
                 f"the crawl's sources list no pages{''.join(causes[:1])}; check them, or add URLs"

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from scheduler.core.once import once_settings
 from scheduler.core.planner import Planner
 from scheduler.detect.judge import Judge
 from scheduler.fetch.http import HttpTransport
@@ -13,16 +14,20 @@ from scheduler.fetch.transport import Transport
 from scheduler.live.clock import Clock
 from scheduler.live.cluster.member import join
 from scheduler.live.cluster.membership import Membership, SoleWorker
+from scheduler.live.ending import Ending
 from scheduler.live.leader_tasks import LeaderTasks
 from scheduler.live.progress import Progress
 from scheduler.live.schedule.budget import RunBudget
+from scheduler.live.schedule.checks import CheckDesk
 from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.schedule.hosts import HostTable
 from scheduler.live.schedule.loader import PageLoader
 from scheduler.live.schedule.pages import PageTable
 from scheduler.live.schedule.replan_loop import ReplanLoop
+from scheduler.live.schedule.rhythm import Rhythm
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.schedule.workload import Workload
+from scheduler.live.schedule.write_ahead import WriteAhead
 from scheduler.live.statistics import RunCounts, StatisticsWriter
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.live.visit.gateway import Gateway
@@ -30,12 +35,14 @@ from scheduler.live.visit.recorder import Recorder
 from scheduler.live.visit.robots_cache import RobotsCache
 from scheduler.live.visit.visitor import Visitor
 from scheduler.one_thread import one_blas_thread
+from scheduler.records import Permit, Purpose, RunKind
+from scheduler.results.types import OnceSummary
 from scheduler.settings import PolicyName, Settings
 from scheduler.units import DAY
 from store.database import Database
 from store.rows import CRAWL_ARM
 from store.run.retention import Retention
-from store.run.start import StartingPoint, read_starting_point
+from store.run.start import StartingPoint, begin_run, end_run
 from store.run.writer import Writer
 
 Arms = Sequence[tuple[int, PolicyName]]
@@ -48,11 +55,14 @@ _GRACE = 0.4  # for the requests in flight at the end
 class _RunParts(NamedTuple):
     """The parts of a run that have a task to keep going, or something to finish at the end."""
 
+    kind: RunKind
     membership: Membership
     writer: Writer
     dispatcher: Dispatcher
     visitor: Visitor
+    checks: CheckDesk
     robots: RobotsCache
+    counts: RunCounts
     budget: RunBudget
     workload: Workload
     replan_loop: ReplanLoop
@@ -65,16 +75,19 @@ async def crawl(
     settings: Settings,
     *,
     arms: Arms | None = None,
+    kind: RunKind = RunKind.STEADY,
     stop: asyncio.Event | None = None,
     on_progress: OnProgress | None = None,
-) -> None:
-    """Crawl until `stop` is set, `settings.duration` is over, or this is cancelled.
+) -> OnceSummary:
+    """Crawl until `stop` is set, `settings.duration` is over, the work is done, or a cancellation.
 
     `arms` are pairs of an arm's id and its policy; by default the ordinary crawl's one. The
     caller holds the database's run lock.
     """
     arms = arms or [(CRAWL_ARM, settings.policy)]
     arm_ids = [arm_id for arm_id, _ in arms]
+    steady, clock = kind is RunKind.STEADY, Clock()
+    settings = settings if steady else once_settings(settings)
     transport = HttpTransport(settings)
     with one_blas_thread():
         keep = Retention(settings.keep_visits, settings.keep_versions, settings.keep_events)
@@ -82,11 +95,14 @@ async def crawl(
         membership: Membership = SoleWorker()
         try:
             if not db.is_sqlite:
-                membership = await asyncio.to_thread(join, settings, writer, arm_ids)
+                membership = await asyncio.to_thread(
+                    join, settings, writer, arm_ids, only_if_first=not steady
+                )
             async with transport:
-                start = await in_background(partial(read_starting_point, db, arm_ids[0]))
-                parts = _build(settings, arms, start, transport, writer, membership)
-                await _run(parts, stop or asyncio.Event(), settings.duration, on_progress)
+                start = await in_background(partial(begin_run, db, arm_ids[0], clock.now()))
+                parts = _build(settings, arms, kind, clock, start, transport, writer, membership)
+                await _run(parts, stop or asyncio.Event(), settings, start, on_progress)
+                return _summary(parts)
         finally:
             await asyncio.to_thread(_close, writer, membership)
 
@@ -94,47 +110,67 @@ async def crawl(
 def _build(
     settings: Settings,
     arms: Arms,
+    kind: RunKind,
+    clock: Clock,
     start: StartingPoint,
     transport: Transport,
     writer: Writer,
     membership: Membership,
 ) -> _RunParts:
     arm_ids, policies = [arm_id for arm_id, _ in arms], [policy for _, policy in arms]
-    db, clock, judge = writer.db, Clock(), Judge(settings)
+    db, judge = writer.db, Judge(settings)
     planner = Planner(
-        settings, clock.now(), budget=0.0, cycle=DAY, policies=policies, last_probe=start.last_probe
+        settings,
+        clock.now(),
+        budget=0.0,
+        cycle=DAY,
+        policies=policies,
+        last_probe=start.last_probe,
+        kind=kind,
     )
     hosts = HostTable(planner, clock, writer, settings)
     schedule = Schedule(planner, clock, PageTable(arm_ids, judge.rules), hosts, membership)
     counts = RunCounts(arm_ids, clock.now())
 
-    dispatcher = Dispatcher(schedule, settings, paused=lambda: writer.full)
-    budget = RunBudget(db, settings, dispatcher, start, policies=policies)
+    write_ahead = WriteAhead(schedule, writer, settings.timeout)
+    dispatcher = Dispatcher(schedule, settings, write_ahead, paused=lambda: writer.full)
+    budget = RunBudget(settings, dispatcher, start, policies=policies)
     loader = PageLoader(db, schedule, judge)
     replan_loop = ReplanLoop(schedule, loader, writer, counts, on_plan=budget.note_plan)
-    workload = Workload(dispatcher, loader, budget, replan_loop, start)
 
     robots = RobotsCache(schedule, writer, settings.user_agent)
     gateway = Gateway(transport, dispatcher, robots, counts)
     recorder = Recorder(schedule, judge, writer, counts, on_new_state=replan_loop.note_new_state)
+    visitor = Visitor(dispatcher, gateway, recorder)
+    checks = CheckDesk(dispatcher, writer, visitor.visit_or_abandon)
+    workload = Workload(dispatcher, loader, budget, replan_loop, start, on_edit=checks.look_again)
 
     ordinary = arm_ids[0] == CRAWL_ARM
     return _RunParts(
+        kind=kind,
         membership=membership,
         writer=writer,
         dispatcher=dispatcher,
-        visitor=Visitor(dispatcher, gateway, recorder),
+        visitor=visitor,
+        checks=checks,
         robots=robots,
+        counts=counts,
         budget=budget,
         workload=workload,
         replan_loop=replan_loop,
         statistics=StatisticsWriter(schedule, counts, writer, start.covered),
-        leader_tasks=LeaderTasks(db, settings, gateway, budget, schedule) if ordinary else None,
+        leader_tasks=LeaderTasks(db, settings, gateway, budget, schedule, kind)
+        if ordinary
+        else None,
     )
 
 
 async def _run(
-    parts: _RunParts, stop: asyncio.Event, duration: float | None, on_progress: OnProgress | None
+    parts: _RunParts,
+    stop: asyncio.Event,
+    settings: Settings,
+    start: StartingPoint,
+    on_progress: OnProgress | None,
 ) -> None:
     def report_progress() -> None:
         if on_progress:
@@ -150,32 +186,64 @@ async def _run(
 
     async def wait_for_end() -> None:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(duration):
+            async with asyncio.timeout(settings.duration):
                 await stop.wait()
 
-    parts.budget.announce()
+    def serve(permit: Permit) -> Coroutine[Any, Any, None]:
+        if permit.purpose is Purpose.CHECK:
+            return parts.checks.visit(permit)
+        return parts.visitor.visit_or_abandon(permit)
+
+    schedule, planned = parts.dispatcher.schedule, parts.kind is not RunKind.CHECKS
+    rhythm = Rhythm(schedule, parts.writer)
+    if parts.kind is RunKind.ONCE:
+        await rhythm.begin(settings.budget, start.account.time)
+    if planned:
+        parts.budget.announce()
     if parts.leader_tasks:
         await parts.leader_tasks.prepare()
     tasks = [
         wait_for_end(),
         parts.membership.run(parts.workload),
-        parts.dispatcher.run(parts.visitor.visit_or_abandon),
-        parts.replan_loop.run(),
+        parts.dispatcher.run(serve),
+        parts.dispatcher.write_ahead.run(),
         parts.workload.follow_edits(),
+        parts.checks.run(),
         keep_statistics(),
     ]
-    if parts.leader_tasks:
-        tasks.append(parts.leader_tasks.run())
+    if planned:
+        tasks.append(parts.replan_loop.run())
+    if leader := parts.leader_tasks:
+        ending = Ending(parts.dispatcher, parts.workload, parts.replan_loop, parts.checks, leader)
+        tasks.append(leader.run() if planned else ending.after_checks())
+        if parts.kind is RunKind.ONCE:
+            tasks.append(ending.after_spending(rhythm))
     try:
         await until_first_ends(tasks)
     finally:
         await parts.dispatcher.abandon(lambda _: True, _GRACE)
         await parts.robots.close()
-        await parts.replan_loop.finish(save=not parts.writer.failure)
+        parts.dispatcher.write_ahead.close()
+        await parts.replan_loop.finish(save=planned and not parts.writer.failure)
         parts.statistics.write(last=True)
-        if not parts.writer.failure:
-            await parts.budget.store_savings()
+    await in_background(partial(end_run, parts.writer.db, schedule.clock.now()))
     report_progress()
+    if parts.kind is RunKind.STEADY and parts.leader_tasks and not parts.budget.is_shared:
+        parts.budget.point_to_once(parts.counts.paid)
+
+
+def _summary(parts: _RunParts) -> OnceSummary:
+    counts, now = parts.counts, parts.dispatcher.schedule.clock.now()
+    return {
+        "elapsed_s": round(counts.running_time(now), 3),
+        "pages": parts.budget.totals.pages,
+        "visits": counts.visits,
+        "changes": counts.changes,
+        "requests": counts.requests,
+        "paid": counts.paid,
+        "errors": counts.errors,
+        "unspent": max(int(parts.budget.unspent(counts.paid)), 0),
+    }
 
 
 def _close(writer: Writer, membership: Membership) -> None:

@@ -31,7 +31,7 @@ class RunCounts:
         self._host_requests: Counter[int] = Counter()
         self._host_errors: Counter[int] = Counter()
         # For the whole run, of all arms:
-        self.requests = self.errors = self.changes = 0
+        self.requests = self.paid = self.errors = self.changes = self.visits = 0
         self.probes: Counter[bool | None] = Counter()  # by whether the copy was fresh
 
     def request(self, permit: Permit, status: int, *, failed: bool) -> None:
@@ -45,13 +45,18 @@ class RunCounts:
             # Dealt out in turn, since they could not be told from the first arm's own later.
             period = self._periods[next(self._shared_turns)]
         if permit.purpose is Purpose.REVISIT:
+            self.visits += 1
             period.visit_requests += 1
+        elif permit.purpose is Purpose.CHECK:
+            period.visit_requests += 1
+            period.check_requests += 1
         elif permit.purpose is Purpose.FIRST:
             period.first_requests += 1
         elif permit.purpose is Purpose.PROBE:
             period.probe_requests += 1
         else:
             period.other_requests += 1
+        self.paid += permit.paid
         period.paid_requests += permit.paid
         period.not_modified += status == 304
         period.errors += failed

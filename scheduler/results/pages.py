@@ -12,12 +12,12 @@ from store.database import Database
 from store.reads import pages as stored
 from store.reads.history import read_history
 from store.reads.pages import PageFilter, PageRow, Surroundings
-from store.rows import CRAWL_ARM, State, Version
+from store.rows import CRAWL_ARM, PAUSED, SHOWN_STATES, State, Version
 
 SORTS = tuple(stored.SORT_COLUMNS)
 REMOVED = "removed"  # not a state of the crawl: only a page that is asked for by name has it
 
-STATES = [state.value for state in State]
+STATES = SHOWN_STATES
 
 
 class PageInfo(TypedDict):
@@ -68,17 +68,18 @@ def count_pages(
 
 
 def describe_page(page: PageRow) -> PageInfo:
+    visited = page.tracked and not page.paused
     return {
         "url": page.url,
-        "state": page.state if page.tracked else REMOVED,
+        "state": page.state if visited else PAUSED if page.tracked else REMOVED,
         "weight": page.weight,
         "change_rate_per_day": per_day(page.rate),
         "visits": page.visits,
         "changes": page.changes,
-        "next_visit": iso_time(page.next_visit) if page.tracked else None,
+        "next_visit": iso_time(page.next_visit) if visited else None,
         "last_visit": iso_time(page.checked_at),
         "last_change": iso_time(page.changed_at),
-        "interval_s": finite(page.interval) if page.tracked else None,
+        "interval_s": finite(page.interval) if visited else None,
         "host": page.host,
         "detail": page.detail,
     }
@@ -128,7 +129,7 @@ def require_copies(db: Database) -> None:
 
 def _filter(states: Collection[str], host: str | None, search: str | None) -> PageFilter:
     for state in states:
-        if state not in tuple(State):
-            raise InputError(f"{state!r} is not a state; choose from {', '.join(State)}")
+        if state not in STATES:
+            raise InputError(f"{state!r} is not a state; choose from {', '.join(STATES)}")
     host = None if host is None else normal_host(host)
     return PageFilter(states, host, search and as_in_urls(search))

@@ -41,6 +41,8 @@ def why_due(
 ) -> str:
     if not page.tracked:
         return "It was removed, and is not visited. `recrawl add` tracks it again."
+    if page.paused:
+        return "It is paused, and is not visited. `recrawl resume` ends that."
     if page.state == State.FAILING:
         sentences = [
             f"{counted(max(page.failures, 1), 'visit')} in a row failed, so it is tried again "

@@ -7,6 +7,7 @@ from typing import Any
 
 from scheduler.errors import InputError
 from scheduler.measure.freshness import measured_age, measured_freshness
+from scheduler.results.once import read_once_runs
 from scheduler.results.types import Age, Freshness, Requests, Status, TimeSpan
 from scheduler.results.values import finite, iso_time, per_day
 from scheduler.results.warnings import find_warnings
@@ -17,7 +18,7 @@ from store.experiments import list_experiments
 from store.facts import get_fact
 from store.reads import totals
 from store.reads.events import last_event_id
-from store.rows import CRAWL_ARM, KEPT_FRESH, Period, State
+from store.rows import CRAWL_ARM, KEPT_FRESH, SHOWN_STATES, Period
 from store.running import is_running
 
 
@@ -42,7 +43,7 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
         "cycle_s": finite(run.get("cycle")),
         "pages": sum(counts.values()),
         "hosts": len(hosts),
-        "states": {state.value: counts.get(state, 0) for state in State},
+        "states": {state: counts[state] for state in SHOWN_STATES},
         "changes": period.changes,
         "time": _whole_span(found) if start is None else _window(db, found, start, now, running),
         "requests": _requests(period),
@@ -130,13 +131,25 @@ def _requests(period: Period) -> Requests:
         "probes": probes,
         "other": other,
         "paid": period.paid_requests,
+        "checks": period.check_requests,
         "not_modified": period.not_modified,
         "errors": period.errors,
     }
 
 
 def _pace(db: Database, run: Mapping[str, Any], start: float | None) -> float | None:
-    """Of the latest run alone, since earlier ones may have had another budget."""
+    """Of the latest run alone, since earlier ones may have had another budget.
+
+    Runs with `--once` count together, over all the time in which they earned what they spent.
+    """
+    if once := read_once_runs(db):
+        period = totals.sum_periods(db, ended_after=max(once.first, start or 0.0))
+        earning = (period.ended_at if period else 0.0) - max(once.earning_since, start or 0.0)
+        return (
+            period.paid_requests / earning
+            if period and period.paid_requests and earning > 0
+            else None
+        )
     period = totals.sum_periods(db, ended_after=max(run.get("started_at") or 0.0, start or 0.0))
     return period.paid_requests / period.covered if period and period.covered > 0 else None
 

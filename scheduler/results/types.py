@@ -53,6 +53,27 @@ class Change:
         } | ({"sections": self.sections.to_json()} if self.sections else {})
 
 
+class Checked(TypedDict):
+    """What a check found of one page, as `recrawl check --json` prints it."""
+
+    url: str
+    verdict: str  # changed, unchanged, or else the page's state
+    detail: str | None
+
+
+class OnceSummary(TypedDict):
+    """What one `recrawl run --once` did, as its `--json` prints it."""
+
+    elapsed_s: float
+    pages: int
+    visits: int  # without first copies
+    changes: int
+    requests: int
+    paid: int
+    errors: int
+    unspent: int  # requests that are left for the next run
+
+
 class TimeSpan(TypedDict):
     """The time that a status covers, and how much of it the crawler ran for."""
 
@@ -71,6 +92,7 @@ class Requests(TypedDict):
     probes: int
     other: int  # redirect hops, robots.txt, sources and rechecks
     paid: int  # charged to the budget
+    checks: int  # the visits made for `check`, which are free
     not_modified: int
     errors: int
 

@@ -12,8 +12,9 @@ from sqlalchemy import Connection, case, column, exists, func, literal, select, 
 from store import counters
 from store.bulk import among, bulk_update
 from store.database import Database
-from store.errors import UnusableDatabaseError
+from store.errors import AlreadyRunningError, UnusableDatabaseError
 from store.rows import CRAWL_ARM
+from store.run.loading import VISITED
 from store.running import DATABASE_TIME
 from store.schema import copies, hosts, leases, loans, pages, workers
 
@@ -55,13 +56,23 @@ class Lease(NamedTuple):
     pages: int
 
 
-def enrol(db: Database, name: str, arms: Sequence[int], budget: float | None, lease: float) -> int:
+def enrol(
+    db: Database,
+    name: str,
+    arms: Sequence[int],
+    budget: float | None,
+    lease: float,
+    *,
+    only_if_first: bool = False,
+) -> int:
     """Become a worker. An A/B test pairs its probes in one process, so it runs alone."""
     expel_overdue(db)
     with db.write() as connection:
         connection.execute(select(func.pg_advisory_xact_lock(_JOIN_LOCK)))
         _remove(connection, _own_ids(db, connection))
         for other in connection.execute(select(workers.c.name, workers.c.arms)):
+            if only_if_first:
+                raise AlreadyRunningError(f"{other.name} is already running on {db.name}")
             if not list(arms) == other.arms == [CRAWL_ARM]:
                 raise UnusableDatabaseError(
                     f"{other.name} is running on {db.name}, and an A/B test must run alone; "
@@ -216,7 +227,7 @@ def count_pages(db: Database, arm: int, after_revision: int) -> None:
     """Give each host a lease, and count the pages again where some were edited."""
     edited = pages.alias("edited")
     query = (
-        select(pages.c.host_id, func.count().filter(copies.c.tracked))
+        select(pages.c.host_id, func.count().filter(VISITED))
         .outerjoin(copies, (copies.c.page_id == pages.c.id) & (copies.c.arm == arm))
         .where(
             pages.c.host_id.in_(select(edited.c.host_id).where(edited.c.revision > after_revision))

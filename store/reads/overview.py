@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Select, and_, case, func, select
 from store.database import Database
 from store.reads.totals import PERIOD_SUMS, summed_period
 from store.rows import CALIBRATION_BINS, CRAWL_ARM, KEPT_FRESH, Period
+from store.run.loading import VISITED
 from store.schema import copies, hosts, pages, periods
 
 HOST_ORDERS: dict[str, ColumnElement[Any]] = {
@@ -103,7 +104,7 @@ def _loads(host_ids: list[int]) -> Select[Any, Any, Any]:
     joined = pages.outerjoin(
         copies, and_(copies.c.arm == CRAWL_ARM, copies.c.page_id == pages.c.id)
     )
-    planned = and_(copies.c.tracked, copies.c.state.in_(KEPT_FRESH), copies.c.interval > 0)
+    planned = and_(VISITED, copies.c.state.in_(KEPT_FRESH), copies.c.interval > 0)
     return (
         select(
             pages.c.host_id,

@@ -4,20 +4,21 @@ from array import array
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, and_, exists, func, select
+from sqlalchemy import Select, and_, case, exists, func, select
 
 from store.bulk import among
 from store.database import Database
 from store.reads.matching import UrlFilter, conditions
-from store.rows import CRAWL_ARM
+from store.rows import CRAWL_ARM, PAUSED
 from store.schema import copies, hosts, pages
 
 TRACKED = and_(copies.c.arm == CRAWL_ARM, copies.c.tracked == True)  # noqa: E712
+_SHOWN_STATE = case((copies.c.paused, PAUSED), else_=copies.c.state)
 
 SORT_COLUMNS = {
     "id": pages.c.id,
     "url": pages.c.url,
-    "state": copies.c.state,
+    "state": _SHOWN_STATE,
     "weight": pages.c.weight,
     "rate": copies.c.rate,
     "visits": copies.c.visits,
@@ -51,6 +52,7 @@ class PageRow(NamedTuple):
     every: float | None = None
     tags: str | None = None
     selector: str | None = None
+    paused: bool = False
 
 
 class PageFilter(NamedTuple):
@@ -145,7 +147,8 @@ def page_rows(
 def _narrowed(db: Database, query: Select[Any], wanted: PageFilter) -> Select[Any]:
     query = query.where(copies.c.tracked, *conditions(db, wanted.urls))
     if wanted.states:
-        query = query.where(copies.c.state.in_(wanted.states))
+        in_state = copies.c.state.in_(wanted.states) & ~copies.c.paused
+        query = query.where(in_state | copies.c.paused if PAUSED in wanted.states else in_state)
     if wanted.host is not None:
         host_id = select(hosts.c.id).where(hosts.c.name == wanted.host).correlate(None)
         query = query.where(pages.c.host_id == host_id.scalar_subquery())

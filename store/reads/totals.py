@@ -1,5 +1,6 @@
 """The crawl as a whole: its counts, and what it spent and measured."""
 
+from collections import Counter
 from dataclasses import fields
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ from sqlalchemy import exists, func, select
 
 from store.database import Database
 from store.reads.pages import TRACKED
-from store.rows import CRAWL_ARM, Period, State
+from store.rows import CRAWL_ARM, PAUSED, Period, State
 from store.schema import copies, hosts, pages, periods, sources
 
 _SUMMED = [
@@ -44,22 +45,24 @@ def has_had_pages(db: Database) -> bool:
         return bool(connection.scalar(select(exists().where(copies.c.arm == CRAWL_ARM))))
 
 
-def count_states(db: Database) -> dict[str, int]:
-    query = select(copies.c.state, func.count()).where(TRACKED).group_by(copies.c.state)
+def count_states(db: Database) -> Counter[str]:
+    # Apart, so that an index alone answers each.
+    by_state = select(copies.c.state, func.count()).group_by(copies.c.state)
     with db.read() as connection:
-        return {state: count for state, count in connection.execute(query)}  # noqa: C416
+        counts = Counter(dict(connection.execute(by_state.where(TRACKED)).all()))
+        paused = Counter(dict(connection.execute(by_state.where(copies.c.paused)).all()))
+    return counts - paused + Counter({PAUSED: paused.total()})
 
 
 def count_kept_fresh(db: Database) -> int:
     """The pages among which visits are shared: those with a copy, less the gone and the like."""
-    count = select(func.count()).select_from(copies).where(TRACKED)
-    # Apart, so that the index alone answers for most pages.
-    well = count.where(copies.c.state.in_((State.OK, State.UNSTABLE)))
-    troubled = count.where(
-        copies.c.state.in_((State.FAILING, State.SUSPECT)), copies.c.checked_at.is_not(None)
+    troubled = (State.FAILING, State.SUSPECT)
+    query = select(func.count()).where(
+        TRACKED, ~copies.c.paused, copies.c.state.in_(troubled), copies.c.checked_at.is_not(None)
     )
+    counts = count_states(db)
     with db.read() as connection:
-        return sum(connection.scalar(query) or 0 for query in (well, troubled))
+        return counts[State.OK] + counts[State.UNSTABLE] + (connection.scalar(query) or 0)
 
 
 def host_names(db: Database) -> set[str]:

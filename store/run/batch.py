@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, func
 
 from store import counters
+from store.accounts import Debit, debit
 from store.bodies import Compressor
 from store.bulk import Bulk, bulk_insert, bulk_update, columns_of
+from store.checks import store_answers
 from store.pages import add_within
 from store.rows import (
     CRAWL_ARM,
+    CheckAnswer,
     Copy,
     Estimate,
     HostUpdate,
@@ -24,7 +27,9 @@ from store.run import retention
 from store.run.retention import Retention
 from store.schema import bodies, copies, events, hosts, probes, robots, versions, visits
 
-Item = VisitRecord | Move | Estimate | Probe | Period | HostUpdate | RobotsFile
+Item = (
+    VisitRecord | Move | Estimate | Probe | Period | HostUpdate | RobotsFile | Debit | CheckAnswer
+)
 
 # Setting `state` rewrites its index entry even when it stays the same, so it is set apart.
 _UPDATE_COPIES = bulk_update(copies, *Copy._fields[1:], "next_visit")
@@ -50,6 +55,7 @@ _UPDATE_HOSTS = Bulk(
             delay=func.coalesce(batch.c.delay, hosts.c.delay),
             paused_until=func.nullif(func.coalesce(batch.c.paused_until, hosts.c.paused_until), 0),
             notes=func.coalesce(batch.c.notes, hosts.c.notes),
+            asked_at=func.coalesce(batch.c.asked_at, hosts.c.asked_at),
         )
     ),
 )
@@ -76,6 +82,8 @@ class WriteBatch:
         self._estimates: dict[tuple[int, int], Estimate] = {}
         self._next_visits: dict[tuple[int, int], float | None] = {}
         self._hosts: dict[int, HostUpdate] = {}
+        self._answers: list[CheckAnswer] = []
+        self._debits: dict[int, Debit] = {}
         self._robots: dict[str, RobotsFile] = {}
         for item in items:
             self._add(item)
@@ -98,6 +106,11 @@ class WriteBatch:
             self.probes.append(item)
         elif isinstance(item, Period):
             self.periods.append(item)
+        elif isinstance(item, CheckAnswer):
+            self._answers.append(item)
+        elif isinstance(item, Debit):
+            before = self._debits[item.arm].requests if item.arm in self._debits else 0
+            self._debits[item.arm] = item._replace(requests=before + item.requests)
         else:
             self._robots[item.origin] = item
 
@@ -113,6 +126,9 @@ class WriteBatch:
         _REPLACE_ROBOTS.run(connection, list(self._robots.values()))
         _INSERT_PROBES.run(connection, self.probes)
         retention.insert_periods(connection, self.periods)
+        store_answers(connection, self._answers)
+        for taken in self._debits.values():
+            debit(connection, taken)
         # Last, since every other writer of events waits from here until the commit.
         self._store_events(connection, keep.keep_events)
 
@@ -200,6 +216,7 @@ def _in_turn(first: HostUpdate, second: HostUpdate) -> HostUpdate:
         first.delay if second.delay is None else second.delay,
         first.paused_until if second.paused_until is None else second.paused_until,
         first.notes if second.notes is None else second.notes,
+        first.asked_at if second.asked_at is None else second.asked_at,
     )
 
 

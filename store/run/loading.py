@@ -18,9 +18,12 @@ COPY = slice(TRACKED + 1, TRACKED + 1 + len(Copy._fields))
 INTERVAL = COPY.stop
 NEXT_VISIT = INTERVAL + 1
 
+# To a run, a paused page is like one that was removed.
+VISITED = copies.c.tracked & ~copies.c.paused
+
 
 class Totals(NamedTuple):
-    """The number and the summed weight of an arm's tracked pages."""
+    """The number and the summed weight of an arm's tracked pages, less those that are paused."""
 
     pages: int
     weight: float
@@ -31,7 +34,7 @@ def totals(db: Database, arm: int) -> Totals:
     query = (
         select(func.count(), func.coalesce(func.sum(pages.c.weight), 0.0))
         .join_from(copies, pages)
-        .where(copies.c.arm == arm, copies.c.tracked)
+        .where(copies.c.arm == arm, VISITED)
     )
     with db.read() as connection:
         return Totals(*connection.execute(query).one())
@@ -73,7 +76,7 @@ def copy_rows(
     query = (
         select(
             *(pages.c[name] for name in Page._fields),
-            copies.c.tracked,
+            VISITED.label("tracked"),
             *(copies.c[name] for name in Copy._fields),
             copies.c.interval,
             copies.c.next_visit,

@@ -30,7 +30,7 @@ def test_downtime_is_not_made_up_for():
 
 def test_a_short_run_after_a_long_rest_gets_one_visit():
     planner = make_planner(10, 0.01)
-    planner.arms[0].pacer.start(0.0, idle=1e6)
+    planner.start(0.0, unspent=80)
     assert len(drive(planner, 50)) == 1
 
 
@@ -56,7 +56,7 @@ def test_sync_points_put_a_periods_visits_at_its_start(points, at_start):
 
 def test_a_restart_does_not_earn_a_second_start_of_the_period():
     planner = make_planner(500, 10.0, sync_points="start", sync_period=10)
-    planner.arms[0].pacer.start(0.0, idle=3)
+    planner.start(0.0, unspent=30 - 100)  # three seconds after a period was spent
     assert times(drive(planner, 9)).min() == pytest.approx(7)
 
 

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from scheduler import Crawler
-from scheduler.core.reserve import Savings
 from scheduler.live import clock
 from scheduler.live.sources import follower, reader
 from scheduler.units import HOUR
+from store.accounts import read_account
 from store.database import open_database
-from store.run.start import load_savings, store_savings
+from store.rows import CRAWL_ARM
 from tests.detect.desk import article
 from tests.live.crawling import DB, answer, events, pages
 from tests.live.watching import explained
@@ -102,15 +102,14 @@ async def test_saved_up_budget_outlasts_a_restart_and_is_spent_once(cron):
 
 
 async def test_an_ab_test_leaves_the_crawls_savings_alone(recrawl):
-    saved = Savings(time.time(), 5.0, 0.0)._asdict()
     async with Site({"/": html("The page")}) as site:
         with open_database(DB, create=True) as db:
-            store_savings(db, saved)
+            saved = read_account(db, CRAWL_ARM, time.time())
             flags = (
                 "--policy uniform,optimal --budget 9/s --host-delay 0 --save-up 1h --duration 2s"
             )
             await asyncio.to_thread(recrawl, "ab", site.url(), "--db", DB, *flags.split())
-            assert site.hits("/") and load_savings(db) == saved
+            assert site.hits("/") and read_account(db, CRAWL_ARM, time.time()) == saved
 
 
 async def test_each_run_rereads_its_sitemap_and_still_makes_its_visit(cron):

@@ -1,10 +1,27 @@
 """`recrawl run`."""
 
 from contextlib import ExitStack
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scheduler.cli.options import AllowHost, Config, Db, Given, Sources, stored_crawl, with_settings
+from scheduler.cli.options import (
+    AllowHost,
+    Config,
+    Db,
+    Given,
+    Json,
+    Sources,
+    stored_crawl,
+    with_settings,
+)
+from scheduler.cli.output import print_json
+from scheduler.errors import InputError
+from scheduler.results.values import counted
+from scheduler.units import format_duration
+
+if TYPE_CHECKING:
+    from scheduler.results.types import OnceSummary
 
 commands = typer.Typer()
 
@@ -14,10 +31,14 @@ commands = typer.Typer()
 def run(
     sources: Sources = None,
     *,
+    once: Annotated[
+        bool, typer.Option("--once", help="Spend the budget that has accrued, and exit. For cron.")
+    ] = False,
     db: Db = None,
     config: Config = None,
     given: Given,
     allow_host: AllowHost = None,
+    json: Json = False,
 ) -> None:
     """Crawl until Ctrl-C or --duration, resuming the last run.
 
@@ -36,6 +57,8 @@ def run(
     from scheduler.cli.signals import stopping_on_signals
     from scheduler.cli.tuning import tuned_process
 
+    if json and not once:
+        raise InputError("--json prints the summary of --once; for the log, use --log-format json")
     crawl = stored_crawl(db, config, given)
     settings = crawl.settings_over({}, fetching=True)
     check_settings(settings)  # before the dashboard starts
@@ -44,13 +67,27 @@ def run(
     if hint := source_hint(sources or ()):
         log.warning("%s", hint)
 
-    async def until_stopped() -> None:
+    async def until_stopped() -> "OnceSummary | None":
         stop = asyncio.Event()
-        with stopping_on_signals(stop.set), showing_progress(settings.log_format) as show:
-            await action.run(crawl, sources or (), stop=stop, on_progress=show)
+        showing = showing_progress(settings.log_format, last_line=not once)
+        with stopping_on_signals(stop.set), showing as show:
+            return await action.run(crawl, sources or (), once=once, stop=stop, on_progress=show)
 
     with tuned_process(), crawl, ExitStack() as stack:
         if settings.serve:
             url = stack.enter_context(serving(crawl.target, settings.serve, allow_host, config))
             log.info("the dashboard is at %s", url)
-        asyncio.run(until_stopped())
+        done = asyncio.run(until_stopped())
+    if json:
+        print_json(done)
+    elif done:
+        print(_summary(done))
+
+
+def _summary(done: "OnceSummary") -> str:
+    return (
+        f"Revisited {done['visits']:,} of {counted(done['pages'], 'page')} in "
+        f"{format_duration(done['elapsed_s'])}: {counted(done['changes'], 'change')}, "
+        f"{counted(done['errors'], 'error')}. Sent {counted(done['requests'], 'request')}, "
+        f"{done['paid']:,} of them from the budget, which has {done['unspent']:,} left."
+    )

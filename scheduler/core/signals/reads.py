@@ -75,13 +75,16 @@ class ReadSchedule:
     def _set_routine(self, document: int, routine: Routine) -> None:
         self._cycles[document], self._longest[document], self._shortest[document] = routine
 
-    def read_all_now(self) -> None:
-        """Make each document that has a routine or a worth due at once, and space them no more."""
+    def hurry(self, due_by: float) -> None:
+        """Make each document that would be due by then due at once, and space them no more."""
         self._hurried = {
-            document for document, interval in enumerate(self.interval) if interval < inf
+            document for document, due in enumerate(self.queue.due) if due <= due_by and due < inf
         }
         for document in self._hurried:
             self._requeue(document)
+
+    def hurried_hosts(self) -> set[int]:
+        return {self._host[document] for document in self._hurried}
 
     def drop(self, document: int) -> None:
         self._open[document] = self._working[document] = False

@@ -31,10 +31,12 @@ _TRUSTED_PART = 0.8  # of a lease; the rest lets a request arrive before another
 _LARGEST_DEMAND = 1e30  # JSON has no infinity
 
 
-def join(settings: Settings, writer: Writer, arm_ids: Sequence[int]) -> Membership:
+def join(
+    settings: Settings, writer: Writer, arm_ids: Sequence[int], *, only_if_first: bool = False
+) -> Membership:
     """Enrol in the crawl on PostgreSQL, and put the writer behind the leases. Blocks."""
     worker = ClusterMember(settings, writer, list(arm_ids))
-    worker.enrol()
+    worker.enrol(only_if_first=only_if_first)
     return worker
 
 
@@ -98,10 +100,12 @@ class ClusterMember:
         with suppress(StoreError):  # the leases will run out by themselves
             leases.resign(self._db)
 
-    def enrol(self) -> None:
+    def enrol(self, *, only_if_first: bool = False) -> None:
         settings = self._settings
         name = f"{socket.gethostname()}:{os.getpid()}"
-        self._id = leases.enrol(self._db, name, self._arms, settings.budget, settings.lease)
+        self._id = leases.enrol(
+            self._db, name, self._arms, settings.budget, settings.lease, only_if_first=only_if_first
+        )
         self._expelled = False
         peers = leases.peers(self._db)
         log.info("joined as worker %d; workers in all: %d", self._id, len(peers))

@@ -2,24 +2,23 @@
 
 import logging
 from collections.abc import Sequence
-from functools import partial
 from math import isfinite
 from typing import Any
 
-from scheduler.core.reserve import Savings
+from scheduler.core.pacer import most_accrued
 from scheduler.live.cluster.membership import Share
 from scheduler.live.schedule.dispatcher import Dispatcher
-from scheduler.live.threads import in_background
 from scheduler.results.values import counted
 from scheduler.settings import Settings
-from scheduler.units import DAY, format_duration, format_rate
-from store.database import Database
+from scheduler.units import DAY, HOUR, format_duration, format_rate
+from store.accounts import Terms
 from store.run.loading import Totals
-from store.run.start import StartingPoint, store_savings
+from store.run.start import StartingPoint
 
 log = logging.getLogger("recrawl")
 
 _SHORTFALL = 0.9  # of the budget, below which the user is told
+_SHORT_RUN, _WORTH_A_HINT = HOUR, 2
 _LEAST_CEILING_SHARE = 0.01  # a worker without hosts may still read sources
 
 
@@ -27,23 +26,29 @@ def whole_budget(settings: Settings, pages: int) -> float:
     return settings.budget or max(pages, 1) / DAY
 
 
+def accrual_terms(settings: Settings, pages: int, arms: int = 1) -> Terms:
+    """How the crawl's account grows, for all its workers and arms together."""
+    whole = whole_budget(settings, pages)
+    rate = min(whole, settings.ceiling(whole * arms) / arms)
+    return Terms(rate * arms, most_accrued(settings, rate, max(pages, 1) / rate) * arms)
+
+
 class RunBudget:
-    """Keeps the planner's budget right as the crawl changes, and carries savings between runs."""
+    """Keeps the planner's budget right as the crawl changes, and starts it from the account."""
 
     def __init__(
         self,
-        db: Database,
         settings: Settings,
         dispatcher: Dispatcher,
         start: StartingPoint,
         *,
         policies: Sequence[str],
     ) -> None:
-        self._db, self._settings, self._dispatcher, self._start = db, settings, dispatcher, start
+        self._settings, self._dispatcher, self._start = settings, dispatcher, start
         self._planner, self._clock = dispatcher.schedule.planner, dispatcher.schedule.clock
         self._policies, self._arms = policies, len(policies)
         self._alone = dispatcher.schedule.membership.alone
-        self.totals = start.totals
+        self.totals, self._began = start.totals, self._clock.now()
         self._share = Share(0.0, 1.0)
         self._weight = 0.0  # of this worker's pages
         self._started = self._visits_began = self._shortfall_told = False
@@ -99,7 +104,8 @@ class RunBudget:
 
     def _apply(self) -> None:
         probe_share = self._settings.probe_share
-        usable = min(self.whole, self._ceiling / self._arms)
+        terms = accrual_terms(self._settings, self.totals.pages, self._arms)
+        self._dispatcher.write_ahead.terms, usable = terms, terms.rate / self._arms
         # Probes pick pages by weight over the whole crawl, whoever holds them.
         of_weight = min(self._weight / self.totals.weight, 1.0) if self.totals.weight else 0.0
         probes = usable * probe_share * (1.0 if self._alone else of_weight)
@@ -109,35 +115,40 @@ class RunBudget:
         self._dispatcher.set_ceiling(self._ceiling * max(self._share.ceiling, _LEAST_CEILING_SHARE))
         self._dispatcher.wake()
 
-    async def claim_savings(self) -> None:
-        """Before `start`, or else a run killed before its first record could spend them twice."""
-        if not self._started and self._saves_up and self._start.savings:
-            await in_background(partial(store_savings, self._db, {}))
-
     def start(self) -> None:
-        """Begin to earn, once there are pages to spend on. Later calls do nothing."""
+        """Begin to earn, once there are pages to spend on. Later calls do nothing.
+
+        A worker that joins others leaves the account alone, since they may be spending it.
+        """
         if not self._started:
-            self._started, now, last_paid = True, self._clock.now(), self._start.last_paid
-            self._planner.start(now, last_paid)
-            if self._keeps_savings and last_paid is not None:
-                saved = Savings(**self._start.savings) if self._start.savings else None
-                self._planner.restore_savings(saved, last_paid, now)
+            self._started, now = True, self._clock.now()
+            account = self._start.account.at(now, self._dispatcher.write_ahead.terms)
+            leads = self._dispatcher.schedule.membership.leader
+            unspent = account.unspent if leads else min(account.unspent, 0.0) * self._share.visits
+            self._planner.start(now, unspent, account.reserve * leads)
 
-    async def store_savings(self) -> None:
-        if self._keeps_savings:
-            savings = self._planner.savings(self._clock.now())
-            await in_background(partial(store_savings, self._db, savings._asdict()))
+    def unspent(self, paid: int) -> float:
+        """What the account holds after so many paid requests, as far as this run knows."""
+        terms = self._dispatcher.write_ahead.terms
+        account = self._start.account.at(self._began, terms)
+        return account._replace(unspent=account.unspent - paid).at(self._clock.now(), terms).unspent
+
+    def point_to_once(self, paid: int) -> None:
+        """At the end of a steady run that was too short for the budget that had accrued."""
+        rate, ran = self._dispatcher.write_ahead.terms.rate, self._clock.now() - self._began
+        left = int(self.unspent(paid) - self._settings.save_up * rate)
+        if ran < _SHORT_RUN and left > max(paid, 2 * ran * rate, _WORTH_A_HINT):
+            log.warning(
+                "this run spent %s, and left %s that had accrued while the crawl was stopped; "
+                "from cron, use `recrawl run --once`, which spends them",
+                counted(paid, "request"),
+                f"{left:,}",
+            )
 
     @property
-    def _saves_up(self) -> bool:
-        """For later runs. The stored savings are the crawl's, and never an A/B test's."""
-        return self._settings.save_up > 0 and self._arms == 1
-
-    @property
-    def _keeps_savings(self) -> bool:
-        even = self._settings.sync_points == "even"
-        saves = self._planner.uses_reserve or self._saves_up
-        return self._started and self._alone and even and saves
+    def is_shared(self) -> bool:
+        """Whether other workers have a part of it."""
+        return 0 < self._share.visits < 1
 
     def announce(self) -> None:
         if pages := self.totals.pages:

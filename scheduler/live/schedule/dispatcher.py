@@ -10,6 +10,7 @@ from typing import Any
 from asyncio_throttle.throttler import Throttler
 
 from scheduler.live.schedule.state import Schedule
+from scheduler.live.schedule.write_ahead import WriteAhead
 from scheduler.records import Permit, Purpose
 from scheduler.settings import Settings
 
@@ -23,9 +24,14 @@ class Dispatcher:
     """Takes permits from the planner, and starts a visit with each or hands it to who asked."""
 
     def __init__(
-        self, schedule: Schedule, settings: Settings, *, paused: Callable[[], bool]
+        self,
+        schedule: Schedule,
+        settings: Settings,
+        write_ahead: WriteAhead,
+        *,
+        paused: Callable[[], bool],
     ) -> None:
-        self.schedule = schedule
+        self.schedule, self.write_ahead = schedule, write_ahead
         self.longest_pause = settings.timeout  # of a host, that a further request waits out
         self._planner, self._clock, self._paused = schedule.planner, schedule.clock, paused
         self._room = settings.concurrency  # visits that wait for a permit take none
@@ -35,7 +41,13 @@ class Dispatcher:
         self._tickets = count()
         self._askers: dict[int, asyncio.Future[Permit]] = {}
         self._tasks: dict[asyncio.Task[None], Permit] = {}
+        self._starting = False
         self._failure: BaseException | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether any permit has been taken, and its work has not ended."""
+        return bool(self._tasks or self._askers) or self._starting
 
     def set_ceiling(self, rate: float) -> None:
         # The throttler takes whole limits and lets each through at once, so the window is short.
@@ -57,6 +69,7 @@ class Dispatcher:
                 await self._rest(_FULL_WRITER_WAIT if self._room > 0 else inf)
                 continue
             permits = planner.take(now, min(self._room, throttler.rate_limit, _STARTS_AT_ONCE))
+            self._starting = True
             for permit in permits:
                 await throttler.acquire()  # type: ignore[no-untyped-call]
                 if permit.purpose is Purpose.OTHER:
@@ -66,7 +79,7 @@ class Dispatcher:
                     task = self._loop.create_task(make_visit(permit))
                     self._tasks[task] = permit
                     task.add_done_callback(self._ended)
-            now = self._clock.now()
+            self._starting, now = False, self._clock.now()
             await self._rest(planner.wake_at(now) - now)
         raise self._failure
 

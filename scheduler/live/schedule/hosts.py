@@ -2,7 +2,7 @@
 
 import logging
 
-from scheduler.core.hosts import LONGEST_PAUSE
+from scheduler.core.hosts import LONGEST_PAUSE, SHORT_DELAY
 from scheduler.core.planner import Planner
 from scheduler.detect.host_notes import HostNotes
 from scheduler.live.clock import Clock
@@ -44,10 +44,28 @@ class HostTable:
             self.ids.append(row.id)
             self.notes.append(HostNotes(row.name))
         self.notes[host].load(row.notes)
-        if row.paused_until:
-            until = min(row.paused_until, self._clock.now() + LONGEST_PAUSE)
+        now = self._clock.now()
+        # A request was cut off by a kill, or the clock has been set back. Store what holds now,
+        # or else every short run would begin the wait again.
+        ahead = max((row.asked_at or now) - now, 0.0)
+        until = row.paused_until and min(row.paused_until - ahead, now + LONGEST_PAUSE)
+        if ahead:
+            self._writer.submit(HostUpdate(row.id, paused_until=until, asked_at=now))
+        if until:
             self._planner.put_off(host, until, pause=True)
         return host
+
+    def wait_after_others(self, host: int, row: Host, quiet_since: float) -> None:
+        """Keep the delay after the last request of another run, which was before `quiet_since`."""
+        delay = max(row.delay or 0.0, self.delay(host))
+        if row.asked_at is not None and (row.delay or 0.0) > SHORT_DELAY:
+            self._planner.put_off(host, min(row.asked_at, self._clock.now()) + delay)
+        elif row.requests or row.delay is not None:
+            self._planner.put_off(host, quiet_since + delay)
+            if delay > SHORT_DELAY:
+                self._writer.submit(HostUpdate(row.id, delay=delay, asked_at=quiet_since))
+        else:  # under a long delay, a request would have left its record
+            self._planner.put_off(host, quiet_since + min(delay, SHORT_DELAY))
 
     async def find(self, name: str) -> int:
         """A host that no tracked page is on, met in a redirect or a source, is stored first."""
@@ -100,7 +118,7 @@ class HostTable:
         until = self._planner.paused_until(host)
         if until > now and until != self._pauses_told.get(host):
             self._pauses_told[host] = until
-            self._writer.submit(HostUpdate(self.ids[host], paused_until=until))
+            self._writer.submit(HostUpdate(self.ids[host], paused_until=until, asked_at=now))
             if round(until - now, 1) >= _PAUSE_WORTH_TELLING:
                 name = self.notes[host].name
                 log.warning("%s is paused for %s: %s", name, format_duration(until - now), cause)

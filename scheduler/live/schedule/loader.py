@@ -25,6 +25,7 @@ _FOLLOW_THE_PLAN = (State.NEW.value, State.OK.value, State.UNSTABLE.value)  # th
 _TROUBLED = (State.FAILING.value, State.SUSPECT.value)
 _PERSISTENT_FAILURES = 3
 _LONGEST_HOLD_CYCLES = 10
+_CLOCKS_APART = 60.0  # those of two workers
 
 Row = tuple[Any, ...]
 
@@ -48,10 +49,7 @@ class PageLoader:
             self._held.update(host_ids or ())
             rows = await in_background(partial(loading.load_hosts, self.db, host_ids))
             for number, row in enumerate(rows, 1):
-                host = self._hosts.enter(row)
-                if row.requests or row.delay is not None or host_ids is not None:
-                    delay = max(row.delay or 0.0, self._hosts.delay(host))
-                    self._planner.put_off(host, quiet_since + delay)
+                self._hosts.wait_after_others(self._hosts.enter(row), row, quiet_since)
                 if number % _AT_ONCE == 0:
                     await asyncio.sleep(0)
             await self._read(host_ids=host_ids)
@@ -132,6 +130,8 @@ class PageLoader:
             latest = now + _LONGEST_HOLD_CYCLES * planner.cycle
             retry_at = now if hopeful else min(row[NEXT_VISIT] or now, latest)
         checked_at = copy.checked_at and min(copy.checked_at, now)
+        if checked_at and copy.checked_at and copy.checked_at > now + _CLOCKS_APART:
+            checked_at, retry_at = None, now  # the clock has been set back, so its age is unknown
         active = checked_at is not None and state in KEPT_FRESH
         stored = StoredCopy(checked_at, active, row[INTERVAL], copy.failures, retry_at)
         planner.load_copy(arm, page, stored)

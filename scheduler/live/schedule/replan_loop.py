@@ -52,6 +52,7 @@ class ReplanLoop:
         self._with_demand = not membership.alone
         self._woken = asyncio.Event()
         self._new_state = False
+        self._awaited: asyncio.Event | None = None
         self._cost = 0.0
         self._planned_at = self._saved_at = -inf
         self._requests_at_save = 0
@@ -69,6 +70,12 @@ class ReplanLoop:
             self._new_state = True
             self._woken.set()
 
+    async def plan_now(self) -> None:
+        """Wait for a plan that has learnt all that there is to learn."""
+        self._awaited = awaited = asyncio.Event()
+        self._woken.set()
+        await awaited.wait()
+
     async def run(self) -> None:
         try:
             while True:
@@ -77,7 +84,10 @@ class ReplanLoop:
                     await self._plan(learn=False)
                     await self._replay()
                 else:
+                    awaited, self._awaited = self._awaited, None
                     await self._plan(learn=True)
+                    if awaited:
+                        awaited.set()
         finally:
             self._stopping.set()
 
@@ -94,7 +104,7 @@ class ReplanLoop:
         def after(rest: tuple[float, int]) -> float:
             return self._planned_at + max(rest[0], rest[1] * self._cost)
 
-        while not self._loader.to_replay:
+        while not (self._loader.to_replay or self._awaited):
             latest = after(_REST_AFTER_NEW_STATE if self._new_state else _LONGEST_REST)
             wait = max(min(self._planner.replan_at, latest), after(_LEAST_REST)) - self._clock.now()
             if wait <= 0:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 
 from scheduler.core.snapshot import Floats
@@ -18,7 +18,6 @@ from store.run import loading
 from store.run.start import StartingPoint
 
 _EDITS_EVERY = 0.4
-_UNRECORDED = 2.0  # how long a killed run may have gone on after the last period that it stored
 
 
 class Workload:
@@ -34,18 +33,19 @@ class Workload:
         budget: RunBudget,
         replan_loop: ReplanLoop,
         start: StartingPoint,
+        *,
+        on_edit: Callable[[], None],
     ) -> None:
         self._dispatcher, self._loader, self._budget = dispatcher, loader, budget
         self._replan_loop, self._start, self._schedule = replan_loop, start, dispatcher.schedule
+        self._on_edit, self._revision, self._loaded = on_edit, start.revision, False
 
     async def take_hosts(self, host_ids: Sequence[int] | None) -> None:
-        quiet_since = self._schedule.clock.now()
-        if host_ids is None and self._start.last_run_ended is not None:
-            quiet_since = min(quiet_since, self._start.last_run_ended + _UNRECORDED)
-        await self._budget.claim_savings()
+        quiet_since = self._start.quiet_since if host_ids is None else self._schedule.clock.now()
         await self._loader.take_hosts(host_ids, quiet_since)
         self._pages_changed()
         self._budget.start()
+        self._loaded = True
 
     async def give_up_hosts(self, host_ids: Sequence[int]) -> None:
         hosts = {self._schedule.hosts.by_id.get(host_id) for host_id in host_ids}
@@ -62,28 +62,42 @@ class Workload:
 
     @contextlib.asynccontextmanager
     async def lend(self, host_id: int) -> AsyncIterator[None]:
-        schedule = self._schedule
+        schedule, write_ahead = self._schedule, self._dispatcher.write_ahead
         permit = await self._dispatcher.ask(schedule.hosts.by_id[host_id], ALL_ARMS, paid=False)
         try:
+            if stored := write_ahead.before_request(permit.host, paid=False):
+                await stored
             yield
         finally:
             schedule.planner.release(permit, schedule.clock.now(), took=0.0)
+            write_ahead.after_request(permit.host)
             self._dispatcher.wake()
+
+    async def is_up_to_date(self) -> bool:
+        """Whether the run holds all its pages, as they are after the latest edit."""
+        if not self._loaded or self._loader.lock.locked():
+            return False
+        if await in_background(partial(loading.revision, self._loader.db)) > self._revision:
+            return False
+        held, _ = self._schedule.planner.count_pages()
+        return held >= self._budget.totals.pages or self._budget.is_shared
 
     async def follow_edits(self) -> None:
         """Take up the pages that `add`, `remove` and the sources change, until cancelled."""
-        db, arm_id, seen = self._loader.db, self._schedule.pages.arm_ids[0], self._start.revision
+        db, arm_id = self._loader.db, self._schedule.pages.arm_ids[0]
         while True:
             await asyncio.sleep(_EDITS_EVERY)
             with contextlib.suppress(TransientStoreError):
-                if (revision := await in_background(partial(loading.revision, db))) > seen:
+                revision = await in_background(partial(loading.revision, db))
+                if revision > self._revision:
                     self._budget.set_totals(
                         await in_background(partial(loading.totals, db, arm_id))
                     )
-                    await self._loader.read_edits(seen)
+                    await self._loader.read_edits(self._revision)
                     self._pages_changed()
-                    seen = revision
+                    self._revision = revision
 
     def _pages_changed(self) -> None:
         self._budget.note_pages()
         self._replan_loop.wake()
+        self._on_edit()

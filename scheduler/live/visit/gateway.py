@@ -68,7 +68,7 @@ class Gateway:
 
     async def get(self, request: Request, *, paid: bool, for_robots: bool = False) -> Reply:
         """Fetch something that is not a visit, such as a source, on permits of its own."""
-        permits = HeldPermits(self._dispatcher, free=not paid, patient=not for_robots)
+        permits = HeldPermits(self._dispatcher, free=not paid)
         try:
             return await self.fetch(request, permits, for_robots=for_robots)
         finally:

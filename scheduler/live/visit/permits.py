@@ -1,12 +1,9 @@
 """How a visit comes by a permit for each request after its first, and what each one costs."""
 
-import asyncio
 from contextlib import AbstractContextManager, nullcontext
 
 from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.records import ALL_ARMS, Permit, Purpose
-
-_RESERVE_POLL = 0.5
 
 
 class HostLostError(Exception):
@@ -27,9 +24,9 @@ class HeldPermits:
     __slots__ = (
         "_arm",
         "_borrowed",
+        "_check",
         "_dispatcher",
         "_home",
-        "_patient",
         "_payments",
         "_schedule",
         "_turn",
@@ -37,21 +34,15 @@ class HeldPermits:
     )
 
     def __init__(
-        self,
-        dispatcher: Dispatcher,
-        first: Permit | None = None,
-        *,
-        free: bool = False,
-        patient: bool = False,
+        self, dispatcher: Dispatcher, first: Permit | None = None, *, free: bool = False
     ) -> None:
-        """A visit starts with its `first`. Nothing waits for a `patient` read, such as a source's,
-        so it never makes the reserve grow.
-        """
-        self._dispatcher, self._schedule, self._patient = dispatcher, dispatcher.schedule, patient
+        """A visit starts with its `first`."""
+        self._dispatcher, self._schedule = dispatcher, dispatcher.schedule
         self._arm = first.arm if first else ALL_ARMS
         self._home = first.host if first else None  # the visited page's host
-        # A first copy costs nothing, whatever its hops.
-        self.free = first.purpose is Purpose.FIRST and not first.paid if first else free
+        # A first copy costs nothing, whatever its hops. Nor does a check, even its tests for noise.
+        self.free = not first.paid if first else free
+        self._check = first is not None and first.purpose is Purpose.CHECK
         self._turn = first  # its host is checked out
         self._payments = [first] if first else []
         self._borrowed = False  # the turn is on another worker's host
@@ -62,6 +53,9 @@ class HeldPermits:
         while True:
             pause = planner.paused_until(host) - clock.now()
             if (turn := self._turn) and turn.host == host and pause <= 0:
+                paid = (self._payments[0] if self._payments else turn).paid
+                if stored := self._dispatcher.write_ahead.before_request(host, paid=paid):
+                    await stored
                 if not membership.holds(hosts.ids[host]):
                     await self._borrow(host)
                 permit = self._payments.pop(0) if self._payments else turn
@@ -70,15 +64,14 @@ class HeldPermits:
             self.give_up_turn()
             if pause > self._dispatcher.longest_pause:
                 raise HostUnavailableError(f"{hosts.notes[host].name} is paused")
-            if planner.uses_reserve and not (self.free or self._payments):
-                await self._draw_reserve(host, 1)
-            await self._ask(host, paid=not (self.free or self._payments))
+            await self._ask(host, paid=not (self.free or self._check or self._payments))
 
     def release(self, permit: Permit, started: float) -> None:
         """The request that was sent at `started` has ended."""
         planner, clock, _, hosts, membership = self._schedule
         now = clock.now()
         planner.release(permit, now, now - started)
+        self._dispatcher.write_ahead.after_request(permit.host)
         self._dispatcher.wake()
         if self._borrowed:
             self._borrowed = False
@@ -87,9 +80,7 @@ class HeldPermits:
     async def prepay(self, requests: int) -> None:
         """Pay for a visit's next requests now, so that the budget puts no gaps between them."""
         assert self._home is not None
-        if self._schedule.planner.uses_reserve and requests > len(self._payments):
-            await self._draw_reserve(self._home, requests - len(self._payments))
-        while requests > len(self._payments):
+        while requests > len(self._payments) and not self._check:
             await self._ask(self._home, paid=True)
             self.give_up_turn()
 
@@ -112,18 +103,6 @@ class HeldPermits:
             self._turn = await self._dispatcher.ask(host, self._arm, paid=paid)
         if paid:
             self._payments.append(self._turn)
-
-    async def _draw_reserve(self, host: int, requests: int) -> None:
-        def draw(*, grow: bool) -> list[Permit]:
-            now = self._schedule.clock.now()
-            return self._schedule.planner.draw_reserve(host, self._arm, requests, now, grow=grow)
-
-        with self.waiting():
-            drawn = draw(grow=not self._patient)
-            while not (drawn or self._patient):
-                await asyncio.sleep(_RESERVE_POLL)
-                drawn = draw(grow=False)
-        self._payments += drawn
 
     async def _borrow(self, host: int) -> None:
         schedule = self._schedule

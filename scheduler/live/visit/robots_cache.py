@@ -125,10 +125,10 @@ class RobotsCache:
             rules = Rules(file.body, self._user_agent)
         else:
             rules = await in_background(lambda: Rules(file.body, self._user_agent))
-        self._entries[file.origin] = _CachedRules(
-            rules, file.fetched_at + self._lifetime(), inherited
-        )
-        self._hosts.set_crawl_delay(host, file.origin, rules.crawl_delay, file.fetched_at)
+        # A time in the future tells nothing, so such a file is read again.
+        fetched_at = file.fetched_at if file.fetched_at <= self._clock.now() else 0.0
+        self._entries[file.origin] = _CachedRules(rules, fetched_at + self._lifetime(), inherited)
+        self._hosts.set_crawl_delay(host, file.origin, rules.crawl_delay, fetched_at)
         return rules
 
 
