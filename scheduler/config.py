@@ -25,6 +25,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _JSON_EXAMPLES = {
     "hosts": '{"a.org": {"delay": 5}}',
     "rules": '[{"match": "*/news/*", "every": "1h"}]',
+    "alerts": '[{"to": "ntfy://my-topic"}]',
 }
 
 
@@ -36,7 +37,7 @@ def database_target(db: str | None, config: str | None = None) -> str:
     name, in_file = _read_file(config)
     if "db" not in in_file:
         return DEFAULT_DATABASE
-    named = _with_variables(in_file["db"], f"{name}: ")
+    named = with_variables(in_file["db"], f"{name}: ")
     if not isinstance(named, str) or not named.strip():
         raise InputError(f'{name}: db should be a file or a URL in quotes, like db = "recrawl.db"')
     if "://" in named or named.startswith(("~", ":")):
@@ -165,6 +166,8 @@ def _tidy(layer: dict[str, Any], origin: str, fetching: bool) -> dict[str, Any]:
                 table["ca_file"] = str(Path(origin).parent / os.path.expanduser(file))  # noqa: PTH111
     if "rules" in layer:
         layer["rules"] = _rule_tables(layer["rules"], prefix)
+    if "alerts" in layer:
+        layer["alerts"] = _alert_tables(layer["alerts"], prefix)
     return layer
 
 
@@ -219,37 +222,54 @@ def _warn_of_path(prefix: str, name: str, host: str) -> None:
 def _rule_tables(tables: object, prefix: str) -> list[dict[str, Any]]:
     from scheduler.setting_types import Rule
 
+    missing = {"match": 'say which pages it is for, like match = "*/docs/*"'}
+    return _listed_tables(tables, "rule", list(Rule.model_fields), missing, prefix)
+
+
+def _alert_tables(tables: object, prefix: str) -> list[dict[str, Any]]:
+    from scheduler.setting_types import Alert
+
+    missing = {"to": 'say where it goes, like to = "ntfy://my-topic"'}
+    return _listed_tables(tables, "alert", list(Alert.model_fields), missing, prefix)
+
+
+def _listed_tables(
+    tables: object, noun: str, keys: list[str], missing: dict[str, str], prefix: str
+) -> list[dict[str, Any]]:
+    """`missing` has what to say for want of each key that a table needs."""
     if not isinstance(tables, list | tuple) or not all(isinstance(t, Mapping) for t in tables):
-        raise InputError(f"{prefix}each rule needs a table of its own, headed [[rules]]")
-    tidy = [_with_plain_keys(table, f"{prefix}rules") for table in tables]
+        raise InputError(f"{prefix}each {noun} needs a table of its own, headed [[{noun}s]]")
+    tidy = [_with_plain_keys(table, f"{prefix}{noun}s") for table in tables]
     for number, table in enumerate(tidy, 1):
-        where = f"{prefix}rule {number}: "
-        for key in table.keys() & SETTINGS.keys() - Rule.model_fields.keys():
-            raise InputError(f"{where}{key} is not a key of a rule; move it above the first table")
-        _check_names(table, list(Rule.model_fields), where)
-        if "match" not in table:
-            raise InputError(f'{where}say which pages it is for, like match = "*/docs/*"')
-        if type(table.get("every")) is int:  # people mean seconds, minutes and hours alike
-            raise InputError(f'{where}every needs a unit, like "1h"')
+        where = f"{prefix}{noun} {number}: "
+        for key in table.keys() & SETTINGS.keys() - keys:
+            one = "an alert" if noun == "alert" else "a rule"
+            raise InputError(f"{where}{key} is not a key of {one}; move it above the first table")
+        _check_names(table, keys, where)
+        for key in missing.keys() - table.keys():
+            raise InputError(where + missing[key])
+        for key in table.keys() & {"every", "digest"}:
+            if type(table[key]) is int:  # people mean seconds, minutes and hours alike
+                raise InputError(f'{where}{key} needs a unit, like "1h"')
     return tidy
 
 
 def _fill_secrets(table: dict[str, Any], keys: Iterable[str], prefix: str, needed: bool) -> None:
     for key in table.keys() & keys:
         try:
-            table[key] = _with_variables(table[key], prefix)
+            table[key] = with_variables(table[key], prefix)
         except InputError:
             if needed:
                 raise
             del table[key]
 
 
-def _with_variables(value: object, prefix: str) -> object:
+def with_variables(value: object, prefix: str) -> object:
     def look_up(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             raise InputError(f"{prefix}{match[0]} is not set in the environment; set it")
         return os.environ[match[1]]
 
     if isinstance(value, Mapping):
-        return {key: _with_variables(item, prefix) for key, item in value.items()}
+        return {key: with_variables(item, prefix) for key, item in value.items()}
     return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value

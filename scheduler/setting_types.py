@@ -129,3 +129,28 @@ class Rule(PageSettings):
 
 class StoredRule(Rule):
     """A rule that is kept in the crawl's database, and not in recrawl.toml."""
+
+
+class Alert(BaseModel):
+    """One `[[alerts]]` table of recrawl.toml. Its limits narrow each other; none is ever stored."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    to: SecretStr  # an Apprise URL, with each ${NAME} still in it
+    match: tuple[UrlPattern, ...] = ()
+    tags: Tags = ()
+    kinds: tuple[Literal["added", "changed", "gone", "moved"], ...] = ("changed", "gone", "moved")
+    contains: tuple[str, ...] = ()
+    digest: Span | None = None
+
+    @field_validator("match", "kinds", "contains", mode="before")
+    @classmethod
+    def _several(cls, value: object) -> object:
+        return _one_or_many(value)
+
+    @field_validator("kinds", "contains")
+    @classmethod
+    def _not_empty(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
+        if not texts or not all(text.strip() for text in texts):
+            raise ValueError("is empty; fill it in, or leave it out")
+        return texts

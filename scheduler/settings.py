@@ -52,8 +52,8 @@ def make_settings(values: Mapping[str, Any], *, origin: str = "") -> Settings:
 def _one_line(error: ValidationError, origin: str) -> str:
     first = error.errors()[0]
     name = ".".join(str(part) for part in first["loc"])
-    if first["loc"][0] == "rules" and len(first["loc"]) > 2:
-        name = f"rule {int(first['loc'][1]) + 1}: {first['loc'][2]}"
+    if first["loc"][0] in ("rules", "alerts") and len(first["loc"]) > 2:
+        name = f"{str(first['loc'][0])[:-1]} {int(first['loc'][1]) + 1}: {first['loc'][2]}"
     where = f"{origin}: {name}" if origin else name.replace("_", "-")
     if first["type"] == "extra_forbidden":
         return f"{where}: no such setting; see the reference for the names"

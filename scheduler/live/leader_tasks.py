@@ -1,4 +1,4 @@
-"""The duties of one worker for the whole crawl: sources, the webhook, and what `status` shows."""
+"""The duties of one worker for the whole crawl: sources, deliveries, and what `status` shows."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ from scheduler.live.schedule.state import Schedule
 from scheduler.live.sources.follower import follow_sources
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.live.visit.gateway import Gateway
-from scheduler.notify.webhook import deliver_changes, start_cursor
+from scheduler.notify.delivery import deliver, start_cursors
 from scheduler.records import RunKind
 from scheduler.results.once import ONCE_FACT
 from scheduler.settings import Settings
@@ -45,9 +45,8 @@ class LeaderTasks:
         self._began_empty = not budget.totals.pages
 
     async def prepare(self) -> None:
-        """Before the first visit, so that the webhook misses no event of this run."""
-        if self._settings.webhook:
-            await start_cursor(self._db)
+        """Before the first visit, so that no target misses an event of this run."""
+        await start_cursors(self._db, self._settings)
         if self._kind is RunKind.STEADY:
             await in_background(partial(set_fact, self._db, ONCE_FACT, None))
         if self._membership.leader and self._kind is not RunKind.CHECKS:
@@ -62,9 +61,8 @@ class LeaderTasks:
                 self._until(leader=False),
                 self._keep_describing(first_reads_done),
                 follow_sources(self._db, self._gateway, first_reads_done, self._budget.for_sources),
+                deliver(self._db, self._settings),
             ]
-            if self._settings.webhook:
-                duties.append(deliver_changes(self._db, self._settings))
             await until_first_ends(duties)
 
     async def _until(self, *, leader: bool) -> None:

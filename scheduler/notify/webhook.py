@@ -1,18 +1,12 @@
-"""Posts each change to a receiver: in order, at least once, and signed as Standard Webhooks are.
-
-It reads the stored feed like any other follower, so a dead receiver never holds up the crawl.
-"""
+"""The webhook: each change as a POST of JSON, signed as Standard Webhooks are."""
 
 import asyncio
 import base64
 import hmac
 import json
 import logging
-import random
 import re
 import time
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -21,21 +15,18 @@ from yarl import URL
 from scheduler.errors import InputError
 from scheduler.fetch.proxies import Proxies, basic_authorization
 from scheduler.fetch.tls import TrustedCertificates
-from scheduler.results.changes import POLL_INTERVAL, CursorPassedError, read_changes
+from scheduler.notify.courier import Parcel, Refusal
+from scheduler.results.changes import CursorPassedError, read_changes
+from scheduler.results.deliveries import WEBHOOK_FACT
 from scheduler.results.types import Change
-from scheduler.results.warnings import WEBHOOK_FACT
 from scheduler.settings import Settings
-from scheduler.units import format_duration, format_time
+from scheduler.units import format_time
 from scheduler.urls import BadUrlError, host_of, split_credentials
 from store.database import Database
-from store.errors import TransientStoreError
-from store.facts import get_fact, set_fact
-from store.reads.events import last_event_id
 
-FIRST_BACKOFF = 0.5
-LONGEST_BACKOFF = 300.0
-_LONGEST_RETRY_AFTER = 3600.0
-_SAVE_EVERY = 1.0  # seconds; after a crash, at most this much is sent again
+# These refuse one message. After any other answer, such as a 401 or a 404, the next would fare no
+# better, so all wait until the receiver is mended.
+_BAD_MESSAGE = (400, 406, 409, 413, 415, 422)
 _SECRET_PREFIX = "whsec_"
 # Padded, or as long as a key of 16 bytes. Hexadecimal text is valid base64 too, by accident.
 _BARE_BASE64 = re.compile(r"(?![0-9a-fA-F]*$)(?:[A-Za-z0-9+/]+={1,2}|[A-Za-z0-9+/]{22,})")
@@ -52,19 +43,11 @@ class _Receiver(NamedTuple):
     keys: list[bytes]
 
 
-class _Message(NamedTuple):
-    """One POST to the webhook, with the place in the change feed that it reaches."""
+class _Post(NamedTuple):
+    """One POST to the webhook."""
 
-    cursor: int  # once it is delivered
     id: str  # the same in each attempt, so that a receiver can drop repeats
     body: bytes
-
-
-class _Refusal(NamedTuple):
-    """Why a message was not delivered, and how long the receiver asked to be left alone."""
-
-    cause: str  # never holds the URL, which is why no exception's own text is used
-    retry_after: float = 0.0
 
 
 def check_webhook(settings: Settings) -> None:
@@ -73,134 +56,79 @@ def check_webhook(settings: Settings) -> None:
         _receiver(settings)
 
 
-async def start_cursor(db: Database) -> int:
-    """The last id delivered. A crawl's first webhook starts with the changes still to come."""
+class WebhookTarget:
+    """Makes a signed POST of each change. Close it after use."""
 
-    def load() -> int:
-        if cursor := get_fact(db, WEBHOOK_FACT):
-            return int(cursor["after"])
-        after = last_event_id(db)
-        set_fact(db, WEBHOOK_FACT, {"after": after, "error": None})
-        return after
+    name, fact, tries = "webhook", WEBHOOK_FACT, 3
 
-    return await asyncio.to_thread(load)
+    def __init__(self, settings: Settings) -> None:
+        self._receiver, self._timeout = _receiver(settings), settings.timeout
+        self._session: aiohttp.ClientSession | None = None
 
+    async def due(self, db: Database, after: int, *, hurry: bool) -> list[Parcel[_Post]]:
+        return await asyncio.to_thread(_next_posts, db, after)
 
-async def deliver_changes(db: Database, settings: Settings) -> None:
-    """Runs until cancelled. Of several workers, only one may run it at a time."""
-    receiver = _receiver(settings)
-    if not receiver.keys:
-        log.warning("webhook: messages are not signed; set RECRAWL_WEBHOOK_SECRET to sign them")
-    async with aiohttp.ClientSession(
-        timeout=aiohttp.ClientTimeout(total=settings.timeout),
-        cookie_jar=aiohttp.DummyCookieJar(),
-    ) as session:
-        while True:
-            try:
-                await _Courier(db, session, receiver, await start_cursor(db)).run()
-            except TransientStoreError:
-                await asyncio.sleep(1)
-
-
-class _Courier:
-    """Posts the change feed to the webhook in order, retrying until each message is taken."""
-
-    def __init__(
-        self, db: Database, session: aiohttp.ClientSession, receiver: _Receiver, after: int
-    ) -> None:
-        self._db, self._session, self._receiver = db, session, receiver
-        self._after = after
-        self._error: str | None = None
-        self._saved: dict[str, Any] | None = None
-        self._saved_at = time.monotonic()
-
-    async def run(self) -> None:
-        try:
-            while True:
-                messages = await asyncio.to_thread(_next_messages, self._db, self._after)
-                for message in messages:
-                    await self._deliver(message)
-                    if time.monotonic() - self._saved_at > _SAVE_EVERY:
-                        await self._save()
-                if not messages:
-                    await self._save()
-                    await asyncio.sleep(POLL_INTERVAL)
-        except asyncio.CancelledError:
-            with suppress(TransientStoreError):
-                await self._save()
-            raise
-
-    async def _deliver(self, message: _Message) -> None:
-        backoffs = _backoffs()
-        while refusal := await self._post(message):
-            wait = max(next(backoffs), refusal.retry_after)
-            log.warning("webhook: %s; trying again in %s", refusal.cause, format_duration(wait))
-            self._error = refusal.cause
-            await self._save()
-            await asyncio.sleep(wait)
-        if self._error:
-            log.info("webhook: delivering again")
-        self._after, self._error = message.cursor, None
-
-    async def _post(self, message: _Message) -> _Refusal | None:
+    async def send(self, content: _Post) -> Refusal | None:
         url, headers, route, keys = self._receiver
         now = str(int(time.time()))
-        headers = headers | {"webhook-id": message.id, "webhook-timestamp": now}
+        headers = headers | {"webhook-id": content.id, "webhook-timestamp": now}
         if keys:
-            signed = f"{message.id}.{now}.".encode() + message.body
+            signed = f"{content.id}.{now}.".encode() + content.body
             headers["webhook-signature"] = " ".join(
                 "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
                 for key in keys
             )
         try:
-            async with self._session.post(
-                url, data=message.body, headers=headers, allow_redirects=False, **route
+            async with self._open().post(
+                url, data=content.body, headers=headers, allow_redirects=False, **route
             ) as response:
                 status, retry_after = response.status, response.headers.get("Retry-After", "")
         except TimeoutError:
-            return _Refusal("the receiver timed out")
+            return Refusal("the receiver timed out")
         except aiohttp.ClientSSLError:
-            return _Refusal("TLS failed")
+            return Refusal("TLS failed")
         except aiohttp.ClientConnectorError:
-            return _Refusal("cannot connect to the receiver")
+            return Refusal("cannot connect to the receiver")
         except (aiohttp.ClientError, OSError):
-            return _Refusal("the receiver gave no proper answer")
+            return Refusal("the receiver gave no proper answer")
         if 200 <= status < 300:
             return None
-        wait = min(float(retry_after), _LONGEST_RETRY_AFTER) if retry_after.isdecimal() else 0.0
-        return _Refusal(f"the receiver answered {status}", wait)
+        return Refusal.of_status(status, retry_after, lasting=status in _BAD_MESSAGE)
 
-    async def _save(self) -> None:
-        cursor = {"after": self._after, "error": self._error}
-        if cursor != self._saved:
-            await asyncio.to_thread(set_fact, self._db, WEBHOOK_FACT, cursor)
-        self._saved, self._saved_at = cursor, time.monotonic()
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    def _open(self) -> aiohttp.ClientSession:
+        if self._session is None:
+            if not self._receiver.keys:
+                log.warning(
+                    "webhook: messages are not signed; set RECRAWL_WEBHOOK_SECRET to sign them"
+                )
+            self._session = aiohttp.ClientSession(
+                timeout=aiohttp.ClientTimeout(total=self._timeout),
+                cookie_jar=aiohttp.DummyCookieJar(),
+            )
+        return self._session
 
 
-def _backoffs() -> Iterator[float]:
-    wait = FIRST_BACKOFF
-    while True:
-        yield wait * random.uniform(0.8, 1.0)
-        wait = min(2 * wait, LONGEST_BACKOFF)
-
-
-def _next_messages(db: Database, after: int) -> list[_Message]:
+def _next_posts(db: Database, after: int) -> list[Parcel[_Post]]:
     try:
-        return [_change_message(change) for change in read_changes(db, after=after)]
+        return [_post_of(change) for change in read_changes(db, after=after)]
     except CursorPassedError as error:
         first, last = after + 1, error.resume_after
         log.warning(
             "webhook: retention dropped changes %d to %d before they were sent", first, last
         )
         body = _body("feed.gap", time.time(), {"first_id": first, "last_id": last})
-        return [_Message(last, f"gap_{first}_{last}", body)]
+        return [Parcel(last, _Post(f"gap_{first}_{last}", body), last - after)]
 
 
-def _change_message(change: Change) -> _Message:
+def _post_of(change: Change) -> Parcel[_Post]:
     when = change.time.timestamp()
     # With its time, the id differs from those of other crawls that post to the same receiver.
     name = f"msg_{change.id}_{round(when * 1e6)}"
-    return _Message(change.id, name, _body(f"page.{change.kind}", when, change.to_json()))
+    return Parcel(change.id, _Post(name, _body(f"page.{change.kind}", when, change.to_json())))
 
 
 def _body(kind: str, when: float, data: object) -> bytes:

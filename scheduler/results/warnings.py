@@ -5,15 +5,12 @@ from typing import Any
 
 from scheduler.detect.trust import ignores_validators, standings
 from scheduler.measure.freshness import disagrees, measured_freshness
+from scheduler.results.deliveries import delivery_warnings
 from scheduler.results.types import Status, StatusWarning
 from scheduler.results.values import counted
 from scheduler.units import format_rate
 from store.database import Database
-from store.facts import get_fact
-from store.reads.events import last_event_id
 from store.rows import Period, State
-
-WEBHOOK_FACT = "webhook"  # {"after": the last id delivered, "error": why the next one is not}
 
 _MANY_FAILED_PROBES = 0.1
 _HOSTS_NAMED = 3
@@ -33,9 +30,9 @@ def find_warnings(
         "budget-unspent": _unspent_budget(run),
         "validators-distrusted": _distrusted_validators(host_notes),
         "validators-ignored": _ignored_validators(host_notes),
-        "webhook-failing": _failing_webhook(db) if status["running"] else None,
     }
-    return [{"code": code, "message": message} for code, message in messages.items() if message]
+    found = [StatusWarning(code=code, message=text) for code, text in messages.items() if text]
+    return [*found, *delivery_warnings(db)]
 
 
 def _disagreement(predicted: float | None, period: Period) -> str | None:
@@ -105,11 +102,3 @@ def _ignored_validators(host_notes: Mapping[str, str | None]) -> str | None:
 def _some_of(hosts: list[str]) -> str:
     more = len(hosts) - _HOSTS_NAMED
     return ", ".join(hosts[:_HOSTS_NAMED]) + f" and {more:,} more" * (more > 0)
-
-
-def _failing_webhook(db: Database) -> str | None:
-    cursor = get_fact(db, WEBHOOK_FACT, {})
-    if not cursor.get("error"):
-        return None
-    waiting = counted(last_event_id(db) - cursor["after"], "change")
-    return f"The webhook is failing ({cursor['error']}), with {waiting} waiting to be sent."

@@ -11,8 +11,9 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from scheduler.errors import InputError
-from scheduler.notify import webhook
-from scheduler.notify.webhook import check_webhook, deliver_changes, start_cursor
+from scheduler.notify import courier
+from scheduler.notify.delivery import deliver, start_cursors
+from scheduler.notify.webhook import check_webhook
 from scheduler.results.status import read_status
 from scheduler.settings import Settings
 from store.facts import get_fact
@@ -26,8 +27,8 @@ from tests.story import A, html
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
-    monkeypatch.setattr(webhook, "FIRST_BACKOFF", 0.02)
-    monkeypatch.setattr(webhook, "POLL_INTERVAL", 0.01)
+    monkeypatch.setattr(courier, "FIRST_BACKOFF", 0.02)
+    monkeypatch.setattr(courier, "POLL_INTERVAL", 0.01)
 
 
 @pytest.fixture
@@ -38,9 +39,9 @@ async def receiver():
 
 @asynccontextmanager
 async def delivering(db, url, secret=SECRET, **settings):
-    await start_cursor(db)
     chosen = Settings(webhook=url, webhook_secret=secret, **settings)
-    task = asyncio.create_task(deliver_changes(db, chosen))
+    await start_cursors(db, chosen)
+    task = asyncio.create_task(deliver(db, chosen))
     try:
         yield
     finally:
@@ -82,6 +83,34 @@ async def test_a_refused_change_is_sent_again_ever_more_slowly_and_holds_back_th
     assert all(wait >= 0.015 * 2**attempt for attempt, wait in enumerate(waits))
 
 
+async def test_a_message_that_is_refused_for_good_is_skipped_and_shown(story, receiver):
+    settings = Settings(webhook=receiver.url)
+    await start_cursors(story.db, settings)
+    change(story, 4)
+    receiver.answers = [400, 400, 400, 413, 204, 422]
+    await deliver(story.db, settings, follow=False)
+
+    assert [post.id for post in receiver.posts] == [1, 1, 1, 2, 3, 4, 4]
+    (warning,) = read_status(story.db)["warnings"]
+    assert warning["code"] == "webhook-skipped"
+    assert (
+        "(the receiver answered 413), and skipped 2 changes: the last was id 2"
+        in warning["message"]
+    )
+
+
+async def test_a_single_pass_ends_at_a_failure_and_the_next_goes_on(local_story, receiver):
+    settings = Settings(webhook=receiver.url)
+    await start_cursors(local_story.db, settings)
+    change(local_story, 2)
+    receiver.answers = [204, 401]
+    await deliver(local_story.db, settings, follow=False)
+    assert [w["code"] for w in read_status(local_story.db)["warnings"]] == ["webhook-failing"]
+    await deliver(local_story.db, settings, follow=False)
+    assert [post.id for post in receiver.accepted] == [1, 2]
+    assert not read_status(local_story.db)["warnings"]
+
+
 async def test_a_silent_receiver_times_out_and_retry_after_is_obeyed(local_story, receiver):
     receiver.answers = ["hang", 429]
     async with delivering(local_story.db, receiver.url, timeout=0.5):
@@ -102,7 +131,7 @@ async def test_a_restart_goes_on_from_the_stored_cursor(story, receiver):
 
 
 async def test_the_receiver_is_told_what_retention_dropped(local_story, receiver):
-    await start_cursor(local_story.db)
+    await start_cursors(local_story.db, Settings(webhook=receiver.url))
     local_story.keep = Retention(keep_events=1)
     change(local_story, 3)
     async with delivering(local_story.db, receiver.url):
