@@ -36,7 +36,7 @@ def decompress(data: bytes) -> bytes:
 def read_version(db: Database, arm: int, page_id: int, number: int) -> Version | None:
     """None where there is no such version, or retention has dropped it."""
     query = (
-        select(versions.c.body_hash, bodies.c.data, versions.c.content_type, versions.c.headers)
+        select(bodies.c.data, versions)
         .join_from(versions, bodies)
         .where(versions.c.arm == arm, versions.c.page_id == page_id, versions.c.number == number)
     )
@@ -44,4 +44,4 @@ def read_version(db: Database, arm: int, page_id: int, number: int) -> Version |
         row = connection.execute(query).first()
     if row is None:
         return None
-    return Version(row.body_hash, decompress(row.data), row.content_type, row.headers)
+    return Version(row.body_hash, decompress(row.data), row.content_type, row.headers, row.url)

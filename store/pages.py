@@ -100,7 +100,7 @@ def add_within(
     for url, page_id, *values in known:
         page = wanted.pop(url)
         if not reweigh:
-            page = NewPage(url, page.host, None, page.private_ok, page.lastmod)
+            page = NewPage(url, page.host, None, page.private_ok, page.lastmod, found=page.found)
         stored = NewPage(url, page.host, *values)
         page = _added_again(stored, page)
         if page_id in added or page != stored:
@@ -186,7 +186,8 @@ def _without_repeats(new: Iterable[NewPage]) -> dict[str, NewPage]:
 
 def _added_again(earlier: NewPage, later: NewPage) -> NewPage:
     values: list[Any] = [b if b is not None else a for a, b in zip(earlier, later, strict=True)]
-    return NewPage(*values)._replace(private_ok=earlier.private_ok or later.private_ok)
+    found = False if later.found is False else earlier.found
+    return NewPage(*values)._replace(private_ok=earlier.private_ok or later.private_ok, found=found)
 
 
 def _parts(items: Iterable[T]) -> Iterator[list[T]]:

@@ -39,6 +39,7 @@ class NewPage(NamedTuple):
     every: float | None = None
     tags: str | None = None
     selector: str | None = None
+    found: bool | None = None  # true from a source; false from the user, which outranks it for good
 
 
 class Page(NamedTuple):
@@ -53,6 +54,7 @@ class Page(NamedTuple):
     every: float | None = None
     tags: str | None = None
     selector: str | None = None
+    found: bool | None = None
 
 
 class Copy(NamedTuple):
@@ -81,6 +83,7 @@ class Version(NamedTuple):
     body: bytes
     content_type: str | None
     headers: str
+    url: str | None = None  # that gave the body, if not the page's own
 
 
 class VisitRecord(NamedTuple):

@@ -103,6 +103,7 @@ pages = Table(
     Column("every", Double),  # a sure interval
     Column("tags", Text),  # joined by commas
     Column("selector", Text),  # of the content to compare
+    Column("found", Boolean),  # by a source, and never named by the user; null if that is unknown
 )
 
 experiments = Table(
@@ -212,6 +213,7 @@ versions = Table(
     Column("body_hash", LargeBinary, ForeignKey("bodies.hash"), nullable=False, index=True),
     Column("content_type", Text),
     Column("headers", Text, nullable=False),  # JSON pairs, without cookies
+    Column("url", Text),  # that gave the body, where redirects led away from the page's own
 )
 
 # The change feed of arm 0. Ids rise without gaps, in the order of their commits.

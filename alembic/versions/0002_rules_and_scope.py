@@ -14,6 +14,8 @@ def upgrade() -> None:
     op.add_column("pages", sa.Column("every", sa.Double(), nullable=True))
     op.add_column("pages", sa.Column("tags", sa.Text(), nullable=True))
     op.add_column("pages", sa.Column("selector", sa.Text(), nullable=True))
+    op.add_column("pages", sa.Column("found", sa.Boolean(), nullable=True))
+    op.add_column("versions", sa.Column("url", sa.Text(), nullable=True))
     op.add_column("sources", sa.Column("scope", sa.Text(), nullable=True))
 
 

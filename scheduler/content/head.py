@@ -28,6 +28,7 @@ _REFRESH = re.compile(
 _HIDDEN = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
 _HEADER_LINK = re.compile(r"<([^<>]*)>([^<]*)")
 _CANONICAL = re.compile(r"""(?i);\s*rel\s*=\s*(?:"[^"]*?\b)?canonical\b""")
+_CANONICAL_TAG = re.compile(rb"(?i)<link\s(?=[^<>]*?canonical)[^<>]*")
 _RULES_WITH_VALUES = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
 
 
@@ -72,7 +73,10 @@ def canonical_of(body: bytes, headers: Mapping[str, str], url: str) -> str | Non
         if _CANONICAL.search(parameters)
     }
     start = _start_of(body)
-    if b"canonical" in start.lower() and (tree := _parse(start, headers)):
+    tags = _CANONICAL_TAG.findall(start)
+    if tags and all(f'"{url}"'.encode() in tag for tag in tags):
+        named.add(url)  # as most pages say
+    elif tags and (tree := _parse(start, headers)):
         resolve = link_resolver(tree, start, headers.get("Content-Type"), url)
         for node in tree.css('head link[rel~="canonical" i][href]'):
             named.add(resolve(node.attributes.get("href") or ""))

@@ -66,3 +66,4 @@ class Judgement(NamedTuple):
     retry_in: float | None = None  # seconds; replaces the planner's own backoff
     private: bool = False  # the host is at a private address, so a page it moved to may be too
     undated: bool = False  # the change may be older than the last visit, which got a false 304
+    reason: str | None = None  # why the page is gone, unless the server's answer is the reason

@@ -218,7 +218,8 @@ def _new_version(comparison: ReplyComparison) -> Version:
     content_type = reply.headers.get("Content-Type")
     if content_type is not None and not (content_type.isascii() and content_type.isprintable()):
         content_type = "".join(char for char in content_type if " " <= char <= "~")
-    return Version(comparison.body_hash, reply.body, content_type, json.dumps(headers))
+    url = None if reply.url == comparison.held.page.url else reply.url
+    return Version(comparison.body_hash, reply.body, content_type, json.dumps(headers), url)
 
 
 def _good_visit(

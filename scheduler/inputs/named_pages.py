@@ -230,7 +230,7 @@ class _Gatherer:
         elif len(pages) >= MAX_PAGES:
             raise InputError(f"that is over {MAX_PAGES:,} pages at once; add them in parts")
         host = sys.intern(host_of(url))
-        pages[url] = NewPage(url, host, weight, True, lastmod, every, tags, selector)
+        pages[url] = NewPage(url, host, weight, True, lastmod, every, tags, selector, found=False)
 
     def _reject(self, problem: object) -> None:
         named = self.named

@@ -168,10 +168,7 @@ class WriteBatch:
         new = [(record, record.version) for record in self.records if record.version]
         sizes = {version.body_hash: len(version.body) for _, version in new}
         _INSERT_BODIES.run(connection, [(key, sizes[key], packed[key]) for key in sorted(sizes)])
-        rows = [
-            (r.arm, r.page_id, r.copy.version, r.time, v.body_hash, v.content_type, v.headers)
-            for r, v in new
-        ]
+        rows = [(r.arm, r.page_id, r.copy.version, r.time, v.body_hash, *v[2:]) for r, v in new]
         _INSERT_VERSIONS.run(connection, rows)
         retention.prune_versions(connection, [row[:3] for row in rows], keep)
 

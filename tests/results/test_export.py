@@ -7,7 +7,9 @@ import pytest
 
 from store.pages import remove_pages
 from store.run.retention import Retention
+from tests.live.crawling import answer, crawling, until_more
 from tests.results.warcs import verified_records
+from tests.site import Site
 from tests.story import A, B, C, html
 
 
@@ -127,3 +129,15 @@ def test_a_full_disk_leaves_the_earlier_export(local_story, recrawl):
 
     assert done.stderr.startswith("recrawl: cannot write a.warc") and done.stderr.count("\n") == 1
     assert (Path("a.warc").read_text(), sorted(Path().iterdir())) == ("earlier", before)
+
+
+async def test_the_target_of_a_redirected_page_is_the_url_that_gave_the_body(recrawl):
+    site = Site({"/old": answer(302, Location="/new"), "/new": "<p>Here</p>"})
+    async with site, crawling(site.url("/old")):
+        await until_more(site, "/new", 4)
+    recrawl("export", "--warc", "crawl.warc")
+    records = verified_records("crawl.warc")
+    assert [record.kind for record in records[:2]] == ["response", "identical-payload-digest"]
+    assert {(r.fields["WARC-Target-URI"], r.fields["Recrawl-Page-URI"]) for r in records} == {
+        (site.url("/new"), site.url("/old"))
+    }

@@ -12,6 +12,7 @@ from scheduler.detect.judge import Judge
 from scheduler.live.schedule.pages import ABSENT
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.threads import in_background
+from scheduler.live.visit.indexing import is_left_out
 from scheduler.records import StoredCopy
 from store.database import Database
 from store.rows import KEPT_FRESH, Copy, Page, State
@@ -102,7 +103,7 @@ class PageLoader:
                 if arm:  # a retry of this arm's may start before the first arm is read
                     pages.put_page(page, row[PAGE])
                 self._take_up(arm, page, Copy._make(row[COPY]), row, now)
-            elif not planner.is_tracked(page):
+            elif not planner.is_tracked(page) or _is_wanted_back(pages.copy(arm, page), row):
                 self._take_up(arm, page, pages.copy(arm, page), row, now)
             elif arm == 0:
                 self._heed_lastmod(page, Page._make(row[PAGE]), now)
@@ -124,8 +125,10 @@ class PageLoader:
         planner, state, retry_at = self._planner, copy.state, None
         if state not in _FOLLOW_THE_PLAN:
             # A restart often follows a repair, so only lasting trouble keeps its backoff.
-            hopeful = state == State.DISALLOWED or (
-                state in _TROUBLED and copy.failures < _PERSISTENT_FAILURES
+            hopeful = (
+                state == State.DISALLOWED
+                or _is_wanted_back(copy, row)
+                or (state in _TROUBLED and copy.failures < _PERSISTENT_FAILURES)
             )
             latest = now + _LONGEST_HOLD_CYCLES * planner.cycle
             retry_at = now if hopeful else min(row[NEXT_VISIT] or now, latest)
@@ -148,3 +151,8 @@ class PageLoader:
             held = HeldCopy(known, self._arm_ids[0], self._pages.copy(0, page), notes)
             if self._judge.announces_change(held, edited.lastmod, now):
                 self._planner.hasten(page, now)
+
+
+def _is_wanted_back(copy: Copy, row: Row) -> bool:
+    """A found page was left out, and the user has named it since."""
+    return is_left_out(copy) and not Page._make(row[PAGE]).found

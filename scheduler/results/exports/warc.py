@@ -93,10 +93,14 @@ class _Archive:
         self._info_id = info.rec_headers["WARC-Record-ID"]
         self._writer.write_record(info)
 
-    def add_version(self, url: str, time: float, version: Version) -> _Original:
-        http = _http_headers(version)
+    def add_version(self, page: str, time: float, version: Version) -> _Original:
+        url, http, fields = (
+            version.url or page,
+            _http_headers(version),
+            self._fields(page, time, version),
+        )
         if original := self._originals.get(version.body_hash):
-            self._revisit(url, time, IDENTICAL, original, http)
+            self._revisit(url, fields, IDENTICAL, original, http)
             return original
         record = self._writer.create_warc_record(
             url,
@@ -104,19 +108,19 @@ class _Archive:
             payload=io.BytesIO(version.body),
             length=len(version.body),
             http_headers=http,
-            warc_headers_dict=self._fields(time),
+            warc_headers_dict=fields,
         )
         self._writer.write_record(record)
         self.written["response"] += 1
-        fields = record.rec_headers
+        written = record.rec_headers
         original = _Original(
-            fields["WARC-Record-ID"], url, fields["WARC-Date"], fields["WARC-Payload-Digest"]
+            written["WARC-Record-ID"], url, written["WARC-Date"], written["WARC-Payload-Digest"]
         )
         if version.body_hash in self._repeated:
             self._originals[version.body_hash] = original
         return original
 
-    def add_visit(self, url: str, visit: VisitRow, version: Version, original: _Original) -> None:
+    def add_visit(self, page: str, visit: VisitRow, version: Version, original: _Original) -> None:
         if visit.status == 304:
             profile = NOT_MODIFIED
         elif visit.seen_hash and version.body_hash.startswith(visit.seen_hash):
@@ -124,17 +128,18 @@ class _Archive:
         else:
             profile = SAME_CONTENT
         # This reply's own headers were not stored, so the record has no block.
-        self._revisit(url, visit.time, profile, original, None)
+        fields = self._fields(page, visit.time, version)
+        self._revisit(version.url or page, fields, profile, original, None)
 
     def _revisit(
         self,
         url: str,
-        time: float,
+        fields: dict[str, str],
         profile: str,
         original: _Original,
         http: StatusAndHeaders | None,
     ) -> None:
-        fields = self._fields(time) | {
+        fields = fields | {
             "WARC-Profile": profile,
             "WARC-Refers-To": original.id,
             "WARC-Refers-To-Target-URI": original.url,
@@ -149,9 +154,10 @@ class _Archive:
         self._writer.write_record(record)
         self.written["revisit"] += 1
 
-    def _fields(self, time: float) -> dict[str, str]:
+    def _fields(self, page: str, time: float, version: Version) -> dict[str, str]:
         date = datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        return {"WARC-Date": date, "WARC-Warcinfo-ID": self._info_id}
+        fields = {"WARC-Date": date, "WARC-Warcinfo-ID": self._info_id}
+        return fields | {"Recrawl-Page-URI": page} if version.url else fields
 
 
 def _http_headers(version: Version) -> StatusAndHeaders:
