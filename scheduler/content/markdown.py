@@ -9,9 +9,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 import ada_url
-from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from scheduler.content.escaping import CODE_END, RESERVED, SPACES, escaped, protected
+from scheduler.errors import UnreadableError
 
 Style = Literal["markdown", "plain"]
 
@@ -34,6 +37,7 @@ _OPTIONS = {
 }
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _EMBEDDED = "script,style,svg,iframe,object,embed,video,audio,source,input,annotation,pre button"
+_DEEPEST, _INDENTING = 200, ("blockquote", "li", "dd", "table")
 _SPANS = ("colspan", "rowspan")
 _INLINE_CODE = "code,kbd,samp,tt"
 _LINK_SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:")
@@ -42,21 +46,6 @@ _PERMALINK_SIGNS = "¶#§🔗\u200b \n\t"
 _LANGUAGE = re.compile(
     r"(?:^|\s)(?:language|lang|highlight(?:-source)?)-(?!default|none)([\w+#-]+)"
 )
-_SPACES = re.compile(r"[ \t\n\r\f]+")
-
-# The converter's own escaping puts a backslash before every hyphen. So the characters that do
-# need one pass through it as noncharacters, which Unicode reserves for such use.
-_SPECIAL = "\\`*_[]<&~!#"
-_STAND_INS = {char: chr(0xFDD0 + place) for place, char in enumerate(_SPECIAL)}
-_CODE_END, _IF_LINE_STARTS = "\ufdee", "\ufdef"
-_RESERVED = re.compile("[\ufdd0-\ufdef]")
-_ESCAPES = {stand_in: f"\\{char}" for char, stand_in in _STAND_INS.items()}
-_INLINE_MARKUP = re.compile(
-    r"[\\`*\[\]~]|<(?! )|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w*(?:;|\Z))|!\Z|(?<!\S)#(?!\w)"
-)
-_BLOCK_MARKUP = re.compile(r"\A ?(?:\d*(?=[.)](?: |\Z))|(?=[-+=>|:]))")
-_RUN_TOGETHER = re.compile(f"(?<=`){_CODE_END}+(?=`)")  # two spans of code would end neither
-_LINE_START = re.compile(rf"^([ >\d.-]*){_IF_LINE_STARTS}", re.MULTILINE)
 
 
 def from_html(html: str, base_url: str, style: Style = "markdown") -> str:
@@ -66,19 +55,24 @@ def from_html(html: str, base_url: str, style: Style = "markdown") -> str:
         return ""
     for node in reversed(body.css(_EMBEDDED)):
         node.decompose()
+    _limit_depth(body)
+    for bold in body.css(":is(h1,h2,h3,h4,h5,h6) :is(b,strong)"):
+        bold.unwrap()
     _sort_tables(tree, body)
     _flatten_code(tree, body)
     _resolve_links(body, base_url)
     if style == "markdown":
         _protect_text(body)
-    converted = convert(body.html or "", _OPTIONS[style]).content or ""
-    return (_escaped(converted) if style == "markdown" else converted).strip("\n")
+    try:
+        converted = convert(body.html or "", _OPTIONS[style]).content or ""
+    except ConversionError as error:
+        raise UnreadableError(f"the page cannot be converted ({error}); use its raw form") from None
+    return (escaped(converted) if style == "markdown" else converted).strip("\n")
 
 
 def from_text(text: str) -> str:
     """Plain text as paragraphs, line for line."""
-    lines = (_protected(line).strip() for line in text.split("\n"))
-    return _escaped("\n".join(lines))
+    return escaped("\n".join(protected(line.strip()) for line in text.split("\n")))
 
 
 def as_code(text: str, language: str = "") -> str:
@@ -100,6 +94,18 @@ def absolute(link: str | None, base_url: str) -> str | None:
     if url is None or not url.startswith(_LINK_SCHEMES):
         return None
     return _ENDS_LINK.sub(lambda match: f"%{ord(match[0]):02X}", url)
+
+
+def _limit_depth(body: LexborNode) -> None:
+    """Keep only the text of what lies very deep, since each level is copied into the one above."""
+    waiting = [(body, 0)]
+    while waiting:
+        node, depth = waiting.pop()
+        if depth > _DEEPEST:
+            node.replace_with(f" {node.text(separator=' ')} ")
+        else:
+            depth += 10 if node.tag in _INDENTING else 1
+            waiting += [(child, depth) for child in node.iter() if child.is_element_node]
 
 
 def _sort_tables(tree: LexborHTMLParser, body: LexborNode) -> None:
@@ -155,15 +161,16 @@ def _flatten_code(tree: LexborHTMLParser, body: LexborNode) -> None:
         return node
 
     for node in body.css(f":is({_INLINE_CODE}):not(:is(pre,{_INLINE_CODE}) *):not(:has(pre))"):
-        node.replace_with(element("code", _SPACES.sub(" ", _verbatim(node))))
+        node.replace_with(element("code", SPACES.sub(" ", _verbatim(node))))
     for node in body.css(f":is({_INLINE_CODE}):has(pre):not(pre *)"):
         node.unwrap()
     for node in body.css("pre:not(pre *)"):
         text = _verbatim(node).strip("\n")
         if any(parent.tag in ("td", "th") for parent in _outwards(node)):
-            for line in text.split("\n"):  # a cell cannot hold a block
+            for number, line in enumerate(text.split("\n")):  # a cell cannot hold a block
+                if number:
+                    node.insert_before(tree.create_node("br"))
                 node.insert_before(element("code", line))
-                node.insert_before(tree.create_node("br"))
             node.decompose()
             continue
         code = element("code", text)
@@ -179,7 +186,7 @@ def _verbatim(code: LexborNode) -> str:
     for line in reversed(code.css("div")):
         if not line.text().endswith("\n") and not (line.next and line.next.is_text_node):
             line.insert_child("\n")
-    return _RESERVED.sub("", code.text())
+    return RESERVED.sub("", code.text())
 
 
 def _outwards(node: LexborNode | None) -> Iterator[LexborNode]:
@@ -216,22 +223,10 @@ def _set_attributes(node: LexborNode, **attributes: str) -> None:
 
 def _protect_text(body: LexborNode) -> None:
     for image in body.css("img"):
-        image.attrs["alt"] = _protected(image.attrs.get("alt") or "")
+        image.attrs["alt"] = protected(image.attrs.get("alt") or "")
     for node in [node for node in body.traverse(include_text=True) if node.is_text_node]:
         text = node.text_content or ""
-        if node.parent and node.parent.tag != "code" and (safe := _protected(text)) != text:
+        if node.parent and node.parent.tag != "code" and (safe := protected(text)) != text:
             node.replace_with(safe)
     for code in body.css(":not(pre) > code"):
-        code.insert_after(_CODE_END)
-
-
-def _protected(text: str) -> str:
-    text = _SPACES.sub(" ", _RESERVED.sub("", text))
-    text = _INLINE_MARKUP.sub(lambda match: _STAND_INS[match[0]], text)
-    return _BLOCK_MARKUP.sub(rf"\g<0>{_IF_LINE_STARTS}", text)
-
-
-def _escaped(markdown: str) -> str:
-    markdown = _LINE_START.sub(r"\1\\", markdown)
-    markdown = _RUN_TOGETHER.sub(" ", markdown)
-    return _RESERVED.sub(lambda match: _ESCAPES.get(match[0], ""), markdown)
+        code.insert_after(CODE_END)

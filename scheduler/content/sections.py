@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 _LONGEST = 2000  # characters; about 500 tokens
 _HEADING = re.compile(r"(#{1,6}) (.*)")
 _FENCE = re.compile(r"`{3,}(?=[^`]*$)")
-_LINK = re.compile(r"(?<!\\)!?\[((?:\\.|[^\\\[\]])*+)\]\(\S*\)")
+_LINK = re.compile(r"(?<!\\)!?\[((?:\\.|[^\\\[\]])*+)\]\((?:\\.|\([^\s()]*\)|[^\s()])*+\)")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,13 +46,13 @@ def _under_headings(markdown: str) -> Iterator[tuple[tuple[str, ...], list[str]]
             if len(blocks) > 1 or not above or level <= max(above):
                 yield tuple(above.values()), blocks
             above = {outer: text for outer, text in above.items() if outer < level}
-            above[level], blocks = _LINK.sub(r"\1", heading[2]).strip(), []
-        blocks.append(block)
+            above[level], blocks = _LINK.sub(r"\1", heading[2][:_LONGEST]).strip(), []
+        blocks += _divided(block)
     yield tuple(above.values()), blocks
 
 
 def _blocks(markdown: str) -> Iterator[str]:
-    """The shortest runs of lines that can stand alone. Code, tables and list items stay whole."""
+    """The shortest runs of lines that can stand alone. Code, a table or a list item is one."""
     block: list[str] = []
     fence = None
     for line in markdown.split("\n"):
@@ -65,6 +65,19 @@ def _blocks(markdown: str) -> Iterator[str]:
             fence = opened[0] if (opened := _FENCE.match(line)) else None
         block.append(line + "\n")
     yield "".join(block)
+
+
+def _divided(block: str) -> list[str]:
+    """Long code or a long table as several, each with its fences or its header."""
+    lines = [line + "\n" for line in block.rstrip("\n").split("\n")]
+    is_code = _FENCE.match(lines[0])
+    head, rest, foot = (
+        (lines[:1], lines[1:-1], lines[-1]) if is_code else (lines[:2], lines[2:], "")
+    )
+    top = "".join(head)
+    if len(block) <= _LONGEST or len(top) > _LONGEST / 2 or not (is_code or block[0] == "|"):
+        return [block]
+    return [f"{top}{part}\n{foot}\n" for part in _parts(rest)]
 
 
 def _parts(blocks: list[str]) -> Iterator[str]:

@@ -32,7 +32,6 @@ def changes(
 ) -> None:
     """Print the change feed, as JSON Lines."""
     from scheduler.results.changes import iterate_changes
-    from scheduler.results.sections import section_finder
     from scheduler.results.selection import url_test
 
     with stored_crawl(db, config) as crawl:
@@ -41,6 +40,8 @@ def changes(
             database, after=after, follow=follow, only=url_test(crawl, match, tag)
         )
         if sections:
+            from scheduler.results.sections import section_finder
+
             feed = map(section_finder(crawl), feed)
         for change in islice(feed, limit):
             print_json(change.to_json())
