@@ -54,6 +54,7 @@ def content_of(
     if kind == "text" and _is_markdown(url, content_type):
         body, content_type = markdown.to_html(decode(body, content_type)), "text/html;charset=utf-8"
     if main := main_html(body, content_type, rules):
+        url = version.url or url  # relative links start from where a redirect led
         base = markdown.absolute(read_head(body, content_type).base, url) or url
         return markdown.from_html(main.html, base, "plain" if plain else "markdown")
     text = decode(body, content_type).replace("\r\n", "\n").strip("\n")
