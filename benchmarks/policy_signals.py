@@ -6,7 +6,6 @@ otherwise a week. A sitemap that turns does so halfway, so the second half has a
 """
 
 import argparse
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,27 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.policy_traces import WARMUP_CYCLES, Site, sites, uniform_staleness
 from scheduler.lab import simulator
 from scheduler.lab.sitemaps import SitemapQuality
-from scheduler.lab.traces import read_trace
-from scheduler.lab.worlds import Trace
 from scheduler.settings import Settings
-from scheduler.units import DAY
 
-WARMUP_CYCLES = 13
 SITEMAPS = ("none", "honest", "noisy", "now", "frozen", "turns-now", "turns-frozen")
 HONEST_TARGETS = {0: 0.27, 3: 0.08}  # by the cycles saved up
 ALLOWANCE = {"noisy": 1.0, "now": 1.05, "frozen": 1.05, "turns-now": 1.05, "turns-frozen": 1.05}
-
-
-class Site(NamedTuple):
-    trace: Trace
-    cycle: float
-    end: float
-
-    @property
-    def edges(self) -> tuple[float, float, float]:
-        return WARMUP_CYCLES * self.cycle, self.end / 2, self.end
 
 
 class Ratios(NamedTuple):
@@ -44,31 +30,6 @@ class Ratios(NamedTuple):
     whole: float
     second_half: float
     predicted: float
-
-
-def sites(folder: Path, names: list[str] | None, cycles: float) -> dict[str, Site]:
-    index = folder / "index.json"
-    facts = json.loads(index.read_text()) if index.exists() else {}
-    found = {}
-    for path in sorted(folder.glob("*.csv*")):
-        if (name := path.name.split(".")[0]) in (names or [name]):
-            trace, known = read_trace(path), facts.get(name, {})
-            cycle = known.get("cycle_days", 7) * DAY
-            found[name] = Site(
-                trace, cycle, min(known.get("duration_s", trace.end), cycles * cycle)
-            )
-    return found or sys.exit(f"{folder} has no such traces (*.csv, *.csv.gz)")
-
-
-def uniform_staleness(site: Site, start: float) -> float:
-    """A time s after its page's latest change, a copy lacks it with chance 1 − s/cycle."""
-    page, time = site.trace.changes(0, site.end)
-    order = np.lexsort((time, page))
-    page, time = page[order], time[order]
-    until = np.where(np.append(page[1:], -1) == page, np.append(time[1:], 0), site.end)
-    low, high = (np.clip(np.maximum(t, start) - time, 0, site.cycle) for t in (time, until))
-    stale = (high - low) * (1 - (high + low) / 2 / site.cycle)
-    return float(site.trace.weight[page] @ stale / site.trace.weight.sum() / (site.end - start))
 
 
 def quality(name: str, site: Site) -> SitemapQuality | None:
@@ -83,15 +44,15 @@ def replay(site: Site, sitemap: str, save_up: float, probe_share: float) -> Rati
     settings = Settings(
         budget=budget, save_up=save_up * site.cycle, host_delay=0, probe_share=probe_share, seed=0
     )
-    (arm,) = simulator.run(site.trace, settings, site.edges, sitemaps=quality(sitemap, site)).arms
+    edges = start, half, end = WARMUP_CYCLES * site.cycle, site.end / 2, site.end
+    (arm,) = simulator.run(site.trace, settings, edges, sitemaps=quality(sitemap, site)).arms
     if arm.requests > budget * site.end:
         sys.exit(f"went over the budget with the sitemap {sitemap}")
-    start, half, end = site.edges
     time, _, predicted = np.array([one for one in arm.forecasts if one.time >= start]).T
     staleness = 1 - arm.truth.freshness
     return Ratios(
-        staleness / uniform_staleness(site, start),
-        (1 - arm.truth.block_freshness[1]) / uniform_staleness(site, half),
+        staleness / uniform_staleness(site.trace, site.cycle, start, end),
+        (1 - arm.truth.block_freshness[1]) / uniform_staleness(site.trace, site.cycle, half, end),
         np.average(1 - predicted, weights=np.diff(time, append=end)) / staleness,
     )
 

@@ -20,7 +20,7 @@ from scheduler.inputs.text_files import FileName
 from scheduler.lab import simulator
 from scheduler.lab.recipes import Defaults, choose_world
 from scheduler.lab.sitemaps import SitemapQuality
-from scheduler.lab.worlds import Trace, World
+from scheduler.lab.worlds import World
 from scheduler.measure.freshness import measured_freshness
 from scheduler.measure.paired import mean_interval, paired_interval
 from scheduler.setting_types import Count, Duration, Span
@@ -125,6 +125,7 @@ class _SimulationFlags(BaseModel):
     sitemap_precision: float | None
     sitemap_lie: str | None
     sitemap_lie_after: Duration | None
+    start: Duration
     duration: Span | None
     warmup: Duration | None
     seeds: Annotated[int, Field(ge=1, le=100_000)] | None
@@ -148,6 +149,7 @@ def simulate(
     sitemap_lie: str | None = None,
     sitemap_lie_after: float | str | timedelta | None = None,
     budget: float | str | None = None,
+    start: float | str | timedelta = 0,
     duration: float | str | timedelta | None = None,
     warmup: float | str | timedelta | None = None,
     seeds: int | None = None,
@@ -188,6 +190,7 @@ def simulate(
         sitemap_precision=sitemap_precision,
         sitemap_lie=sitemap_lie,
         sitemap_lie_after=sitemap_lie_after,
+        start=start,
         duration=duration,
         warmup=warmup,
         seeds=seeds,
@@ -207,13 +210,14 @@ def simulate(
             "probe_share": probe_share,
         }
     )
-    shape = options.model_dump(exclude={"duration", "warmup", "seeds", "seed"})
+    shape = options.model_dump(exclude={"start", "duration", "warmup", "seeds", "seed"})
     sitemaps = SitemapQuality.of(
         *(shape.pop(f"sitemap_{name}") for name in ("recall", "precision", "lie", "lie_after"))
     )
     recipe = choose_world(_DEFAULT_WORLD, trace=trace, rates=_page_rates(rates), **shape)
+    recipe = recipe.starting_at(options.start)
     world = recipe.build(options.seed)
-    recorded = isinstance(world, Trace)
+    recorded = world.recorded
     pace = simulator.budget_of(world, settings)
     length, skipped = _lengths(world, pace, options)
     repeats = options.seeds or (1 if recorded else _DEFAULT_SEEDS)
@@ -285,7 +289,7 @@ def _validated(**values: object) -> _SimulationFlags:
 
 def _lengths(world: World, budget: float, options: _SimulationFlags) -> tuple[float, float]:
     """The duration and the warm-up."""
-    cycle, recorded = world.pages / budget, isinstance(world, Trace)
+    cycle, recorded = world.pages / budget, world.recorded
     duration = options.duration or (world.end if recorded else _DEFAULT_CYCLES * cycle)
     if not duration:
         raise InputError("the trace has no change after its start; say how long with --duration")

@@ -129,7 +129,7 @@ def page_lines(pages: Iterable["PageInfo"]) -> Iterator[str]:
             f"{page['weight']:.4g}",
             page["visits"],
             page["changes"],
-            _rate(page["change_rate_per_day"]),
+            "~" * page["rate_is_guess"] + _rate(page["change_rate_per_day"]),
             _ago(page["last_visit"]),
             _due(page["next_visit"]),
             page["url"] + (f"  ({' '.join(page['detail'].split())})" if page["detail"] else ""),
@@ -166,8 +166,12 @@ def _page_facts(page: "Explanation") -> Iterator[tuple[str, str]]:
         low, high = _rate(rate["low_per_day"]), _rate(rate["high_per_day"])
         span = f"{low} or more" if rate["high_per_day"] is None else f"{low} to {high}"
         yield "rate", f"{_rate(rate['per_day'])} by its own visits (95% interval: {span})"
-        if page["change_rate_per_day"] is not None:
-            yield "", f"{_rate(page['change_rate_per_day'])} as estimated for the last plan"
+    if page["change_rate_per_day"] is not None:
+        how = "as guessed" if page["rate_is_guess"] else "as estimated"
+        yield (
+            "" if rate else "rate",
+            f"{_rate(page['change_rate_per_day'])} {how} for the last plan",
+        )
     if page["next_visit"]:
         yield "next visit", f"{_moment(page['next_visit'])} ({_due(page['next_visit'])})"
     yield "why", page["why"]

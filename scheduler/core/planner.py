@@ -25,6 +25,8 @@ import numpy as np
 from scheduler.core.arm import Arm
 from scheduler.core.copying import Copier
 from scheduler.core.hosts import Hosts
+from scheduler.core.learning.clock import PublishingHours
+from scheduler.core.learning.hints import PageHints
 from scheduler.core.pacer import Pacer
 from scheduler.core.permits import PermitQueue
 from scheduler.core.plan_job import PlanJob, PlanResult
@@ -72,10 +74,11 @@ class Planner:
         self._host = array("q")
         self._weight = array("d")
         self._tracked = bytearray()
+        self._hints = PageHints()
         self.arms = [
             Arm(
                 settings,
-                PolicyRunner(policy, settings.objective, known_rates),
+                PolicyRunner(policy, settings.objective, known_rates, self._hints),
                 self.hosts,
                 self._host,
                 self._tracked,
@@ -174,14 +177,22 @@ class Planner:
 
     # Pages
 
-    def add_pages(self, host: Indexes, weight: Floats, checked_at: float | None = None) -> range:
+    def add_pages(
+        self,
+        host: Indexes,
+        weight: Floats,
+        checked_at: float | None = None,
+        urls: Sequence[str] | None = None,
+    ) -> range:
         """With `checked_at`, every arm holds a copy from that time.
 
         Otherwise follow this with `want_first`, or with `load_copy` for each arm, for each page.
+        The `urls` tell which pages are likely to be edited together.
         """
         start, count = len(self._host), len(host)
         self._host.frombytes(np.asarray(host, np.int64).tobytes())
         self._weight.frombytes(np.asarray(weight, np.float64).tobytes())
+        self._hints.add(range(start, start + count), urls)
         self._tracked.extend(b"\1" * count)
         for arm in self.arms:
             arm.grow(count)
@@ -190,6 +201,10 @@ class Planner:
                 arm.active[start:] = b"\1" * count
         self.replan_at = -inf
         return range(start, start + count)
+
+    def note_date(self, page: int, modified_at: float) -> None:
+        """When the page says that it last changed. Its age guides the first visits."""
+        self._hints.modified_at[page] = modified_at
 
     def load_copy(self, arm: int, page: int, copy: StoredCopy) -> None:
         """Take up a copy from an earlier run. The next plan queues it."""
@@ -253,6 +268,10 @@ class Planner:
             return None
         next_visit = copies.checked_at[page] if copies.busy[page] else copies.next_visit(page)
         return copies.interval[page], next_visit
+
+    def publishing_hours(self, arm: int) -> dict[int, PublishingHours]:
+        """Of the hosts that are found to keep any. Not while a plan is being made."""
+        return self.arms[arm].runner.publishing_hours()
 
     def count_pages(self) -> tuple[int, int]:
         """Those that are tracked, and those of them whose copy is being kept fresh."""

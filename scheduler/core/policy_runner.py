@@ -6,6 +6,7 @@ from math import inf, log, nan
 import numpy as np
 
 from scheduler.core.learning.beliefs import Beliefs
+from scheduler.core.learning.clock import PublishingHours
 from scheduler.core.learning.columns import grown
 from scheduler.core.learning.hints import PageHints
 from scheduler.core.learning.learner import Learner
@@ -143,6 +144,9 @@ class PolicyRunner:
             change_chance=change_chance,
             signals=signals,
         )
+
+    def publishing_hours(self) -> dict[int, PublishingHours]:
+        return self._learner.publishing_hours() if self._learner else {}
 
     @property
     def heeds_signals(self) -> bool:

@@ -38,6 +38,7 @@ class HostNotes:
     soft_errors: dict[str, list[str]] = field(default_factory=dict)  # the pages with each text
     rewrites: int = 0  # wholly different texts that proved to be edits
     missing: list[int] = field(default_factory=list)  # pages with a 404 since `last_served`
+    hours: list[object] = field(default_factory=list)  # when it publishes; kept by the caller
 
     def load(self, stored: str | None) -> None:
         """Take up what `dump` gave, in this run or another."""
@@ -50,6 +51,7 @@ class HostNotes:
         self.soft_errors = given.get("stand_ins", {})
         self.rewrites = given.get("rewrites", 0)
         self.missing = given.get("missing", [])
+        self.hours = given.get("hours", [])
 
     def dump(self) -> str:
         """The JSON for the host's `notes` column."""
@@ -62,6 +64,7 @@ class HostNotes:
             "stand_ins": self.soft_errors,
             "rewrites": self.rewrites,
             "missing": self.missing,
+            "hours": self.hours,
         }
         return json.dumps({k: value for k, value in given.items() if value}, separators=(",", ":"))
 

@@ -10,7 +10,7 @@ from scheduler.errors import InputError
 from scheduler.inputs.rates_file import Rates, read_rates
 from scheduler.inputs.text_files import FileName, display_name
 from scheduler.lab.traces import read_trace
-from scheduler.lab.worlds import SyntheticWorld, World, deal_hosts, gamma_world
+from scheduler.lab.worlds import SyntheticWorld, Underway, World, deal_hosts, gamma_world
 from scheduler.units import format_duration, format_rate
 
 
@@ -19,6 +19,12 @@ class Recipe(NamedTuple):
 
     description: str  # a noun phrase
     build: Callable[[int], World]
+
+    def starting_at(self, start: float) -> "Recipe":
+        if not start:
+            return self
+        description = f"{self.description} from {format_duration(start)} on"
+        return Recipe(description, lambda seed: Underway(self.build(seed), start))
 
 
 class Defaults(NamedTuple):

@@ -154,7 +154,9 @@ class _SimulatedCrawl:
         )
         for _ in range(world.hosts):
             self.planner.add_host()
-        self.planner.add_pages(world.host, world.weight, checked_at=0.0)
+        self.planner.add_pages(world.host, world.weight, checked_at=0.0, urls=world.names)
+        for page, date in enumerate(world.changed_at_start().tolist() if last_modified else ()):
+            self.planner.note_date(page, date)
         self._last_modified = last_modified
         self._least_gap = 1 / ceiling
         self._now = 0.0

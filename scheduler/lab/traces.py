@@ -98,6 +98,7 @@ def read_trace(path: FileName) -> Trace:
         Events.of(rows[:, 0], rows[:, 1] - origin),
         host=number_hosts([hosts.get(name) or _host_in(name) for name in names]),
         weight=[weights.get(name, 1.0) for name in names],
+        names=names,
     )
 
 

@@ -20,6 +20,7 @@ MAX_PAGES = 10_000_000
 MAX_SPREAD = 100.0
 
 _WINDOW_EVENTS, _MOST_WINDOWS = 200_000, 100  # bound the search for the latest changes
+_MOST_SKIPPED = 1e12  # changes, beyond which times are too coarse
 
 BUSY_SHARE = 0.2  # of a host's spells
 BUSY_PACE = 4.0  # times the mean rate
@@ -73,6 +74,10 @@ class World(ABC):
             raise InputError("weights must be finite and at least 0, and one must be above 0")
         self.hosts = int(self.host.max()) + 1
         self.pace = float(self.rates.sum())  # events drawn for each second; it sizes the windows
+
+    @property
+    def recorded(self) -> bool:
+        return self.end < math.inf
 
     @abstractmethod
     def changes(self, start: float, end: float) -> Events:
@@ -220,7 +225,9 @@ class Underway(World):
 
     def __init__(self, world: World, start: float) -> None:
         if not 0 <= start < world.end:
-            raise InputError("start: should be at least 0, and before the end of the trace")
+            raise InputError("start: the trace has no change after that; start earlier")
+        if start * world.pace > _MOST_SKIPPED:
+            raise InputError("start: that is too far into the world; check its unit")
         super().__init__(world.rates, world.host, world.weight)
         self._world, self._start, self.names = world, start, world.names
         self.end, self.pace = world.end - start, world.pace

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import TypedDict
 
+from scheduler.core.learning.history import is_guess
 from scheduler.errors import InputError
 from scheduler.results.selection import normal_host, normal_url
 from scheduler.results.values import finite, iso_time, per_day
@@ -27,6 +28,7 @@ class PageInfo(TypedDict):
     state: str
     weight: float
     change_rate_per_day: float | None
+    rate_is_guess: bool
     visits: int
     changes: int
     next_visit: str | None
@@ -74,6 +76,7 @@ def describe_page(page: PageRow) -> PageInfo:
         "state": page.state if visited else PAUSED if page.tracked else REMOVED,
         "weight": page.weight,
         "change_rate_per_day": per_day(page.rate),
+        "rate_is_guess": page.rate is not None and is_guess(page.visits, page.changes),
         "visits": page.visits,
         "changes": page.changes,
         "next_visit": iso_time(page.next_visit) if visited else None,

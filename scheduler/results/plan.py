@@ -1,11 +1,13 @@
 """What a budget would buy for given or learnt rates, and what a target freshness would cost."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 
+from scheduler.core.learning.history import is_guess
 from scheduler.core.planner import MAX_INTERVAL_CYCLES
 from scheduler.errors import InputError
 from scheduler.inputs.rates_file import Rates
@@ -44,6 +46,7 @@ class PagePlan(TypedDict):
 
     page: str
     change_rate_per_day: float | None
+    rate_is_guess: bool
     fetch_rate_per_day: float | None
     freshness: float
     age_s: float | None
@@ -67,6 +70,7 @@ class PagesToPlan(NamedTuple):
     delay: Floats  # for each host
     learnt: bool = False
     without_estimate: int = 0
+    guessed: Sequence[bool] = ()  # for each page, where the rates are learnt
 
 
 def given_pages(rates: Rates, settings: Settings) -> PagesToPlan:
@@ -106,7 +110,8 @@ def learnt_pages(rows: list[StoredRate], settings: Settings, last_run: Settings)
     ]
     host = np.array([numbers[row.host] for row in rows], dtype=np.intp)
     rates = Rates([row.url for row in rows], rate, weight, host, list(numbers))
-    return PagesToPlan(rates, np.array(delays), learnt=True, without_estimate=int(unknown.sum()))
+    guessed = [row.rate is None or is_guess(row.visits, row.changes) for row in rows]
+    return PagesToPlan(rates, np.array(delays), True, int(unknown.sum()), guessed)
 
 
 def allocation_problem(pages: PagesToPlan, settings: Settings, policy: str) -> Problem:
@@ -142,6 +147,7 @@ def make_plan(
     staleness = np.bincount(rates.host, rates.weight * (1 - freshness)) / rates.weight.sum()
     sizes = np.bincount(rates.host)
     ages = page_age(rates.rate, visit_rate, problem.order)
+    guessed = pages.guessed or [False] * len(rates.pages)
     columns = (column.tolist() for column in (rates.rate, visit_rate, freshness, ages))
     return {
         **summary,
@@ -164,11 +170,14 @@ def make_plan(
             {
                 "page": page,
                 "change_rate_per_day": per_day(rate),
+                "rate_is_guess": guess,
                 "fetch_rate_per_day": per_day(visits),
                 "freshness": fresh,
                 "age_s": finite(age),
             }
-            for page, rate, visits, fresh, age in zip(rates.pages, *columns, strict=True)
+            for page, guess, rate, visits, fresh, age in zip(
+                rates.pages, guessed, *columns, strict=True
+            )
         ],
     }
 

@@ -1,8 +1,10 @@
 """Why a page is due when it is, in plain words."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from scheduler.core.learning.history import is_guess
 from scheduler.core.planner import MAX_INTERVAL_CYCLES
 from scheduler.results.values import counted
 from scheduler.settings import Settings
@@ -25,6 +27,7 @@ _BY_POLICY = {
     "nutch": f"The nutch policy {_ADAPTIVE}",
     "stormcrawler": f"The stormcrawler policy {_ADAPTIVE}",
 }
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ABOUT_AVERAGE = 1.25  # within this factor of an even share
 _HOPELESS = 1.6  # changes between visits, past which a faster page earns fewer visits, not more
 
@@ -52,6 +55,8 @@ def why_due(
         sentences = [_BY_STATE[State(page.state)]]
     else:
         sentences = list(_by_plan(page, run, settings, kept_fresh))
+        if run.get("policy") == "optimal":
+            sentences += _by_clock(surroundings.host_notes)
     if (paused_until := surroundings.host_paused_until) and paused_until > now:
         sentences.append(f"Its host is paused until {format_time(paused_until)}.")
     if not running:
@@ -90,8 +95,23 @@ def _by_plan(
         yield _BY_POLICY[policy]
     else:
         yield _by_worth(page, interval, even, run.get("objective") or "freshness")
+    if policy == "optimal" and page.rate is not None and is_guess(page.visits, page.changes):
+        yield "Its rate is still a guess, drawn largely from its neighbours and its dates."
     if 0.99 * longest <= interval < float("inf"):
         yield "That is the longest interval allowed (--max-interval), which keeps it in view."
+
+
+def _by_clock(host_notes: str | None) -> Iterator[str]:
+    busy, quiet_days = json.loads(host_notes or "{}").get("hours") or ((), ())
+    if busy:
+        spans = (" to ".join(f"{at // 60:02}:{at % 60:02}" for at in span) for span in busy)
+        yield (
+            f"Its host's clock counts too: it mostly publishes from {' and from '.join(spans)} "
+            "UTC, so the page falls due just afterwards."
+        )
+    if quiet_days:
+        days = ", ".join(_WEEKDAYS[day] for day in quiet_days)
+        yield f"By its host's clock little changes on {days} (UTC), so visits wait for other days."
 
 
 def _by_worth(page: PageRow, interval: float, even: float, objective: str) -> str:

@@ -11,7 +11,15 @@ from store.schema import copies, hosts, pages
 
 _COPIES = copies.join(pages)
 _RATES = (
-    select(pages.c.url, copies.c.rate, pages.c.weight, hosts.c.name, hosts.c.delay)
+    select(
+        pages.c.url,
+        copies.c.rate,
+        pages.c.weight,
+        hosts.c.name,
+        hosts.c.delay,
+        copies.c.visits,
+        copies.c.changes,
+    )
     .select_from(_COPIES.join(hosts))
     .order_by(copies.c.page_id)
 )
@@ -29,6 +37,8 @@ class StoredRate(NamedTuple):
     weight: float
     host: str
     delay: float | None  # the host's, as it was last in force
+    visits: int = 0
+    changes: int = 0
 
 
 class RateSample(NamedTuple):

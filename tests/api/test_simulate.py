@@ -126,3 +126,14 @@ def test_rates_may_be_a_list():
     for bad in ([], [1, -1], ["often"], 5):
         with pytest.raises(ValueError, match="rates"):
             simulate(rates=bad)
+
+
+def test_a_crawl_can_start_partway_into_a_trace():
+    # From 100 s on: stale from 130 to the visit at 200, and from 240 to the end.
+    Path("trace.csv").write_text("page,time\na,40\na,130\na,240\n")
+    options = {"trace": "trace.csv", "policies": ["uniform"], "budget": "1/100s"}
+    result = simulate(start="100s", duration=150, **options)
+    assert result.results[0].freshness == pytest.approx(70 / 150, rel=1e-5)
+    assert simulate(start=100, **options).duration == 140
+    with pytest.raises(InputError, match="start: the trace has no change after that"):
+        simulate(start="1h", **options)

@@ -25,6 +25,7 @@ def test_a_page_has_the_same_values_in_each_format(story, cli):
         "state": "ok",
         "weight": 2.5,
         "change_rate_per_day": 3,
+        "rate_is_guess": True,
         "visits": 3,
         "changes": 1,
         "next_visit": "2023-11-14T23:15:20.000Z",

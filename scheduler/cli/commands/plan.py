@@ -96,6 +96,11 @@ def _print_plan(result: "BudgetPlan", rows: int | None, *, learnt: bool) -> None
     print(_answer(result))
     if learnt:
         print("That takes the estimated rates for true, so a real crawl will do a little worse.")
+    if guesses := sum(page["rate_is_guess"] for page in result["pages"]):
+        print(
+            f"{guesses:,} of the {len(result['pages']):,} rates are guesses (~), from other pages "
+            "and from dates: their own visits do not tell yet."
+        )
     print()
     policies = result["policies"]
     print_columns(
@@ -112,7 +117,7 @@ def _print_plan(result: "BudgetPlan", rows: int | None, *, learnt: bool) -> None
         print_columns(
             {
                 "Host at its limit": [printable(each["host"]) or "(unnamed)" for each in hosts],
-                "PagesToPlan": [f"{each['pages']:,}" for each in hosts],
+                "Pages": [f"{each['pages']:,}" for each in hosts],
                 "Delay": [format_duration(each["delay_s"]) for each in hosts],
                 "Cap": [_rate(each["cap_per_day"]) for each in hosts],
                 "Adds to staleness": [f"{each['staleness']:.4f}" for each in hosts],
@@ -125,7 +130,10 @@ def _print_plan(result: "BudgetPlan", rows: int | None, *, learnt: bool) -> None
         print_columns(
             {
                 "Page": [printable(" ".join(each["page"].split())) for each in pages],
-                "Changes": [_rate(each["change_rate_per_day"]) for each in pages],
+                "Changes": [
+                    "~" * each["rate_is_guess"] + _rate(each["change_rate_per_day"])
+                    for each in pages
+                ],
                 "Visits": [_rate(each["fetch_rate_per_day"]) for each in pages],
                 "Freshness": [f"{each['freshness']:.4f}" for each in pages],
                 "Age": [_age(each["age_s"]) for each in pages],

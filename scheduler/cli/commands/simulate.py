@@ -55,6 +55,9 @@ def simulate(
     sitemap_precision: world_options.SitemapPrecision = None,
     sitemap_lie: world_options.SitemapLie = None,
     sitemap_lie_after: world_options.SitemapLieAfter = None,
+    start: Annotated[
+        str | None, flag("DURATION", "Begin that far into the world, so first dates have an age.")
+    ] = None,
     duration: Annotated[
         str | None, flag("DURATION", "Virtual time. Default: 60 cycles, or the whole trace.")
     ] = None,
@@ -102,6 +105,7 @@ def simulate(
             sitemap_precision=sitemap_precision,
             sitemap_lie=sitemap_lie,
             sitemap_lie_after=sitemap_lie_after,
+            start=start or 0,
             duration=duration,
             warmup=warmup,
             seeds=seeds,

@@ -4,11 +4,13 @@ A page's rate is counted on its host's clock. Over a whole week the clock keeps 
 Times are seconds here, and the week starts wherever time 0 falls.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from scheduler.core.learning.timetable import SLOTS, Timetable
+from scheduler.core.learning.timetable import DAY_SLOTS, SLOTS, Timetable
 from scheduler.core.snapshot import Flags, Floats
-from scheduler.units import DAY
+from scheduler.units import DAY, MINUTE
 
 WEEK = 7 * DAY
 SLOT = WEEK / SLOTS
@@ -21,6 +23,15 @@ _SLIGHT_PACE = 0.15
 _BURST = 6.0  # a pace at which the changes of a slot are one publication
 _AHEAD = np.append(0, np.geomspace(1 / 256, 32, 400))  # cycles
 _SPREAD = (np.arange(32) + 0.5) / 32
+_BUSY_HOUR, _QUIET_DAY = 2.0, 0.5  # paces that are worth telling a user of
+_FIRST_WEEKDAY = 3  # Unix time began on a Thursday
+
+
+class PublishingHours(NamedTuple):
+    """A host's timetable in round figures, if its times are Unix times."""
+
+    busy: list[list[int]]  # from and to, in minutes after midnight UTC
+    quiet_days: list[int]  # Monday is 0
 
 
 class HostClock:
@@ -55,6 +66,15 @@ class HostClock:
 
     def time(self, real: Floats) -> Floats:
         return real + np.interp(real % WEEK, _EDGES, self.lead)
+
+    def hours(self) -> PublishingHours:
+        pace = self._timetable.pace.reshape(7, DAY_SLOTS)
+        busy = pace.mean(axis=0) > _BUSY_HOUR
+        starts, ends = (np.flatnonzero(busy & ~np.roll(busy, step)) for step in (1, -1))
+        ends = np.roll(ends, -int(busy[0] and busy[-1])) + 1  # a run may go over midnight
+        minutes = np.column_stack([starts, ends]) * round(SLOT / MINUTE)
+        quiet = np.roll(pace.mean(axis=1) < _QUIET_DAY, _FIRST_WEEKDAY)
+        return PublishingHours(minutes.tolist(), np.flatnonzero(quiet).tolist())
 
     def learn(self, stretches: Floats, changed: Flags, now: float) -> None:
         """`stretches` has rows for the start, the end and the page's rate."""

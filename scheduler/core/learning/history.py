@@ -10,6 +10,7 @@ from scheduler.model.estimators import maximum_likelihood
 
 _DROP = 1.9207  # of the log-likelihood at the ends of a 95% interval
 _NOTHING_SEEN = 2.9957  # changes expected where seeing none has a chance of 5%
+_TELLING_CHANGES = 2
 
 
 class RateInterval(NamedTuple):
@@ -18,6 +19,14 @@ class RateInterval(NamedTuple):
     rate: float
     low: float
     high: float
+
+
+def is_guess(visits: int, changes: int) -> bool:
+    """Whether a page's rate rests on other pages and on dates more than on its own visits.
+
+    If every revisit found a change, they set no upper bound.
+    """
+    return not _TELLING_CHANGES <= changes < visits - 1
 
 
 def rate_interval(

@@ -7,6 +7,7 @@ import numpy as np
 
 from scheduler.core.learning.activity import TICKS
 from scheduler.core.learning.beliefs import Beliefs
+from scheduler.core.learning.clock import PublishingHours
 from scheduler.core.learning.clocks import ClockReading, Clocks
 from scheduler.core.learning.columns import Singles, chunks, grown
 from scheduler.core.learning.edits import Edits, Exposure, Gaps
@@ -28,6 +29,7 @@ _LONG_STEPS = 16
 _FITS_ANEW = 4  # after a replay or a change of cycle
 _REFIT = 0.5  # visits for each page between fits of the priors
 _FASTEST = 6.0  # changes a cycle; a page that seems faster may only be regular
+_MOST_DESCRIBED = 1000  # hosts
 _PHASE = 0.382  # keeps visits at round times clear of the ticks, and so of rounding
 
 
@@ -151,6 +153,15 @@ class Learner:
             revisits=self.revisits[pages],
             clocks=ClockReading(self._clocks, site[pages], checked_at[pages], self._now),
         )
+
+    def publishing_hours(self) -> dict[int, PublishingHours]:
+        """By host. Those that share a clock are left out where there are very many."""
+        clock, found = self._clocks.of_site[self._sites.of_host], {}
+        for number, running in self._clocks.running.items():
+            hosts, hours = np.flatnonzero(clock == number), running.hours()
+            if any(hours) and len(hosts) <= _MOST_DESCRIBED:
+                found.update(dict.fromkeys(hosts.tolist(), hours))
+        return found
 
     def _summarise(self) -> Singles:
         """Three rows: each page's own mean rate, and its hazards over NEAR and FAR."""

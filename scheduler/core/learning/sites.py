@@ -18,21 +18,21 @@ class Sites:
         self.count = 1
         self.of_page = np.zeros(0, np.int64)
         self.shared = np.zeros(0, np.int64)  # 1 for the pages of small hosts, else 0
-        self._of_host = np.zeros(0, np.int64)
+        self.of_host = np.zeros(0, np.int64)
 
     def update(self, host: Indexes) -> None:
         if len(host) == len(self.of_page):
             return
-        sizes = np.bincount(host, minlength=len(self._of_host))
-        self._of_host = grown(self._of_host, len(sizes))
-        new = np.flatnonzero((sizes >= _SMALLEST) & (self._of_host == 0))
+        sizes = np.bincount(host, minlength=len(self.of_host))
+        self.of_host = grown(self.of_host, len(sizes))
+        new = np.flatnonzero((sizes >= _SMALLEST) & (self.of_host == 0))
         new = new[(sizes[new] >= _LARGE) | (np.arange(len(new)) < _MOST_SMALL - self.count)]
-        self._of_host[new] = self.count + np.arange(len(new))
+        self.of_host[new] = self.count + np.arange(len(new))
         self.count += len(new)
-        self.of_page = self._of_host[host]
+        self.of_page = self.of_host[host]
         small = (sizes > 0) & (sizes < _LARGE)
         if np.count_nonzero(small) < _FEWEST_SHARING:
-            small &= self._of_host == 0
+            small &= self.of_host == 0
         self.shared = small.astype(np.int64)[host]
 
     def part(self, pages: Indexes) -> tuple["Sites", Indexes]:

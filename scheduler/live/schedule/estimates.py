@@ -7,7 +7,7 @@ import numpy as np
 from scheduler.core.snapshot import Flags, Floats, Indexes, Plan
 from scheduler.live.schedule.state import Schedule
 from scheduler.results.values import finite
-from store.rows import Estimate
+from store.rows import CRAWL_ARM, Estimate
 from store.run.writer import Writer
 
 _TOLERANCE = 0.02  # relative
@@ -20,6 +20,8 @@ class EstimateSaver:
     def __init__(self, schedule: Schedule, arm: int, writer: Writer) -> None:
         self._schedule, self._arm, self._writer = schedule, arm, writer
         self._saved = np.zeros((3, 0), np.float32)  # logarithms of rate, interval and next gap
+        self._with_hours: set[int] = set()
+        self._hosts_seen = 0
 
     def choose(self, plan: Plan, active: Flags, checked_at: Floats, most: int) -> Indexes:
         """The pages whose stored figures are furthest off. A thread may run this."""
@@ -45,3 +47,17 @@ class EstimateSaver:
                 if (timing := planner.timing(arm, page))
             )
             await asyncio.sleep(0)
+        if table.arm_ids[arm] == CRAWL_ARM:
+            self._save_hours()
+
+    def _save_hours(self) -> None:
+        """`explain` reads a host's publishing hours from its notes."""
+        hosts, found = self._schedule.hosts, self._schedule.planner.publishing_hours(self._arm)
+        added = range(self._hosts_seen, len(hosts.notes))
+        self._with_hours.update(host for host in added if hosts.notes[host].hours)
+        for host in self._with_hours | found.keys():
+            hours: list[object] = list(found.get(host, ()))
+            if hosts.notes[host].hours != hours and hosts.notes[host].pages:
+                hosts.notes[host].hours = hours
+                self._writer.submit_all([hosts.unsaved_notes(host)])
+        self._with_hours, self._hosts_seen = set(found), len(hosts.notes)

@@ -9,6 +9,7 @@ import numpy as np
 
 from scheduler.detect.interface import HeldCopy
 from scheduler.detect.judge import Judge
+from scheduler.live.schedule.dates import note_first_date
 from scheduler.live.schedule.pages import ABSENT
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.threads import in_background
@@ -22,6 +23,7 @@ from store.run.loading import COPY, INTERVAL, NEXT_VISIT, PAGE, TRACKED
 _AT_ONCE = 2000  # between two turns of the event loop
 _HEAD_START = range(200_000, 250_000)  # pages loaded so far
 _HOST_ID, _WEIGHT = Page._fields.index("host_id"), Page._fields.index("weight")
+_URL, _LASTMOD = Page._fields.index("url"), Page._fields.index("lastmod")
 _FOLLOW_THE_PLAN = (State.NEW.value, State.OK.value, State.UNSTABLE.value)  # the rest back off
 _TROUBLED = (State.FAILING.value, State.SUSPECT.value)
 _PERSISTENT_FAILURES = 3
@@ -88,7 +90,8 @@ class PageLoader:
         planner, pages, now = self._planner, self._pages, self._clock.now()
         if new := [row for row in rows if row[TRACKED] and pages.index(row[0]) == ABSENT]:
             hosts = [self._hosts.by_id[row[_HOST_ID]] for row in new]
-            planner.add_pages(np.array(hosts), np.array([row[_WEIGHT] for row in new]))
+            weights, urls = [row[_WEIGHT] for row in new], [row[_URL] for row in new]
+            planner.add_pages(np.array(hosts), np.array(weights), urls=urls)
             pages.append([row[0] for row in new])
             for host in hosts:
                 self._hosts.notes[host].pages += 1
@@ -138,6 +141,8 @@ class PageLoader:
         active = checked_at is not None and state in KEPT_FRESH
         stored = StoredCopy(checked_at, active, row[INTERVAL], copy.failures, retry_at)
         planner.load_copy(arm, page, stored)
+        if active:
+            note_first_date(planner, page, row[_LASTMOD], copy)
         if checked_at is None:
             if arm == 0 and retry_at is None:
                 planner.want_first(page)

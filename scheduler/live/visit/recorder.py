@@ -22,6 +22,7 @@ from scheduler.detect.judge import Judge
 from scheduler.detect.trust import note_conditional
 from scheduler.fetch.reply import Fault, Reply, failure, retry_after
 from scheduler.fetch.transport import Request
+from scheduler.live.schedule.dates import note_first_date
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.statistics import RunCounts
 from scheduler.live.threads import in_background
@@ -169,6 +170,8 @@ class Recorder:
         gap, next_visit = self._schedule.planner.record(permit, outcome)
         if verdict is Verdict.CHANGED:
             self._counts.change(first_arm)
+        elif verdict is Verdict.FIRST:
+            note_first_date(self._schedule.planner, permit.page, page.lastmod, copy)
         if copy.state != before.state:
             self._on_new_state()
             self._tell(page.url, copy.state, copy.detail)
