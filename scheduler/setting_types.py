@@ -76,6 +76,7 @@ HeaderText = Annotated[str, Field(pattern=r"^[!-~][ -~]*$")]
 Secret = SecretStr
 Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT), BeforeValidator(_not_boolean)]
 UrlPattern = Annotated[str, AfterValidator(lambda text: Glob(text).pattern)]
+UrlPatterns = Annotated[tuple[UrlPattern, ...], BeforeValidator(_one_or_many)]
 Tags = Annotated[tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(tidy_tags)]
 
 
@@ -137,13 +138,13 @@ class Alert(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     to: SecretStr  # an Apprise URL, with each ${NAME} still in it
-    match: tuple[UrlPattern, ...] = ()
+    match: UrlPatterns = ()
     tags: Tags = ()
     kinds: tuple[Literal["added", "changed", "gone", "moved"], ...] = ("changed", "gone", "moved")
     contains: tuple[str, ...] = ()
     digest: Span | None = None
 
-    @field_validator("match", "kinds", "contains", mode="before")
+    @field_validator("kinds", "contains", mode="before")
     @classmethod
     def _several(cls, value: object) -> object:
         return _one_or_many(value)

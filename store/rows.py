@@ -197,6 +197,7 @@ class Period:
     visit_requests: int = 0
     probe_requests: int = 0
     other_requests: int = 0  # redirect hops, robots.txt, sources, rechecks
+    render_requests: int = 0  # of no kind above: those that rendered pages made
     paid_requests: int = 0  # those of any kind that were charged to the budget
     check_requests: int = 0  # the visits that were made for `check`
     not_modified: int = 0

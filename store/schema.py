@@ -21,6 +21,8 @@ from sqlalchemy import (
     text,
 )
 
+_REMARKED = text("state = 'ok' AND detail IS NOT NULL")
+
 metadata = MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
@@ -148,6 +150,7 @@ copies = Table(
     Column("next_visit", Double),
     Column("paused", Boolean, nullable=False, server_default=false()),  # only while it is tracked
     Index(None, "arm", "tracked", "state"),
+    Index(None, "detail", "tracked", sqlite_where=_REMARKED, postgresql_where=_REMARKED),
     Index(
         None, "paused", "state", sqlite_where=text("paused = 1"), postgresql_where=text("paused")
     ),
@@ -258,6 +261,7 @@ periods = Table(
     Column("planned_age_sum", Double, nullable=False),
     Column("predicted_age_sum", Double, nullable=False),
     Column("calibration", JSON, nullable=False),
+    Column("render_requests", BigInteger, nullable=False, server_default="0"),
     Column("check_requests", BigInteger, nullable=False, server_default="0"),
     Index(None, "arm", "ended_at"),
 )

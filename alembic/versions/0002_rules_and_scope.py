@@ -10,6 +10,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _checks_and_pauses()
     _accounts()
+    _rendering()
     op.add_column("events", sa.Column("reason", sa.Text(), nullable=True))
     op.add_column("pages", sa.Column("every", sa.Double(), nullable=True))
     op.add_column("pages", sa.Column("tags", sa.Text(), nullable=True))
@@ -44,6 +45,21 @@ def _checks_and_pauses() -> None:
         sa.ForeignKeyConstraint(["page_id"], ["pages.id"], name="fk_checks_page_id"),
         sa.PrimaryKeyConstraint("page_id", "number", name="pk_checks"),
         sqlite_with_rowid=False,
+    )
+
+
+def _rendering() -> None:
+    op.add_column(
+        "periods", sa.Column("render_requests", sa.BigInteger(), nullable=False, server_default="0")
+    )
+    # So that `status` finds the empty shells among a million pages.
+    few = sa.text("state = 'ok' AND detail IS NOT NULL")
+    op.create_index(
+        "ix_copies_detail_tracked",
+        "copies",
+        ["detail", "tracked"],
+        sqlite_where=few,
+        postgresql_where=few,
     )
 
 

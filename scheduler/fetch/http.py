@@ -67,9 +67,11 @@ class HttpTransport:
         await self._session.close()
 
     async def send(self, request: Request) -> Reply:
-        url, validators, private_ok, max_size, truncate, credentials, cookies = request
+        url, validators, private_ok, max_size, truncate, credentials, cookies, script = request[:8]
         host = host_of(url)
         headers = CIMultiDict(self._host_headers.get(host, ()) if credentials else ())
+        if script:
+            headers.extend({k: v for k, v in script.headers.items() if k not in headers})
         if cookies:
             headers["Cookie"] = "; ".join([*headers.getall("Cookie", ()), cookies])
         raw_headers = _add_validators(headers, validators) if validators else b""
@@ -91,8 +93,13 @@ class HttpTransport:
             route["ssl"] = self._certificates.for_host(host)
             async with (
                 self._sockets,
-                self._session.get(
-                    target, headers=headers, allow_redirects=False, **route
+                self._session.request(
+                    script.method if script else "GET",
+                    target,
+                    headers=headers,
+                    data=script.body if script else None,
+                    allow_redirects=False,
+                    **route,
                 ) as response,
             ):
                 if response.status == 407:  # never the site's own word on the page

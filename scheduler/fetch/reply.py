@@ -50,6 +50,7 @@ class Reply(NamedTuple):
     detail: str = ""  # the fault, in a few words
     private: bool = False  # it came from a private, loopback or link-local address
     moved_to: str | None = None  # where the unbroken run of 301s and 308s from the first URL led
+    further: int = 0  # how many more requests it took to render
 
 
 def failure(url: str, fault: Fault, detail: str) -> Reply:

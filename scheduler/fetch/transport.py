@@ -1,8 +1,17 @@
 """The seam between the crawl and whatever fetches for it: a request in, a reply out."""
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
 from scheduler.fetch.reply import Reply, Validators
+
+
+class Submission(NamedTuple):
+    """What a page's script puts into a request of its own."""
+
+    method: str
+    headers: Mapping[str, str]
+    body: bytes | None
 
 
 class Request(NamedTuple):
@@ -15,6 +24,9 @@ class Request(NamedTuple):
     truncate: bool = False  # a body over the limit is cut there, not refused
     credentials: bool = True  # send the headers and password configured for the host
     cookies: str = ""  # what earlier hops of this visit set, as a Cookie header
+    submission: Submission | None = None
+    render: bool = False  # the reply is the page as a browser has it, once its scripts have run
+    allows: Callable[[str], bool] | None = None  # which URLs those scripts may ask for
 
 
 class Transport(Protocol):

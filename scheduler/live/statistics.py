@@ -34,7 +34,7 @@ class RunCounts:
         self.requests = self.paid = self.errors = self.changes = self.visits = 0
         self.probes: Counter[bool | None] = Counter()  # by whether the copy was fresh
 
-    def request(self, permit: Permit, status: int, *, failed: bool) -> None:
+    def request(self, permit: Permit, status: int, *, failed: bool, rendering: int = 0) -> None:
         self.requests += 1
         self._host_requests[permit.host] += 1
         if failed:
@@ -60,6 +60,7 @@ class RunCounts:
         period.paid_requests += permit.paid
         period.not_modified += status == 304
         period.errors += failed
+        period.render_requests += rendering
 
     def change(self, arm: int) -> None:
         self.changes += 1

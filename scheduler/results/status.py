@@ -130,6 +130,7 @@ def _requests(period: Period) -> Requests:
         "visits": visits,
         "probes": probes,
         "other": other,
+        "rendering": period.render_requests,
         "paid": period.paid_requests,
         "checks": period.check_requests,
         "not_modified": period.not_modified,

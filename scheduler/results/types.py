@@ -69,6 +69,7 @@ class OnceSummary(TypedDict):
     visits: int  # without first copies
     changes: int
     requests: int
+    rendering: int  # not in the total: what rendered pages asked for, which is free
     paid: int
     errors: int
     unspent: int  # requests that are left for the next run

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, func, select, text
 
 from store.database import Database
 from store.reads.pages import TRACKED
@@ -52,6 +52,15 @@ def count_states(db: Database) -> Counter[str]:
         counts = Counter(dict(connection.execute(by_state.where(TRACKED)).all()))
         paused = Counter(dict(connection.execute(by_state.where(copies.c.paused)).all()))
     return counts - paused + Counter({PAUSED: paused.total()})
+
+
+def pages_remarked(db: Database, detail: str, most: int) -> tuple[list[str], int]:
+    """The URLs of some pages that are well but have this detail, and how many there are."""
+    found = (TRACKED, text("state = 'ok'"), copies.c.detail == detail)  # as the index has it
+    some = select(copies.c.page_id).where(*found).limit(most)
+    with db.read() as connection:
+        urls = sorted(connection.scalars(select(pages.c.url).where(pages.c.id.in_(some))))
+        return urls, connection.scalar(select(func.count()).select_from(copies).where(*found)) or 0
 
 
 def count_kept_fresh(db: Database) -> int:

@@ -52,6 +52,7 @@ def test_the_figures_are_those_of_all_periods_together(story, cli):
     assert {k: n for k, n in status["states"].items() if n} == {"new": 1, "ok": 1, "failing": 1}
     assert status["requests"] == {
         "total": 85, "first": 3, "visits": 60, "probes": 20, "other": 2,
+        "rendering": 0,
         "paid": 82, "checks": 0, "not_modified": 7, "errors": 1,
     }  # fmt: skip
     low, high = binomtest(80, 100).proportion_ci(method="wilson")

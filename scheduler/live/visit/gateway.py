@@ -107,7 +107,7 @@ class Gateway:
                 self._counts.request(permit, 0, failed=False)
             elif reply.fault is not Fault.REFUSED:
                 fine = 0 < reply.status < 400 or (for_robots and reply.status in _NO_FILE)
-                self._counts.request(permit, reply.status, failed=not fine)
+                self._counts.request(permit, reply.status, failed=not fine, rendering=reply.further)
         # While the host serves its other pages, one that always fails is not the host's trouble.
         if reply.status != own_status or host not in self._serving:
             self._note_health(host, reply, for_robots)
