@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple, Protocol
 
 from scheduler.globs import Glob
-from scheduler.setting_types import Compare, PageSettings, Rule, Watched
+from scheduler.setting_types import Compare, PageSettings, Watched
 from scheduler.settings import Settings
 from scheduler.urls import host_of
 
@@ -24,6 +24,9 @@ class PageRules(NamedTuple):
     weight: float | None = None  # None: the weight that the page was added with
     tags: tuple[str, ...] = ()
     applied: tuple[int, ...] = ()  # the places in `RuleBook.rules` of those that match
+
+    def weight_or(self, own: float) -> float:
+        return own if self.weight is None else self.weight
 
 
 class RuledPage(Protocol):
@@ -47,12 +50,13 @@ class RuleBook:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self.replace(settings.rules)
+        self.replace(settings)
 
-    def replace(self, rules: tuple[Rule, ...]) -> None:
+    def replace(self, settings: Settings) -> None:
         """In place, so that all the parts of a run see the new rules at once."""
-        self.rules = rules
+        self._settings, self.rules = settings, (rules := settings.rules)
+        self.weights = tuple((r.match, r.weight) for r in rules if r.weight is not None)
+        self.intervals = tuple((r.match, r.every) for r in rules if r.every is not None)
         # A long list of rules most often names pages or hosts, so few need to be tried.
         self._by_url_or_host: dict[str | None, list[tuple[int, Glob]]] = defaultdict(list)
         for place, rule in enumerate(rules):

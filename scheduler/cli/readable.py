@@ -1,5 +1,6 @@
 """A crawl's status, pages and explanations, laid out for people."""
 
+import json
 import shutil
 import textwrap
 import time
@@ -12,6 +13,7 @@ from scheduler.results.values import cause_alone, counted
 from scheduler.units import DAY, format_duration, format_rate
 
 if TYPE_CHECKING:
+    from scheduler.results.applied_rules import AppliedRule
     from scheduler.results.explain import Explanation
     from scheduler.results.pages import PageInfo
 
@@ -175,6 +177,7 @@ def _page_facts(page: "Explanation") -> Iterator[tuple[str, str]]:
     if page["next_visit"]:
         yield "next visit", f"{_moment(page['next_visit'])} ({_due(page['next_visit'])})"
     yield "why", page["why"]
+    yield from _listed("rules", [_rule_line(rule, page["url"]) for rule in page["rules"]])
     yield from _listed("ignored", page["ignored"])
     trust = (f"{_HINTS.get(hint, hint)}: {word}" for hint, word in page["trust"].items())
     yield "trust", "; ".join(trust)
@@ -185,6 +188,12 @@ def _page_facts(page: "Explanation") -> Iterator[tuple[str, str]]:
             for version in page["versions"]
         ],
     )
+
+
+def _rule_line(rule: "AppliedRule", url: str) -> str:
+    scope = "" if rule["match"] == url else f", for {rule['match']}"
+    said = (f"{key} = {json.dumps(v, ensure_ascii=False)}" for key, v in rule["sets"].items())
+    return f"{rule['name']}{scope}: {', '.join(said)}"
 
 
 def _listed(label: str, items: list[str], most: int | None = None) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from scheduler.core.learning.history import rate_interval
 from scheduler.detect import describe
 from scheduler.detect.trust import standings
 from scheduler.records import Verdict
+from scheduler.results.applied_rules import AppliedRule, rules_that_apply
 from scheduler.results.pages import PageInfo, describe_page, look_up
 from scheduler.results.reasons import why_due
 from scheduler.results.text import as_compared
@@ -60,6 +61,7 @@ class Explanation(PageInfo):
     why: str
     history: list[VisitInfo]  # oldest first, as are the versions
     versions: list[VersionInfo]
+    rules: list[AppliedRule]  # from the lowest rank to the highest
     ignored: list[str]
     trust: dict[str, str]
 
@@ -69,12 +71,13 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
     visits, versions = read_history(db, page.id)
     current = read_version(db, CRAWL_ARM, page.id, page.version)
     run = get_fact(db, "run", {})
-    rules = CompareRules.of(RuleBook(settings).for_page(page))
+    effective = RuleBook(settings).for_page(page)
+    rules = CompareRules.of(effective)
     return {
-        **describe_page(page),
+        **describe_page(page, effective),
         "rate": _rate(visits),
         "why": why_due(
-            page,
+            page._replace(weight=effective.weight_or(page.weight), every=effective.every),
             surroundings,
             run,
             settings,
@@ -102,6 +105,7 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
             }
             for version in versions
         ],
+        "rules": rules_that_apply(page, effective, settings),
         "ignored": describe.ignored(
             rules, surroundings.notes, current and as_compared(current, rules)
         ),

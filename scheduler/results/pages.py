@@ -5,13 +5,16 @@ from typing import TypedDict
 
 from scheduler.core.learning.history import is_guess
 from scheduler.errors import InputError
-from scheduler.results.selection import normal_host, normal_url
+from scheduler.results.selection import OneOrMany, normal_host, normal_url, url_filter
 from scheduler.results.values import finite, iso_time, per_day
+from scheduler.rules import PageRules, RuleBook
+from scheduler.settings import Settings
 from scheduler.urls import as_in_urls
 from store.bodies import read_version
 from store.database import Database
 from store.reads import pages as stored
 from store.reads.history import read_history
+from store.reads.matching import RuledValues
 from store.reads.pages import PageFilter, PageRow, Surroundings
 from store.rows import CRAWL_ARM, PAUSED, SHOWN_STATES, State, Version
 
@@ -37,6 +40,8 @@ class PageInfo(TypedDict):
     interval_s: float | None
     host: str
     detail: str | None
+    every_s: float | None  # its sure interval
+    tags: list[str]
 
 
 def list_pages(
@@ -45,6 +50,9 @@ def list_pages(
     states: Collection[str] = (),
     host: str | None = None,
     search: str | None = None,
+    match: OneOrMany = None,
+    tag: OneOrMany = None,
+    rules: RuleBook | None = None,
     sort: str = "id",
     descending: bool = False,
     limit: int | None = None,
@@ -52,11 +60,13 @@ def list_pages(
 ) -> Iterator[PageInfo]:
     if sort not in SORTS:
         raise InputError(f"cannot sort by {sort!r}; choose from {', '.join(SORTS)}")
-    wanted = _filter(states, host, search)
+    book = rules or RuleBook(Settings())
+    wanted = _filter(states, host, search)._replace(urls=url_filter(book, match, tag))
+    weights = RuledValues(book.weights)
     rows = stored.page_rows(
-        db, wanted, sort=sort, descending=descending, limit=limit, offset=offset
+        db, wanted, sort=sort, descending=descending, limit=limit, offset=offset, rules=weights
     )
-    return map(describe_page, rows)
+    return (describe_page(row, book.for_page(row)) for row in rows)
 
 
 def count_pages(
@@ -65,16 +75,20 @@ def count_pages(
     states: Collection[str] = (),
     host: str | None = None,
     search: str | None = None,
+    match: OneOrMany = None,
+    tag: OneOrMany = None,
+    rules: RuleBook | None = None,
 ) -> int:
-    return stored.count_pages(db, _filter(states, host, search))
+    urls = url_filter(rules or RuleBook(Settings()), match, tag)
+    return stored.count_pages(db, _filter(states, host, search)._replace(urls=urls))
 
 
-def describe_page(page: PageRow) -> PageInfo:
+def describe_page(page: PageRow, rules: PageRules) -> PageInfo:
     visited = page.tracked and not page.paused
     return {
         "url": page.url,
         "state": page.state if visited else PAUSED if page.tracked else REMOVED,
-        "weight": page.weight,
+        "weight": rules.weight_or(page.weight),
         "change_rate_per_day": per_day(page.rate),
         "rate_is_guess": page.rate is not None and is_guess(page.visits, page.changes),
         "visits": page.visits,
@@ -85,6 +99,8 @@ def describe_page(page: PageRow) -> PageInfo:
         "interval_s": finite(page.interval) if visited else None,
         "host": page.host,
         "detail": page.detail,
+        "every_s": rules.every,
+        "tags": list(rules.tags),
     }
 
 

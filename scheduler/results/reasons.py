@@ -46,7 +46,9 @@ def why_due(
         return "It was removed, and is not visited. `recrawl add` tracks it again."
     if page.paused:
         return "It is paused, and is not visited. `recrawl resume` ends that."
-    if page.state == State.FAILING:
+    if page.every and page.state not in (State.MOVED, State.DISALLOWED):
+        sentences = list(_by_sure_interval(page.every, run))
+    elif page.state == State.FAILING:
         sentences = [
             f"{counted(max(page.failures, 1), 'visit')} in a row failed, so it is tried again "
             "after a wait that grows. A failure says nothing about its rate."
@@ -66,6 +68,15 @@ def why_due(
         turn = f" and its host's delay of {format_duration(delay)}" if delay else ""
         sentences.append(f"It is due, and waits for the budget{turn}.")
     return " ".join(sentences)
+
+
+def _by_sure_interval(every: float, run: Mapping[str, Any]) -> Iterator[str]:
+    yield f"It has a sure interval of {format_duration(every)}, paid first from the budget."
+    if (stretch := run.get("sure_stretch", 1)) > 1:
+        yield (
+            "The budget cannot pay for all such intervals, so it is visited every "
+            f"{format_duration(every * stretch)}; `recrawl status` names the budget that would do."
+        )
 
 
 def _by_plan(

@@ -18,6 +18,13 @@ class UrlFilter(NamedTuple):
     tagged: tuple[str, ...] = ()  # patterns whose pages have one of the tags through a rule
 
 
+class RuledValues(NamedTuple):
+    """The weights and sure intervals that rules give, with their patterns. The last one wins."""
+
+    weights: tuple[tuple[str, float], ...] = ()
+    intervals: tuple[tuple[str, float], ...] = ()
+
+
 def conditions(db: Database, wanted: UrlFilter) -> list[ColumnElement[bool]]:
     found = [_matches_any(db, wanted.patterns)] if wanted.patterns else []
     if wanted.tags:
@@ -27,10 +34,15 @@ def conditions(db: Database, wanted: UrlFilter) -> list[ColumnElement[bool]]:
     return found
 
 
-def weight_under(db: Database, weights: Sequence[tuple[str, float]]) -> ColumnElement[float]:
-    """A page's weight: that of the last of these patterns to match, or else its own."""
-    cases = [(_matches(db, pattern), weight) for pattern, weight in reversed(weights)]
+def weight_under(db: Database, rules: RuledValues) -> ColumnElement[float]:
+    cases = [(_matches(db, pattern), weight) for pattern, weight in reversed(rules.weights)]
     return case(*cases, else_=pages.c.weight) if cases else pages.c.weight
+
+
+def sure_rate_under(db: Database, rules: RuledValues) -> ColumnElement[float]:
+    """1 ÷ a page's sure interval, or 0."""
+    cases = [(_matches(db, pattern), 1 / every) for pattern, every in reversed(rules.intervals)]
+    return case((pages.c.every > 0, 1.0 / pages.c.every), *cases, else_=0.0)
 
 
 def _matches_any(db: Database, patterns: Sequence[str]) -> ColumnElement[bool]:

@@ -8,7 +8,7 @@ from sqlalchemy import Select, and_, case, exists, func, select
 
 from store.bulk import among
 from store.database import Database
-from store.reads.matching import UrlFilter, conditions
+from store.reads.matching import RuledValues, UrlFilter, conditions, weight_under
 from store.rows import CRAWL_ARM, PAUSED
 from store.schema import copies, hosts, pages
 
@@ -128,9 +128,11 @@ def page_rows(
     descending: bool = False,
     limit: int | None = None,
     offset: int = 0,
+    rules: RuledValues = RuledValues(),  # noqa: B008
 ) -> Iterator[PageRow]:
     """Tracked pages, each once, even while a run moves them up and down the order."""
-    key = SORT_COLUMNS[sort].desc() if descending else SORT_COLUMNS[sort].asc()
+    column = weight_under(db, rules) if sort == "weight" else SORT_COLUMNS[sort]
+    key = column.desc() if descending else column.asc()
     order = [key] if sort in ("id", "url") else [key.nulls_last(), pages.c.id]
     query = _narrowed(db, select(pages.c.id).select_from(_PAGES), wanted)
     query = query.order_by(*order).limit(limit).offset(offset)

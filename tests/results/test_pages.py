@@ -34,6 +34,8 @@ def test_a_page_has_the_same_values_in_each_format(story, cli):
         "interval_s": 3600,
         "host": "a.test",
         "detail": None,
+        "every_s": None,
+        "tags": [],
     }
     assert (second["state"], second["change_rate_per_day"]) == ("new", None)
     assert list(csv.DictReader(io.StringIO(cli("pages", "--csv").out))) == [

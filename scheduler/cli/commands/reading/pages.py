@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import Config, Db, Limit, flag, stored_crawl
+from scheduler.cli.options import Config, Db, Limit, Match, Tag, flag, stored_crawl
 from scheduler.cli.output import print_json, print_lines, printable, say
 from scheduler.errors import InputError
 
@@ -21,6 +21,8 @@ def pages(
     ] = None,
     host: Annotated[str | None, flag("NAME", "Only this host's pages.")] = None,
     search: Annotated[str | None, flag("TEXT", "Only URLs that hold this text.")] = None,
+    match: Match = None,
+    tag: Tag = None,
     sort: Annotated[
         str,
         flag(
@@ -40,6 +42,7 @@ def pages(
     from scheduler.cli.readable import page_lines
     from scheduler.results.exports.tables import write_csv
     from scheduler.results.pages import PageInfo, list_pages
+    from scheduler.rules import RuleBook
 
     if json and csv:
         raise InputError("--json and --csv do not go together; choose one")
@@ -49,6 +52,9 @@ def pages(
             states=[name.strip().lower() for names in state or () for name in names.split(",")],
             host=host,
             search=search,
+            match=match,
+            tag=tag,
+            rules=RuleBook(crawl.settings()),
             sort=sort.lower(),
             descending=reverse,
             limit=limit,
@@ -57,10 +63,8 @@ def pages(
             for page in found:
                 print_json(page)
         elif csv:
-            rows = (
-                [printable(cell) if isinstance(cell, str) else cell for cell in page.values()]
-                for page in found
-            )
+            flat = ({**page, "tags": ",".join(page["tags"])} for page in found)
+            rows = ([printable(c) if isinstance(c, str) else c for c in p.values()] for p in flat)
             write_csv(sys.stdout, list(PageInfo.__annotations__), rows)
         elif first := next(found, None):
             print_lines(page_lines(chain([first], found)))
