@@ -106,6 +106,7 @@ class VisitRecord(NamedTuple):
     version: Version | None
     event: str | None  # the kind; for "moved", `copy.detail` is the new URL
     reason: str | None = None  # of a "gone" event, unless the server's answer is the reason
+    quiet: float | None = None  # where signals prompted it: the time that their source vouched for
 
 
 class Move(NamedTuple):

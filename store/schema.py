@@ -79,7 +79,7 @@ sources = Table(
     Column("id", Id, primary_key=True),
     Column("url", Text, nullable=False, unique=True),
     Column("host_id", Id, ForeignKey("hosts.id"), nullable=False),
-    Column("kind", Text, nullable=False),  # sitemap, feed or site
+    Column("kind", Text, nullable=False),  # sitemap, feed or site; or found, if nobody gave it
     Column("depth", Integer),
     Column("max_pages", Integer),
     Column("weight", Double),  # of the pages that it brings
@@ -88,6 +88,7 @@ sources = Table(
     Column("error", Text),
     Column("notes", Text),  # JSON
     Column("scope", Text),  # JSON: which of the URLs that it lists are taken
+    Column("home_id", Id),  # the host of most of its pages, whose worker follows it
 )
 
 pages = Table(
@@ -194,7 +195,35 @@ visits = Table(
     Column("status", Integer),
     Column("probe", Boolean, nullable=False),
     Column("seen_hash", LargeBinary),  # the first 8 bytes of the copy's, after this visit
+    Column("quiet", Double),  # where signals prompted it: the time that their source vouched for
     sqlite_with_rowid=False,
+)
+
+# The pages that each source lists. An A/B test's arms read the sources for themselves.
+listings = Table(
+    "listings",
+    metadata,
+    Column("arm", Integer, primary_key=True),
+    Column("page_id", Id, ForeignKey("pages.id"), primary_key=True),
+    Column("source_id", Id, ForeignKey("sources.id", ondelete="CASCADE"), primary_key=True),
+    Column("document", BigInteger, nullable=False),  # a hash of the URL that lists it
+    Column("date", Double),  # the latest that the source has given it
+    Column("signalled", Double),  # the latest time that the last move of that date can stand for
+    Index(None, "source_id", "arm", "document"),
+    sqlite_with_rowid=False,
+)
+
+# What each arm has learnt of each source.
+source_records = Table(
+    "source_records",
+    metadata,
+    Column("arm", Integer, primary_key=True),
+    Column("source_id", Id, ForeignKey("sources.id", ondelete="CASCADE"), primary_key=True),
+    Column("url", Text, nullable=False),  # the source's or, for a found one, its sitemap's
+    Column("recall", Double),  # null unless it is used as a signal
+    Column("precision", Double),
+    Column("interval", Double),
+    Column("notes", Text, nullable=False),  # JSON
 )
 
 bodies = Table(

@@ -8,6 +8,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    _add_signals()
     _checks_and_pauses()
     _accounts()
     _rendering()
@@ -88,3 +89,42 @@ def _accounts() -> None:
         if arm == 0 and saved and saved["time"] >= time:
             account = {"time": saved["time"], "unspent": saved["unspent"], "reserve": saved["size"]}
         connection.execute(accounts.insert().values(arm=arm, rate=0.0, **account))
+
+
+def _add_signals() -> None:
+    row_id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+    def source_key(table: str) -> sa.ForeignKeyConstraint:
+        name = f"fk_{table}_source_id"
+        return sa.ForeignKeyConstraint(["source_id"], ["sources.id"], name, ondelete="CASCADE")
+
+    op.add_column("sources", sa.Column("home_id", row_id, nullable=True))
+    op.add_column("visits", sa.Column("quiet", sa.Double(), nullable=True))
+    op.create_table(
+        "listings",
+        sa.Column("arm", sa.Integer(), nullable=False),
+        sa.Column("page_id", row_id, nullable=False),
+        sa.Column("source_id", row_id, nullable=False),
+        sa.Column("document", sa.BigInteger(), nullable=False),
+        sa.Column("date", sa.Double(), nullable=True),
+        sa.Column("signalled", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("arm", "page_id", "source_id", name="pk_listings"),
+        sa.ForeignKeyConstraint(["page_id"], ["pages.id"], "fk_listings_page_id"),
+        source_key("listings"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(
+        "ix_listings_source_id_arm_document", "listings", ["source_id", "arm", "document"]
+    )
+    op.create_table(
+        "source_records",
+        sa.Column("arm", sa.Integer(), nullable=False),
+        sa.Column("source_id", row_id, nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("recall", sa.Double(), nullable=True),
+        sa.Column("precision", sa.Double(), nullable=True),
+        sa.Column("interval", sa.Double(), nullable=True),
+        sa.Column("notes", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("arm", "source_id", name="pk_source_records"),
+        source_key("source_records"),
+    )

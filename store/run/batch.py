@@ -156,6 +156,7 @@ class WriteBatch:
                 r.status,
                 r.probe,
                 r.copy.seen_hash and r.copy.seen_hash[:8],
+                r.quiet,
             )
             for r in self.records
         ]
