@@ -20,6 +20,7 @@ class VisitRow(NamedTuple):
     status: int | None
     probe: bool
     seen_hash: bytes | None  # the start of the hash of the last good bytes
+    quiet: float | None  # where signals prompted it: the time that their source vouched for
 
 
 class VersionRow(NamedTuple):

@@ -42,6 +42,7 @@ class StoredEvidence(NamedTuple):
     gap: NDArray[np.float64]
     changed: NDArray[np.bool_]
     change_age: NDArray[np.float64]  # NaN where no trusted date told
+    quiet: NDArray[np.float64]  # NaN unless signals prompted the visit
 
 
 def load_evidence(
@@ -49,7 +50,7 @@ def load_evidence(
 ) -> StoredEvidence:
     """Sorted by page and time. `latest` looks only at each copy's last so many visits."""
     parts = list(evidence_chunks(db, arm, host_ids=host_ids, latest=latest))
-    parts.append(_arrays(*np.empty((4, 0))))
+    parts.append(_arrays(*np.empty((5, 0))))
     return StoredEvidence(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
@@ -92,9 +93,10 @@ def _one_of(connection: Connection, key: ColumnElement[int], ids: list[int]) -> 
 
 
 def _columns() -> tuple[ColumnElement[Any], ...]:
-    """The page's id, negative for a change; and the three times."""
+    """The page's id, negative for a change; and the four times."""
     signed_id = visits.c.page_id * (1 - 2 * cast(visits.c.verdict == "changed", Integer))
-    return signed_id, visits.c.time, visits.c.gap, func.coalesce(visits.c.change_age, _NO_AGE)
+    age, quiet = (func.coalesce(time, _NO_AGE) for time in (visits.c.change_age, visits.c.quiet))
+    return signed_id, visits.c.time, visits.c.gap, age, quiet
 
 
 def _from_sqlite(connection: Connection, chosen: _Filter) -> StoredEvidence:
@@ -115,9 +117,9 @@ def _from_postgresql(connection: Connection, chosen: _Filter) -> StoredEvidence:
 
 
 def _arrays(signed_id: NDArray[Any], *times: NDArray[Any]) -> StoredEvidence:
-    time, gap, age = (column.astype(np.float64) for column in times)
-    age[age == _NO_AGE] = np.nan
-    return StoredEvidence(np.abs(signed_id).astype(np.int64), time, gap, signed_id < 0, age)
+    time, gap, age, quiet = (column.astype(np.float64) for column in times)
+    age[age == _NO_AGE] = quiet[quiet == _NO_AGE] = np.nan
+    return StoredEvidence(np.abs(signed_id).astype(np.int64), time, gap, signed_id < 0, age, quiet)
 
 
 def _in_order(part: StoredEvidence) -> StoredEvidence:

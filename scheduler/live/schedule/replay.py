@@ -44,8 +44,7 @@ def replay(
         page = np.append(page_of_id, -1)[np.minimum(rows.page_id, len(page_of_id))]
         kept = np.flatnonzero((page >= 0) & (rows.time <= now))
         kept = kept[np.argsort(page[kept], kind="stable")]
-        unprompted = np.full(len(page), np.nan)
-        evidence = Evidence._make(column[kept] for column in (page, *rows[1:], unprompted))
+        evidence = Evidence._make(column[kept] for column in (page, *rows[1:]))
         del rows, page, kept
         pages = np.flatnonzero(np.isin(host_of_page, group, kind="table"))
         runner.restore(pages, host_of_page, evidence, now, cycle)
