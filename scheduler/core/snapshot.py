@@ -55,6 +55,7 @@ class DocumentFacts(NamedTuple):
     recall: Floats  # this and the rest are its source's
     hoped_recall: Floats
     precision: Floats
+    hoped_precision: Floats
     index_recall: Floats
 
 

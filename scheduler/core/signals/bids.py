@@ -152,14 +152,16 @@ class SignalBids:
         sizes = np.bincount(document, counted, len(documents.host)).astype(np.float64)
         usual_rate = np.bincount(document, rate * counted, len(sizes)) / np.maximum(sizes, 1)
         precision = self._precision(usual_rate.astype(np.float32)[document] / rate)
-        recall, hoped = (
+        recall, hoped, hoped_precision = (
             column.astype(np.float32)[document]
-            for column in (documents.recall, documents.hoped_recall)
+            for column in (documents.recall, documents.hoped_recall, documents.hoped_precision)
         )
         chatter = listings.chatter * np.float32(CHATTER_KEPT) ** listings.idle_reads.astype("f")
         voice = np.clip(voice_of(chatter), 0, 1) * counted
-        signal_rate = hoped * rate / precision
-        say = voice * np.exp(-_NOISE_SPAN * signal_rate * (1 - precision))
+        say, hoped_say = (
+            voice * np.exp(_NOISE_SPAN * hoped * rate * (1 - 1 / share))
+            for share in (precision, np.maximum(precision, hoped_precision))
+        )
         self._recall = np.minimum(recall * say, _MOST_TRUST) * (recall * say >= _LEAST_TRUST)
         self._jump = -np.log1p(-np.minimum(precision * say, _MOST_TRUST)) * (say >= _LEAST_TRUST)
 
@@ -173,7 +175,7 @@ class SignalBids:
 
         # A source is read for what it may come to be worth, or it could never prove itself.
         hopeful = replace(self._following, jump=np.maximum(jump, _HOPED_JUMP))
-        followed = (hopeful.share(guess) * whole.weight)[page] * (rate * hoped * say)
+        followed = (hopeful.share(guess) * whole.weight)[page] * (rate * hoped * hoped_say)
         changes = np.bincount(document, followed, len(sizes)).astype(np.float64)
         self._reading, self._bidding, self._undelegated = self._read_bids(changes, sizes, power)
         self.host: Indexes = np.append(snapshot.host[whole.pages], documents.host[self._bidding])

@@ -72,6 +72,16 @@ class ReadSchedule:
         self._set_routine(len(self.source) - 1, routine)
         return len(self.source) - 1
 
+    def queue_by_routine(self, document: int, budget: float) -> None:
+        """Let a new document go before there is a plan for it."""
+        self.interval[document], self._when_dated[document] = self._routine_wait(document), 0.0
+        if budget:
+            self._spacing = min(self._spacing, 1 / (ROUTINE_SHARE * budget))
+        self._requeue(document)
+
+    def _routine_wait(self, document: int) -> float:
+        return min(self._cycles[document] * self.cycle, self._longest[document])
+
     def _set_routine(self, document: int, routine: Routine) -> None:
         self._cycles[document], self._longest[document], self._shortest[document] = routine
 
@@ -114,8 +124,7 @@ class ReadSchedule:
         if outcome.routine:
             self._set_routine(document, outcome.routine)
         if outcome.failed:
-            routine = self._cycles[document] * self.cycle
-            self.interval[document] = min(routine, self._longest[document])
+            self.interval[document] = self._routine_wait(document)
         else:
             self._note_news(document, outcome)
             self.read_at[document] = now
@@ -160,10 +169,12 @@ class ReadSchedule:
         self._faded_at = now
         source, watched = np.array(self.source), np.array(self._watched) + self.cycle
         scores = [
-            (one.recall.earned, one.recall.hoped, one.precision.earned, one.index.earned)
-            for one in self.records
+            (r.recall.earned, r.recall.hoped, r.precision.earned, r.precision.hoped, r.index.earned)
+            for r in self.records
         ]
-        recall, hoped_recall, precision, index_recall = np.array(scores).T[:, source]
+        recall, hoped_recall, precision, hoped_precision, index_recall = np.array(scores).T[
+            :, source
+        ]
         return DocumentFacts(
             host=np.array(self._host),
             parent=np.array(self._index),
@@ -177,6 +188,7 @@ class ReadSchedule:
             recall=recall,
             hoped_recall=hoped_recall,
             precision=precision,
+            hoped_precision=hoped_precision,
             index_recall=index_recall,
         )
 
