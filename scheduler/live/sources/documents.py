@@ -35,6 +35,7 @@ class Document:
     error: str | None = None
     failures: int = 0
     passing: bool = False  # the failure is of a kind that soon ends
+    guessed: bool = False  # a sitemap at the usual place, which the site did not name
 
     def due(self, interval: float) -> float:
         if self.read_at is None or self.urgent:

@@ -17,6 +17,7 @@ from scheduler.fetch.transport import Request
 from scheduler.inputs import sitemaps
 from scheduler.inputs.sitemaps import ListedUrl
 from scheduler.live.sources.documents import Document, Documents
+from scheduler.live.sources.visitor_ids import Lister, VisitorIds
 from scheduler.live.threads import in_background
 from scheduler.live.visit.gateway import Gateway
 from scheduler.results.values import counted
@@ -66,6 +67,7 @@ class SourceReader:
         self.source = source
         self._added: int = source.notes.get("added", 0)
         self._scope: list[str] = source.notes.get("hosts", [host_of(source.url)])
+        self._ids = VisitorIds(source.notes.get("visitor_ids", {}))
         self._saved_at = -inf
         self._said: set[str] = set()
         if not self._documents.by_url and source.kind == "site":
@@ -132,6 +134,7 @@ class SourceReader:
         notes = {
             "added": self._added,
             "hosts": self._scope,
+            "visitor_ids": self._ids.tested,
             "documents": self._documents.to_json(),
         }
         save_reading(self._db, self.source._replace(next_read=next_read, error=error, notes=notes))
@@ -161,14 +164,19 @@ class SourceReader:
             # Only a private site may name private addresses, and only its reply shows that.
             request = Request(url, private_ok=True, max_size=robots.MAX_SIZE)
             private = (await self._gateway.get(request, paid=not self.on_first_read)).private
-        self._set_sitemaps(url, document, named, private)
+        usual = f"{origin_of(url)}/sitemap.xml"
+        self._set_sitemaps(url, document, named or [ListedUrl(usual)], private)
+        if usual in known and known[usual].parent == url:
+            known[usual].guessed = not named
 
     async def _read_listing(self, url: str, document: Document) -> None:
         if (reply := await self._fetch(url, document, sitemaps.MAX_SIZE)) is None:
             return
         private = document.private_ok and reply.private
         async with self._parsing:
-            listing = await in_background(partial(sitemaps.parse_listing, reply.body, reply.url))
+            listing = await in_background(partial(_listing_in, reply))
+            await self._learn_ids(reply, listing.pages, lambda r: _listing_in(r).pages, private)
+            listing.pages = [ListedUrl(self._ids.strip(link), date) for link, date in listing.pages]
             await self._add(listing.pages, private, self.source.max_pages or DEFAULT_LISTED_PAGES)
         if listing.problems:
             more = len(listing.problems) - 1
@@ -196,14 +204,16 @@ class SourceReader:
             else:
                 given = index.role == "robots" and host_of(child_url) == host_of(url)
                 child = Document("listing", private or given, url, index.depth + 1, lastmod=lastmod)
+                child.guessed = index.guessed
                 documents.put(child_url, child)
 
     def _choose_sitemaps_or_links(self) -> None:
         documents = self._documents.by_url
-        if any(document.listed for document in documents.values()):
+        named = [document for document in documents.values() if not document.guessed]
+        if any(document.listed for document in named):
             self._documents.drop(url for url, d in documents.items() if d.role == "page")
         elif self.source.url not in documents and not any(
-            d.read_at is None or (d.failures and d.passing) for d in documents.values()
+            d.read_at is None or (d.failures and d.passing) for d in named
         ):
             self._documents.put(self.source.url, Document("page", True))
 
@@ -217,7 +227,7 @@ class SourceReader:
         if document.depth == 0:  # a site often lives at another name, such as www.
             self._scope = list(dict.fromkeys(map(host_of, (url, reply.url))))
             start = reply.moved_to or url
-            await self._add([ListedUrl(start)], private or start == url, limit)
+            await self._add([ListedUrl(start)], private or start == url, limit, found=False)
             seen = {url, start}
         if document.depth < depth and host_of(reply.url) in self._scope:
             links = await self._links(reply, private)
@@ -234,21 +244,33 @@ class SourceReader:
             )
 
     async def _links(self, reply: Reply, private: bool) -> list[str]:
-        content_type = reply.headers.get("Content-Type")
-        links = await in_background(partial(links_of, reply.body, content_type, reply.url))
+        entries = await in_background(partial(_links_in, reply))
+        entries = [entry for entry in entries if host_of(entry.url) in self._scope]
+        await self._learn_ids(reply, entries, _links_in, private)
+        links = dict.fromkeys(self._ids.strip(entry.url) for entry in entries)
         rules = await self._gateway.rules(reply.url, private_ok=private)
         origin = origin_of(reply.url)
         return [
             link
             for link in links
-            if host_of(link) in self._scope
-            and (isinstance(rules, Reply) or origin_of(link) != origin or rules.allows(link))
+            if isinstance(rules, Reply) or origin_of(link) != origin or rules.allows(link)
         ]
 
-    async def _add(self, entries: Sequence[ListedUrl], private_ok: bool, limit: int) -> None:
+    async def _learn_ids(
+        self, reply: Reply, entries: list[ListedUrl], listed: Lister, private_ok: bool
+    ) -> None:
+        async def fetch(url: str) -> Reply:
+            request = Request(url, private_ok=private_ok)
+            return await self._gateway.get(request, paid=not self.on_first_read)
+
+        await self._ids.learn(reply, entries, listed, fetch)
+
+    async def _add(
+        self, entries: Sequence[ListedUrl], private_ok: bool, limit: int, *, found: bool = True
+    ) -> None:
         for start in range(0, len(entries), _PAGES_AT_ONCE):
             pages = [
-                NewPage(url, host_of(url), self.source.weight, private_ok, lastmod)
+                NewPage(url, host_of(url), self.source.weight, private_ok, lastmod, found=found)
                 for url, lastmod in entries[start : start + _PAGES_AT_ONCE]
             ]
             room = max(0, limit - self._added)
@@ -265,6 +287,14 @@ class SourceReader:
             log.warning("Source: %s", message)
 
 
+def _listing_in(reply: Reply) -> sitemaps.Listing:
+    return sitemaps.parse_listing(reply.body, reply.url, reply.headers.get("Content-Type"))
+
+
+def _links_in(reply: Reply) -> list[ListedUrl]:
+    return list(map(ListedUrl, links_of(reply.body, reply.headers.get("Content-Type"), reply.url)))
+
+
 def _matters(document: Document) -> bool:
     """A broken link is the crawl's to report, and not a fault of the source."""
-    return document.role != "page" or document.depth == 0
+    return not document.guessed and (document.role != "page" or document.depth == 0)
