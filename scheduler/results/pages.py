@@ -31,7 +31,6 @@ class PageInfo(TypedDict):
     state: str
     weight: float
     change_rate_per_day: float | None
-    rate_is_guess: bool
     visits: int
     changes: int
     next_visit: str | None
@@ -42,6 +41,7 @@ class PageInfo(TypedDict):
     detail: str | None
     every_s: float | None  # its sure interval
     tags: list[str]
+    rate_is_guess: bool
 
 
 def list_pages(
@@ -90,7 +90,6 @@ def describe_page(page: PageRow, rules: PageRules) -> PageInfo:
         "state": page.state if visited else PAUSED if page.tracked else REMOVED,
         "weight": rules.weight_or(page.weight),
         "change_rate_per_day": per_day(page.rate),
-        "rate_is_guess": page.rate is not None and is_guess(page.visits, page.changes),
         "visits": page.visits,
         "changes": page.changes,
         "next_visit": iso_time(page.next_visit) if visited else None,
@@ -101,6 +100,7 @@ def describe_page(page: PageRow, rules: PageRules) -> PageInfo:
         "detail": page.detail,
         "every_s": rules.every,
         "tags": list(rules.tags),
+        "rate_is_guess": page.rate is not None and is_guess(page.visits, page.changes),
     }
 
 

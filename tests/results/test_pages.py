@@ -43,7 +43,7 @@ def test_a_page_has_the_same_values_in_each_format(story, cli):
         for page in (first, second)
     ]
     row = cli("pages").out.splitlines()[1].split()
-    assert row[:5] + row[-2:] == ["ok", "2.5", "3", "1", "3/day", "due", A]
+    assert row[:5] + row[-2:] == ["ok", "2.5", "3", "1", "~3/day", "due", A]
 
 
 def test_filters_and_orders(story, cli):
