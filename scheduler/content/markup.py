@@ -2,23 +2,32 @@
 
 import html
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
-from scheduler.content.breaks import BREAK, mark_breaks
-from scheduler.content.main_content import ancestors, drop_code, find_content
+from scheduler.content.compare_rules import CompareRules
 from scheduler.content.nesting import flat_text, is_pathological
-from scheduler.content.pieces import pieces
+from scheduler.content.noise.outline import Outline, outline_of_lines, outline_of_tree
+from scheduler.content.page.breaks import BREAK, MarkedSource, lines_of, mark_breaks
+from scheduler.content.page.main_content import Pruner
+from scheduler.content.page.nodes import AncestorCount, outermost, plain_text
+from scheduler.content.page.offers import spell_microdata, stated_offers
+from scheduler.content.page.placing import place_parts
+from scheduler.content.page.spelling import spell_out, spell_ticks
 from scheduler.errors import InputError
 from scheduler.setting_types import PageSettings
 from scheduler.settings import Settings
 
-_INDENT = "\x1f"  # a space that is not collapsed
 _EMPTY_RAW_TAG = re.compile(rb"<(script|style|title|textarea|iframe)\b[^<>]*/>")
-_SPACES = re.compile("  +")
-_INDENTATION = re.compile(r"\n[ \t]+")
+
+
+class PageText(NamedTuple):
+    """The lines of a page that are compared, before any noise in them is masked."""
+
+    text: str
+    titled: bool = False  # the first line is the page's title
+    unmatched: tuple[str, ...] = ()  # the selectors of `select` that found nothing
 
 
 class MainHtml(NamedTuple):
@@ -28,64 +37,51 @@ class MainHtml(NamedTuple):
     html: str
 
 
-def html_text(
-    source: bytes,
-    *,
-    main_only: bool,
-    select: Sequence[str] = (),
-    exclude: Sequence[str] = (),
-    xhtml: bool = False,
-    left_out: list[str] | None = None,
-) -> str:
+class _Content(NamedTuple):
+    """The parts of a parsed page that count."""
+
+    title: str
+    roots: list[LexborNode]
+    offers: list[str]
+    unmatched: tuple[str, ...]
+
+
+def without_empty_raw_tags(xhtml: bytes) -> bytes:
+    """Read as HTML, <script/> would swallow the page."""
+    return _EMPTY_RAW_TAG.sub(b"", xhtml)
+
+
+def html_text(source: bytes, rules: CompareRules, left_out: list[str] | None) -> PageText:
     """The title and the text of UTF-8 `source`. What is set aside is described in `left_out`."""
-    if xhtml:
-        source = _EMPTY_RAW_TAG.sub(b"", source)  # as HTML, <script/> would swallow the page
-    marked = b"".join(map(mark_breaks, pieces(source, b"<")))
-    if is_pathological(marked):
-        return _lines(flat_text(marked))
-    tree = LexborHTMLParser(marked, options=LexborDocumentOptions.WO_EVENTS)
-    body = tree.body
-    if body is None:  # a frameset
-        return _lines(flat_text(marked))
-    title_node = tree.head and tree.head.css_first("title")
-    title = title_node.text_lexbor() if title_node else ""
-
-    selected = _outermost(tree.css(",".join(select))) if select else []
-    for selector in exclude:
-        for node in tree.css(selector):
-            if node.tag != "html":  # the root cannot be taken out
-                node.decompose(recursive=False)
-    if selected:
-        roots, title = selected, ""
-        for root in roots:
-            drop_code(root)
-    else:
-        # Selectors that match nothing leave it unclear where the content is.
-        roots = find_content(body, marked, title, main_only and not select, left_out)
-    for root in roots:
-        _keep_layout(root)
-    return _lines(BREAK.join([title, *(root.text_lexbor() for root in roots)]))
+    page = mark_breaks(source)
+    if (content := _spelt_out(page, rules, left_out)) is None:
+        return PageText(lines_of(flat_text(page.source)))
+    texts = []
+    for root in content.roots:
+        text = root.text_lexbor()
+        texts.append(root.text_lexbor() if spell_ticks(root, text) else text)
+    text = lines_of(BREAK.join([content.title, *texts, *content.offers]))
+    return PageText(text, bool(content.title), content.unmatched)
 
 
-def content_html(
-    source: bytes, select: Sequence[str], exclude: Sequence[str], *, xhtml: bool
-) -> MainHtml:
-    if xhtml:
-        source = _EMPTY_RAW_TAG.sub(b"", source)
-    tree = None if is_pathological(source) else LexborHTMLParser(source)
-    if tree is None or tree.body is None:
-        lines = _lines(flat_text(mark_breaks(source))).split("\n")
+def html_outline(source: bytes, rules: CompareRules) -> Outline:
+    """The same text, with how its lines nest. This costs a walk over the whole tree."""
+    page = mark_breaks(source)
+    if (content := _spelt_out(page, rules, None)) is None:
+        return outline_of_lines(lines_of(flat_text(page.source)))
+    for root in content.roots:
+        spell_ticks(root, root.text_lexbor())
+    return outline_of_tree([content.title, *content.roots, *content.offers])
+
+
+def content_html(source: bytes, rules: CompareRules) -> MainHtml:
+    page = mark_breaks(source)
+    rules = rules._replace(compare="main")
+    content = _content_of(page._replace(source=source), rules, None, for_reader=True)
+    if content is None:
+        lines = lines_of(flat_text(page.source)).split("\n")
         return MainHtml("", "".join(f"<p>{html.escape(line)}</p>" for line in lines))
-    title_node = tree.head and tree.head.css_first("title")
-    title = " ".join(title_node.text_lexbor().split()) if title_node else ""
-    roots = _outermost(tree.css(",".join(select))) if select else []
-    for node in tree.css(",".join(exclude)) if exclude else ():
-        if node.tag != "html":
-            node.decompose(recursive=False)
-    for root in roots:
-        drop_code(root)
-    roots = roots or find_content(tree.body, source, title, not select, None)
-    return MainHtml(title, "\n".join(root.html or "" for root in roots))
+    return MainHtml(content.title, "\n".join(root.html or "" for root in content.roots))
 
 
 def check_selectors(settings: Settings) -> None:
@@ -110,34 +106,58 @@ def check_selector(selector: str, where: str) -> None:
         ) from None
 
 
-def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
-    chosen: dict[int, LexborNode] = {}
-    for node in nodes:
-        if not any(parent.mem_id in chosen for parent in ancestors(node)):
-            chosen[node.mem_id] = node
-    return list(chosen.values())
+def _spelt_out(
+    page: MarkedSource, rules: CompareRules, left_out: list[str] | None
+) -> _Content | None:
+    content = _content_of(page, rules, left_out, for_reader=False)
+    for root in content.roots if content else ():
+        spell_microdata(root, page)
+        spell_out(root, page, rules.watch)
+    return content
 
 
-def _keep_layout(root: LexborNode) -> None:
-    """In preformatted text, line breaks and indentation are content."""
-    for node in reversed(root.css("pre")):
-        text = "\n" + node.text_lexbor()
-        if node.first_child is None:
-            continue
-        text = _INDENTATION.sub(lambda match: "\n" + _INDENT * (len(match[0]) - 1), text)
-        while (child := node.first_child) is not None:
-            child.decompose(recursive=False)
-        node.insert_child(text.replace("\n", BREAK))
+def _content_of(
+    page: MarkedSource, rules: CompareRules, left_out: list[str] | None, *, for_reader: bool
+) -> _Content | None:
+    """None where no tree is built, and for a frameset."""
+    if is_pathological(page.source):
+        return None
+    tree = LexborHTMLParser(page.source, options=LexborDocumentOptions.WO_EVENTS)
+    document, body = tree.root, tree.body
+    if document is None or body is None:
+        return None
+    place_parts(body, page)
+    titles = _titles(tree) if page.may_hold("title") else []
+    title = plain_text(titles[0]) if titles else ""
+
+    unmatched = tuple(selector for selector in rules.select if tree.css_first(selector) is None)
+    selected = outermost(tree.css(",".join(rules.select))) if rules.select else []
+    for node in tree.css(",".join(rules.exclude)) if rules.exclude else ():
+        if node.tag != "html":  # the root cannot be taken out
+            node.decompose(recursive=False)
+    if selected:
+        for root in selected:
+            _drop_code(root)
+        return _Content(title if for_reader else "", selected, [], unmatched)
+
+    offers = stated_offers(document, page)
+    for node in titles:
+        node.decompose(recursive=False)
+    _drop_code(body)
+    pruner = Pruner(body, page, title, left_out)
+    # Selectors that match nothing leave it unclear where the content is.
+    if rules.compare == "text" or (rules.select and not for_reader):
+        return _Content(title, pruner.all_text(), offers, unmatched)
+    return _Content(title, pruner.main_content(keep_widgets=for_reader), offers, unmatched)
 
 
-def _lines(text: str) -> str:
-    return "\n".join(filter(None, map(_tidy, pieces(text, BREAK))))
+def _titles(tree: LexborHTMLParser) -> list[LexborNode]:
+    """A page that is streamed may have its title anywhere."""
+    in_drawing = AncestorCount(lambda parent: parent.tag == "svg")
+    return [node for node in tree.tags("title") if not in_drawing(node)]
 
 
-def _tidy(text: str) -> str:
-    for space in "\n\t\r\xa0":
-        text = text.replace(space, " ")
-    for invisible in "\xad\u200b\ufeff":
-        text = text.replace(invisible, "")
-    text = "\n".join([line.strip(" ") for line in filter(str.strip, text.split(BREAK))])
-    return (_SPACES.sub(" ", text) if "  " in text else text).replace(_INDENT, " ")
+def _drop_code(root: LexborNode) -> None:
+    for node in root.css("script,style,iframe"):
+        if node.mem_id != root.mem_id:  # someone who selects a script wants its text
+            node.decompose(recursive=False)

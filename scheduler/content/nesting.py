@@ -68,7 +68,8 @@ def is_pathological(source: bytes) -> bool:
 
 def flat_text(source: bytes) -> str:
     """All the text, without building a tree."""
-    return html.unescape(_LONG_NUMBER.sub("\ufffd", _MARKUP.sub(lambda _: "", source.decode())))
+    text = source.decode().replace("\r", "\n")  # as a parser does
+    return html.unescape(_LONG_NUMBER.sub("\ufffd", _MARKUP.sub(lambda _: "", text)))
 
 
 def _count(attributes: str) -> int:

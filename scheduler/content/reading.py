@@ -1,49 +1,47 @@
 """Read a body into the text that is compared."""
 
-import json
 import re
 import unicodedata
-from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
-from xxhash import xxh3_64_digest, xxh3_64_intdigest
+from xxhash import xxh3_64_digest
 
+from scheduler.content.compare_rules import CompareRules
 from scheduler.content.decoding import Kind, as_utf8, decode, kind_of
-from scheduler.content.known_noise import mask_known_noise
-from scheduler.content.markup import MainHtml, content_html, html_text
-from scheduler.content.masks import Mask, Order, apply_masks, in_order
-from scheduler.rules import PageRules
-from scheduler.setting_types import Compare, Watched
+from scheduler.content.documents import document_text
+from scheduler.content.markup import (
+    MainHtml,
+    PageText,
+    content_html,
+    html_outline,
+    html_text,
+    without_empty_raw_tags,
+)
+from scheduler.content.noise.known_noise import mask_known_noise
+from scheduler.content.noise.masks import Mask, apply_masks
+from scheduler.content.noise.ordering import Arrangement, Order, arrange, arrange_json
+from scheduler.content.noise.outline import Outline, outline_of_lines, outline_of_xml
 
-# Raise it whenever some body would be read differently. Stored copies are then read again.
-FINGERPRINT_VERSION = 2
+__all__ = ["CompareRules", "Reading", "main_html", "read"]
 
-_BETWEEN_TAGS = re.compile(r">\s*<")
-_XML_DECLARATION = re.compile(r"\A<\?xml[^>]*>\s*")
-
-
-class CompareRules(NamedTuple):
-    """How the user wants a page compared."""
-
-    compare: Compare = "main"
-    select: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    watch: tuple[Watched, ...] = ()
-
-    @classmethod
-    def of(cls, rules: PageRules) -> "CompareRules":
-        return cls(rules.compare, rules.select, rules.exclude, rules.ignore, rules.watch)
-
-    def number(self) -> int:
-        """Equal numbers mean comparable fingerprints. It fits a signed 64-bit column."""
-        return _number_of(FINGERPRINT_VERSION, self)
+_MARKUP = ("html", "xhtml")
 
 
-@lru_cache(maxsize=4096)
-def _number_of(version: int, rules: CompareRules) -> int:
-    return xxh3_64_intdigest(json.dumps([version, *rules]).encode()) >> 1
+class _Structure:
+    """How a reading's lines nest, which is worked out only for the few pages that need it."""
+
+    def __init__(self, kind: Kind, source: bytes, text: str, rules: CompareRules) -> None:
+        self.kind, self.rules, self._source, self._text = kind, rules, source, text
+
+    @cached_property
+    def outline(self) -> Outline:
+        if self.kind not in _MARKUP:
+            return (outline_of_xml if self.kind == "xml" else outline_of_lines)(self._text)
+        outline = html_outline(self._source, self.rules)
+        text = _without_ignored(outline.text, self.rules, keep_lines=True)
+        links = frozenset(mask_known_noise("\n".join(outline.links)).split("\n"))
+        return Outline(mask_known_noise(text), outline.steps, links)
 
 
 class Reading(NamedTuple):
@@ -51,15 +49,39 @@ class Reading(NamedTuple):
 
     body: bytes
     text: str | None  # before learnt noise is masked; None where bytes are compared
+    titled: bool = False  # the first line is the page's title
+    unmatched: tuple[str, ...] = ()  # the selectors of `select` that found nothing
+    structure: _Structure | None = None
+
+    @property
+    def is_page(self) -> bool:
+        """Whether the text is that of HTML."""
+        return self.structure is not None and self.structure.kind in _MARKUP
+
+    @property
+    def links(self) -> frozenset[str]:
+        """The lines that begin with a link."""
+        return self.structure.outline.links if self.structure else frozenset()
 
     def compared(self, masks: tuple[Mask, ...] = ()) -> str | None:
         return apply_masks(self.text, masks) if self.text and masks else self.text
 
     def digest(self, masks: tuple[Mask, ...] = (), order: Order = "kept") -> bytes:
+        if order == "kept" and self.structure and self.structure.rules.compare == "unordered":
+            order = "lines"
+        if order != "kept":
+            return self.arranged(masks, order).digest
         text = self.compared(masks)
-        if text is None:
-            return xxh3_64_digest(self.body)
-        return xxh3_64_digest(in_order(text, order).encode())
+        return xxh3_64_digest(self.body if text is None else text.encode())
+
+    def arranged(self, masks: tuple[Mask, ...], order: Order) -> Arrangement:
+        if self.structure is None:
+            return Arrangement(self.digest(masks), {})
+        if self.structure.kind == "json":
+            return arrange_json(self.compared(masks) or "", order)
+        outline = self.structure.outline
+        text = apply_masks(outline.text, masks, keep_lines=True)
+        return arrange(outline._replace(text=text), order)
 
 
 def read(
@@ -69,56 +91,42 @@ def read(
     kind = kind_of(body, content_type)
     if rules.compare == "bytes" or kind == "binary":
         return Reading(body, None)
-    if kind in ("html", "xhtml"):
-        text = html_text(
-            as_utf8(body, content_type),
-            main_only=rules.compare != "text",
-            select=rules.select,
-            exclude=rules.exclude,
-            xhtml=kind == "xhtml",
-            left_out=left_out,
-        )
+    if kind in _MARKUP:
+        source = _source_of(body, content_type, kind)
+        page = html_text(source, rules, left_out)
     else:
-        text = _plain_text(decode(body, content_type), kind)
-    text = unicodedata.normalize("NFC", text)
-    if rules.ignore:
-        for pattern in rules.ignore:
-            text = re.sub(pattern, "", text, flags=re.MULTILINE)
-        text = "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
-    return Reading(body, mask_known_noise(text, left_out))
+        source, page = b"", PageText(document_text(decode(body, content_type), kind))
+    text = _without_ignored(page.text, rules, keep_lines=False)
+    titled = page.titled and (not rules.ignore or _keeps_title(page.text, rules))
+    text = mask_known_noise(text, left_out)
+    return Reading(body, text, titled, page.unmatched, _Structure(kind, source, text, rules))
 
 
 def main_html(body: bytes, content_type: str | None, rules: CompareRules) -> MainHtml | None:
     """A page's main content as markup, with nothing masked; None if the body is not HTML."""
     kind = kind_of(body, content_type)
-    if kind not in ("html", "xhtml"):
-        return None
+    return content_html(_source_of(body, content_type, kind), rules) if kind in _MARKUP else None
+
+
+def _source_of(body: bytes, content_type: str | None, kind: Kind) -> bytes:
     source = as_utf8(body, content_type)
-    return content_html(source, rules.select, rules.exclude, xhtml=kind == "xhtml")
+    return without_empty_raw_tags(source) if kind == "xhtml" else source
 
 
-def _plain_text(text: str, kind: Kind) -> str:
-    if kind == "json" and (value := _by_value(text)) is not None:
-        return value
-    text = text.replace("\r\n", "\n").strip("\n")
-    return _BETWEEN_TAGS.sub(">\n<", _XML_DECLARATION.sub("", text)) if kind == "xml" else text
+def _keeps_title(text: str, rules: CompareRules) -> bool:
+    return not _without_ignored(text, rules, keep_lines=True).startswith("\n")
 
 
-def _by_value(text: str) -> str | None:
-    """One spelling for each JSON value, a member to a line; None if it is not JSON."""
-    try:
-        # A hook in Python lets other threads run in the midst of a long document.
-        value = json.loads(text, parse_float=_number, object_hook=lambda members: members)
-        encoder = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",\n", ": "))
-        spelt = encoder.encode(value) if len(text) < 500_000 else "".join(encoder.iterencode(value))
-    except (ValueError, RecursionError, ArithmeticError):
-        return None
-    return spelt.encode(errors="backslashreplace").decode()  # an escape may be half a character
-
-
-def _number(literal: str) -> int | float | str:
-    """1.0 and 1e0 are 1. A number that a float would round keeps its digits."""
-    number = float(literal)
-    if (len(literal) > 15 or "e" in literal.lower()) and Decimal(repr(number)) != Decimal(literal):
-        return literal
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+def _without_ignored(text: str, rules: CompareRules, *, keep_lines: bool) -> str:
+    text = unicodedata.normalize("NFC", text)
+    if not rules.ignore:
+        return text
+    for pattern in rules.ignore:
+        # A space in a pattern also matches the tab between two cells.
+        for seen in (str, lambda text: text.replace("\t", " ")) if "\t" in text else (str,):
+            parts, at = [], 0
+            for match in re.finditer(pattern, seen(text), re.MULTILINE):
+                parts += [text[at : match.start()], "\n" * keep_lines * match[0].count("\n")]
+                at = match.end()
+            text = "".join([*parts, text[at:]])
+    return "\n".join(line.rstrip() for line in text.split("\n") if keep_lines or line.strip())

@@ -12,7 +12,7 @@ MONEY = re.compile(
 )
 VALUE_LABELS = re.compile(
     r"\b(?:price|cost|fee|total|amount|balance|stock|rate|score|bid|ask|version|revision|rev"
-    r"|edition|release|commit|preis|prix|precio|prezzo|preço|prijs|pris|cena|цена|версия|versión"
+    r"|edition|release|commit|availability|preis|prix|precio|prezzo|preço|prijs|pris|cena|цена|версия|versión"
     r"|versão|versione|versie)\b|价格|価格|가격|版本",
     re.I,
 )
@@ -54,6 +54,21 @@ SMALL_NUMBERS = (
 )
 JUST_NOW = "just now|gerade eben|à l['’]instant|ahora mismo|agora mesmo|только что|zojuist"
 JUST_NOW_KEYS = words("now eben l'instant l’instant mismo mesmo что zojuist")
+# These are stamps only after a word like "Updated": "Delivery: today" is content.
+POSTED = (
+    "posted|updated|edited|published|modified|asked|answered|active|seen|checked|reviewed|created"
+    "|submitted|commented|synced|refreshed|aktualisiert|veröffentlicht|bearbeitet|mis à jour"
+    "|publié|modifié|actualizado|publicado|atualizado|aggiornato|bijgewerkt|обновлено"
+)
+LATELY = (
+    "(?:this|last) (?:week|month|year)|today|yesterday|recently|heute|gestern|(?:diese|letzte)"
+    " woche|aujourd['’]hui|hier|cette semaine|hoy|ayer|hoje|ontem|esta semana|oggi|ieri"
+    "|questa settimana|vandaag|gisteren|deze week|сегодня|вчера"
+)
+LATELY_KEYS = words(
+    "week month year today yesterday recently heute gestern woche aujourd'hui aujourd’hui hier"
+    " semaine hoy ayer hoje ontem semana oggi ieri settimana vandaag gisteren сегодня вчера"
+)
 
 COUNTED = words(
     "views view pageviews visitors visitor visits hits likes aufrufe besucher zugriffe vues"
@@ -71,13 +86,36 @@ NOW_LABELS = (
     r"|heure du serveur|hora actual|hora del servidor|hora atual|ora attuale|huidige tijd"
     r"|текущее время|время сервера"
 )
-MADE_LABELS = "generated|rendered|served|generiert|générée?|generad[oa]|gerad[oa]|сгенерирован[ао]?"
+MADE_LABELS = (
+    "generated|rendered|served|built|exported|cached|generiert|générée?|generad[oa]|gerad[oa]"
+    "|сгенерирован[ао]?"
+)
 NOW_KEYS = words(
     "time servertime server_time current_time now today serverzeit zeit uhrzeit heure hora ora tijd"
     " время"
 )
 MADE_KEYS = words(
-    "generated generated_at generatedat rendered served generiert généré générée generado"
+    "generated generated_at generatedat rendered served built exported cached generiert généré"
+    " générée generado"
     " generada gerado gerada сгенерирован сгенерирована сгенерировано"
 )
 WEATHER = words("weather wetter météo tiempo clima meteo weer väder pogoda погода")
+
+CONSENT = re.compile(
+    r"(?:i )?(?:accept|agree|allow|reject|decline|deny|got it|ok\b|okay|understand|tout accepter"
+    r"|(?:alle )?akzeptieren|zustimmen|einverstanden|j['’]accepte|acep?t|aceit|accett|godkänn"
+    r"|принять|同意|接受)",
+    re.I,
+)
+FOOTER_SIGNS = re.compile(
+    r"copyright|all rights reserved|privacy|terms|contact|careers|imprint|impressum|datenschutz"
+    r"|mentions légales|aviso legal",
+    re.I,
+)
+# The headings over links that a site picks anew for each reader, or each time it makes the page.
+SUGGESTIONS = re.compile(
+    r"\n(?i:related|similar|recommended|suggested|you m(?:ay|ight) (?:also )?(?:like|enjoy)"
+    r"|read next|more (?:like this|stories|to read)|(?:customers|people|readers) also|ähnliche"
+    r"|das könnte|[àa] lire aussi|articles (?:similaires|liés)|artículos relacionados"
+    r"|te puede interesar|похожие|相关(?:文章|推荐)|関連記事)[^\n.]{0,30}(?=\n)"
+)

@@ -1,23 +1,25 @@
 """One reply that brought a page, beside the copy that it is compared with."""
 
+import json
 from collections.abc import Callable
 from typing import TypeVar
 from zlib import crc32
 
 from xxhash import xxh3_128_digest
 
-from scheduler.content.differences import skeleton
+from scheduler.content.noise.differences import skeleton
 from scheduler.content.pdf_text import AS_TEXT, is_pdf
 from scheduler.content.reading import CompareRules, Reading, read
 from scheduler.detect.copy_state import NO_DIGEST, CopyNotes, Fingerprint
 from scheduler.detect.interface import HeldCopy, JudgeIO
 from scheduler.errors import UnreadableError
-from scheduler.fetch.reply import Reply
+from scheduler.fetch.reply import Reply, http_date
 from store.rows import Version
 
 T = TypeVar("T")
 
 GOOD_STATUSES = (200, 203)
+MAX_VERSIONS = 6
 _INLINE_SIZE = 48_000  # more is worked on in a thread
 
 
@@ -53,6 +55,8 @@ class ReplyComparison:
     async def adopt(self, notes: CopyNotes) -> None:
         """Go by these notes. A fingerprint made in another way is made again from stored bytes."""
         made_with, self._made_with = self._made_with, (notes.masks, notes.order)
+        if made_with is None and notes.versions:
+            notes = await self._with_versions_read_again(notes)
         self.notes = notes
         self.digest = await self.digest_of(self.reading, notes)
         if made_with != self._made_with and (stored := await self.stored()):
@@ -62,7 +66,25 @@ class ReplyComparison:
                 previous_digest=NO_DIGEST,
                 size=size_of(old),
                 heading=heading_of(old),
+                lines=line_count(old),
+                drifted=False,
             )
+
+    async def _with_versions_read_again(self, notes: CopyNotes) -> CopyNotes:
+        """Digests made under other rules may match nothing now. Renew those that have a body."""
+        fingerprint, copy = self.fingerprint, self.held.copy
+        readings = [self.reading] if self.same_bytes else []
+        if stored := await self.stored():
+            readings.append(stored[1])
+        if fingerprint.previous_digest.hex() in notes.versions and (
+            before := await self.io.stored(self.held.arm, copy.version - 1)
+        ):
+            readings.append(await self.read_stored(before))
+        renewed = [(await self.digest_of(reading, notes)).hex() for reading in readings]
+        still_good = notes.versions if fingerprint.digest.hex() in renewed else ()
+        lost = max(len(notes.versions) + notes.lost_versions - len(set(renewed)), 0)
+        versions = tuple(dict.fromkeys([*still_good, *renewed]))
+        return notes._replace(versions=versions, lost_versions=min(lost, MAX_VERSIONS))
 
     @property
     def differs(self) -> bool:
@@ -88,12 +110,20 @@ class ReplyComparison:
         if self._may_be_stored:
             self._may_be_stored = False
             if version := await self.io.stored(self.held.arm, self.held.copy.version):
-                try:
-                    reading = await self._reading_of(version.body, version.content_type)
-                except UnreadableError:
-                    reading = Reading(version.body, None)
-                self._stored = version, reading
+                self._stored = version, await self.read_stored(version)
         return self._stored
+
+    async def stored_at(self) -> float:
+        """When the server sent the stored version, by its own clock if it told the time."""
+        headers = json.loads(stored[0].headers) if (stored := await self.stored()) else []
+        date = http_date(next((value for name, value in headers if name.lower() == "date"), None))
+        return date or self.held.copy.checked_at or 0.0
+
+    async def read_stored(self, version: Version) -> Reading:
+        try:
+            return await self._reading_of(version.body, version.content_type)
+        except UnreadableError:
+            return Reading(version.body, None)
 
     async def read(self, reply: Reply) -> Reading:
         """Raises UnreadableError for a broken PDF, unless the copy is a PDF compared by bytes."""
@@ -113,7 +143,7 @@ class ReplyComparison:
         return await self.work(len(body), lambda: read(body, content_type, rules))
 
     async def digest_of(self, reading: Reading, notes: CopyNotes) -> bytes:
-        if not notes.masks and notes.order == "kept":
+        if not notes.masks and notes.order == "kept" and self.rules.compare != "unordered":
             return reading.digest()
         return await self.work(len(reading.body), lambda: reading.digest(notes.masks, notes.order))
 
@@ -124,6 +154,10 @@ class ReplyComparison:
 
 def size_of(reading: Reading) -> int:
     return min(len(reading.body if reading.text is None else reading.text), 2**32 - 1)
+
+
+def line_count(reading: Reading) -> int:
+    return (reading.text or "").count("\n") % 2**16
 
 
 def heading_of(reading: Reading) -> int:

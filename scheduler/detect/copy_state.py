@@ -6,9 +6,11 @@ import sys
 from functools import lru_cache
 from typing import NamedTuple
 
-from scheduler.content.masks import Mask, Order
+from scheduler.content.noise.masks import Mask
+from scheduler.content.noise.ordering import Order
 
-_LAYOUT = struct.Struct("<8s8sIHHHB????")
+_LAYOUT = struct.Struct("<8s8sIHHHB????H?")
+_FIRST_SIZE = 31  # of the fingerprints that version 0.1 stored, whose further fields read as zero
 NO_DIGEST = bytes(8)
 MISSING, MOVED, SOFT_ERROR = "missing", "moved", "stand-in"  # as they are stored
 
@@ -27,12 +29,14 @@ class Fingerprint(NamedTuple):
     reverted: bool = False  # the last change was back to the version before
     changed_since_lastmod: bool = False  # since the source's lastmod last moved
     after_304: bool = False  # the last good visit brought no body
+    lines: int = 0  # how many the digest covers, modulo 2¹⁶
+    drifted: bool = False  # the digest is of a reply that differed from the copy, but by no edit
 
     @classmethod
     def unpack(cls, packed: bytes | None) -> "Fingerprint":
-        if packed is None or len(packed) != _LAYOUT.size:
+        if packed is None or len(packed) not in (_FIRST_SIZE, _LAYOUT.size):
             return cls()
-        return cls._make(_LAYOUT.unpack(packed))
+        return cls._make(_LAYOUT.unpack(packed.ljust(_LAYOUT.size, b"\0")))
 
     def pack(self) -> bytes:
         return _LAYOUT.pack(*self)
@@ -53,11 +57,12 @@ class CopyNotes(NamedTuple):
     order: Order = "kept"
     versions: tuple[str, ...] = ()  # digests of the versions that the server takes turns with
     proven: bool = False  # the instability showed within one visit
-    reordered: bool = False  # the last change only moved things about
+    reordered: int = 0  # changes in a row that only moved things about
     last_shown: str = ""  # the digest of what an unstable page last showed
     still_visits: int = 0  # in a row, at which the noise stood still
     still_since: float = 0.0
     unconfirmed: Unconfirmed | None = None
+    lost_versions: int = 0  # known ones whose digests were made in a way that no longer holds
 
     @property
     def unstable(self) -> bool:

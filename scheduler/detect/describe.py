@@ -5,6 +5,7 @@ from scheduler.detect.copy_state import CopyNotes
 from store.rows import Version
 
 _MOST_EXAMPLES = 12
+_MASK_KINDS = {"clock": "a clock", "block": "a block that rotates"}
 _SCOPES = {
     "main": "markup, scripts, menus, footers and banners, and labelled clocks, counters and ids",
     "text": "markup and scripts, and labelled clocks, counters and ids",
@@ -29,13 +30,15 @@ def ignored(
     lines = []
     if as_text:
         lines.append(_SCOPES["text" if rules.compare == "text" else "main"])
+        if rules.compare == "unordered":
+            lines.append("the order of its items")
         if rules.select:
             lines.append(f"everything outside {', '.join(rules.select)}")
         lines += [f"elements that match {selector}" for selector in rules.exclude]
         lines += [f"text that matches {pattern}" for pattern in rules.ignore]
         lines += list(dict.fromkeys(found))[:_MOST_EXAMPLES]
     for mask in notes.masks:
-        kind = "a clock" if mask.shape == "clock" else "differs at every request"
+        kind = _MASK_KINDS.get(mask.shape, "differs at every request")
         lines.append(f"learnt, {kind}: {mask}")
     if notes.order != "kept":
         lines.append(f"the order of its {notes.order}, which the server shuffles")

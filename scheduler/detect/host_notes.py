@@ -6,11 +6,11 @@ takes it up for itself.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from zlib import crc32
 
-from scheduler.content.masks import Mask
+from scheduler.content.noise.masks import Mask
 
 # The two validators; Last-Modified as the time of a change; a source's lastmod.
 TRUST_SUBJECTS = ("etag", "last_modified", "dates", "lastmod")
@@ -19,6 +19,8 @@ MASKS_REMEMBERED = 32
 _VOTES = 2  # pages that must agree before the host's other pages go untested
 _FIRST_TESTS = 2  # after so many, only differences that look like noise are tested
 _SOFT_ERRORS_REMEMBERED = 8
+_TEMPLATE_LINES_REMEMBERED = 400
+_SELECTORS_REMEMBERED, UNMATCHED_PAGES_REMEMBERED = 8, 5
 
 
 @dataclass(slots=True)
@@ -38,6 +40,9 @@ class HostNotes:
     soft_errors: dict[str, list[str]] = field(default_factory=dict)  # the pages with each text
     rewrites: int = 0  # wholly different texts that proved to be edits
     missing: list[int] = field(default_factory=list)  # pages with a 404 since `last_served`
+    template_lines: tuple[str, ...] = ()  # `short_hash`es of lines that came or went on many pages
+    template_changed_at: float = 0.0
+    unmatched: dict[str, list[str]] = field(default_factory=dict)  # some URLs for each selector
     hours: list[object] = field(default_factory=list)  # when it publishes; kept by the caller
 
     def load(self, stored: str | None) -> None:
@@ -51,6 +56,9 @@ class HostNotes:
         self.soft_errors = given.get("stand_ins", {})
         self.rewrites = given.get("rewrites", 0)
         self.missing = given.get("missing", [])
+        self.template_lines = tuple(given.get("template", "").split())
+        self.template_changed_at = given.get("template_at", 0.0)
+        self.unmatched = given.get("unmatched", {})
         self.hours = given.get("hours", [])
 
     def dump(self) -> str:
@@ -64,6 +72,9 @@ class HostNotes:
             "stand_ins": self.soft_errors,
             "rewrites": self.rewrites,
             "missing": self.missing,
+            "template": " ".join(self.template_lines),
+            "template_at": self.template_changed_at,
+            "unmatched": self.unmatched,
             "hours": self.hours,
         }
         return json.dumps({k: value for k, value in given.items() if value}, separators=(",", ":"))
@@ -108,6 +119,24 @@ class HostNotes:
                 del votes[min(votes, key=votes.__getitem__)]
             votes[place], self.dirty = min(votes.get(place, 0) + 1, _VOTES), True
 
+    def note_template(self, lines: Iterable[str], now: float) -> None:
+        latest = dict.fromkeys(sorted(map(short_hash, lines)))
+        known = (*(line for line in self.template_lines if line not in latest), *latest)
+        self.template_lines = known[-_TEMPLATE_LINES_REMEMBERED:]
+        self.template_changed_at, self.dirty = now, True
+
+    def note_unmatched(self, url: str, selectors: Sequence[str]) -> None:
+        """These selectors, and no others, now fail to match on the page."""
+        noted: dict[str, list[str]] = {}
+        for selector in dict.fromkeys([*self.unmatched, *selectors]):
+            urls = {*self.unmatched.get(selector, ()), url}
+            if selector not in selectors:
+                urls.remove(url)
+            if urls and len(noted) < _SELECTORS_REMEMBERED:
+                noted[selector] = sorted(urls)[:UNMATCHED_PAGES_REMEMBERED]
+        if noted != self.unmatched:
+            self.unmatched, self.dirty = noted, True
+
     def is_common_error(self, key: str) -> bool:
         return len(self.soft_errors.get(key, ())) >= self.many_pages
 
@@ -129,4 +158,8 @@ class HostNotes:
 
 def place_of(mask: Mask) -> str:
     """Names a place in a template, whatever the shape of its value."""
-    return f"{crc32(f'{mask.before}|{mask.after}'.encode()):08x}"
+    return short_hash(f"{mask.before}|{mask.after}")
+
+
+def short_hash(text: str) -> str:
+    return f"{crc32(text.encode()):08x}"

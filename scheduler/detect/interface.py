@@ -34,8 +34,11 @@ class JudgeIO(Protocol):
     async def stored(self, arm: int, number: int) -> Version | None:
         """One of the page's stored versions."""
 
-    async def refetch(self) -> Reply | None:
-        """Fetch the page again, unconditionally and paid from the budget, to test for noise.
+    async def other_copies(self, arm: int) -> list[tuple[str, Version]]:
+        """The URL and the copy of a few other pages of the host that are being visited."""
+
+    async def refetch(self, url: str | None = None) -> Reply | None:
+        """Fetch the page again, or one of those others, unconditionally and paid from the budget.
 
         A caller that cannot fetch gives None, and an untested difference counts as a change.
         """

@@ -4,14 +4,22 @@ import json
 from collections import deque
 from collections.abc import Sequence
 
-from scheduler.content.masks import Mask
+from scheduler.content.noise.masks import Mask
 from scheduler.content.reading import CompareRules
-from scheduler.detect import noise, page_states, soft_errors, trust
-from scheduler.detect.comparison import GOOD_STATUSES, ReplyComparison, heading_of, size_of
+from scheduler.detect import noise, page_states, selectors, soft_errors, trust
+from scheduler.detect.comparison import (
+    GOOD_STATUSES,
+    ReplyComparison,
+    heading_of,
+    line_count,
+    size_of,
+)
 from scheduler.detect.copy_state import MOVED, SOFT_ERROR, CopyNotes, Fingerprint, Unconfirmed
 from scheduler.detect.host_notes import MASKS_REMEMBERED
+from scheduler.detect.incidental import is_incidental
 from scheduler.detect.interface import HeldCopy, JudgeIO, Judgement
 from scheduler.detect.page_states import ENDED
+from scheduler.detect.templates import HostTemplates
 from scheduler.errors import UnreadableError
 from scheduler.fetch.reply import Reply, Validators
 from scheduler.records import Verdict
@@ -31,6 +39,7 @@ class Judge:
     def __init__(self, settings: Settings) -> None:
         self.rules = RuleBook(settings)
         self._recent_masks: deque[Mask] = deque(maxlen=MASKS_REMEMBERED)  # learnt on any host
+        self._templates = HostTemplates()
         self._announced: set[tuple[int, int]] = set()  # arms and pages
 
     def validators_to_send(self, held: HeldCopy, *, probe: bool = False) -> Validators | None:
@@ -100,6 +109,8 @@ class Judge:
             if comparison.differs and not await noise.is_known(comparison, all_notes):
                 if await soft_errors.suspect(comparison):
                     return None
+                if await is_incidental(comparison, self._templates, may_fetch=False):
+                    continue
                 stale[arm] = True
                 if comparison.fingerprint.steady:
                     trust.judge_validators(comparison.held, reply)
@@ -134,6 +145,7 @@ class Judge:
         if noisy and comparison.same_rules:
             notes = await noise.forget_stopped(comparison)
         await comparison.adopt(notes)
+        await selectors.note_unmatched(comparison)
 
         if not comparison.differs:
             if unconfirmed and unconfirmed.kind == SOFT_ERROR:
@@ -153,6 +165,11 @@ class Judge:
             await comparison.adopt(learnt)
             if await comparison.only_noise_under(learnt):
                 return _unchanged(comparison)
+        if await is_incidental(comparison, self._templates, may_fetch=True):
+            comparison.fingerprint = comparison.fingerprint._replace(
+                digest=comparison.digest, lines=line_count(comparison.reading), drifted=True
+            )
+            return _unchanged(comparison)
         return _changed(comparison, steady)
 
 
@@ -183,8 +200,6 @@ def _unchanged(comparison: ReplyComparison, version: Version | None = None) -> J
         return _good_visit(comparison, Verdict.FIRST, fingerprint, version)
     trust.judge_dates(held, comparison.reply, comparison.now, changed=False)
     fingerprint = trust.judge_lastmod(held, fingerprint, changed=False)._replace(steady=True)
-    if comparison.notes.reordered:
-        comparison.notes = comparison.notes._replace(reordered=False)
     return _good_visit(comparison, Verdict.UNCHANGED, fingerprint, version)
 
 
@@ -212,7 +227,11 @@ def _new_version(comparison: ReplyComparison) -> Version:
     """Make the reply the copy: take its fingerprint, and give what is to be stored of it."""
     reply, reading = comparison.reply, comparison.reading
     comparison.fingerprint = comparison.fingerprint._replace(
-        digest=comparison.digest, size=size_of(reading), heading=heading_of(reading)
+        digest=comparison.digest,
+        size=size_of(reading),
+        heading=heading_of(reading),
+        lines=line_count(reading),
+        drifted=False,
     )
     headers = [pair for pair in reply.headers.items() if pair[0].lower() not in _UNSTORED]
     content_type = reply.headers.get("Content-Type")

@@ -4,31 +4,33 @@ What differs between one request and the next, time after time, is not an edit. 
 paid from the budget, so the outcome is remembered, for the page and for its host.
 """
 
-import json
 import math
 from collections import deque
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
-from scheduler.content.clocks import kept_time, shows_time
-from scheduler.content.differences import MAX_MASKS, find_masks, find_shuffle
-from scheduler.content.masks import Mask
+from scheduler.content.noise.clocks import kept_time, shows_time
+from scheduler.content.noise.differences import MAX_MASKS, find_masks
+from scheduler.content.noise.masks import Mask
+from scheduler.content.noise.ordering import looks_shuffled
+from scheduler.content.noise.rotation import find_rotations, find_shuffle, link_blocks
 from scheduler.content.reading import Reading
-from scheduler.detect.comparison import GOOD_STATUSES, ReplyComparison
+from scheduler.detect.comparison import GOOD_STATUSES, MAX_VERSIONS, ReplyComparison
 from scheduler.detect.copy_state import CopyNotes
 from scheduler.detect.host_notes import place_of
 from scheduler.detect.trust import server_time, would_be_caught
-from scheduler.fetch.reply import http_date
+from scheduler.units import HOUR
 
 _RETESTS = (8, 32, 128)  # streaks of changes at which a steady page is looked at again
-_MAX_VERSIONS = 6
 _FASTEST_RATE = 30.0  # real changes a cycle that must not pass for noise
 _PREPAID = 5
 _BEFORE_DISTRUST = 4  # fetches that must agree, since noise with few values repeats by chance
 _LONGEST_GAP = 120.0  # seconds; fetches further apart are not back to back
 _QUICK_RETURN = 4  # visits
 _SETTLED, _SETTLED_IF_PROVEN = 5, 16  # visits at which an unstable page must look the same
+_ORDER_STILL_FOR = 6 * HOUR  # a cache may keep one shuffle for long
+_TURNS_AWAITED = 8  # fetches, within which a page that takes turns shows a known version
 _STILL, _CLOCK_STILL_FOR = 3, 180.0
 
 
@@ -40,6 +42,7 @@ class _TestReasons(NamedTuple):
     came_back: bool  # to the version before
     afresh: bool  # whatever the host's other pages have shown
     accusing: bool  # if this is a change, the host's validator loses its trust for good
+    adrift: bool  # the text beside a mask has changed, so the mask has to be found again
 
 
 async def forget_stopped(comparison: ReplyComparison) -> CopyNotes:
@@ -49,8 +52,12 @@ async def forget_stopped(comparison: ReplyComparison) -> CopyNotes:
         masked = CopyNotes(masks=notes.masks)
         shown = (await comparison.digest_of(comparison.reading, masked)).hex()
         still = notes.still_visits + 1 if shown == notes.last_shown else 1
-        if still < (_SETTLED_IF_PROVEN if notes.proven else _SETTLED):
-            return notes._replace(last_shown=shown, still_visits=still)
+        cached = notes.order != "kept" and not notes.proven
+        since = (comparison.now if still == 1 else notes.still_since) if cached else 0.0
+        settled = still >= (_SETTLED_IF_PROVEN if notes.proven else _SETTLED)
+        if not settled or comparison.now - since < _ORDER_STILL_FOR:
+            still = min(still, _SETTLED_IF_PROVEN)
+            return notes._replace(last_shown=shown, still_visits=still, still_since=since)
         return masked
     if not comparison.same_bytes:
         return notes._replace(still_visits=0, still_since=0.0)
@@ -85,6 +92,11 @@ async def learn(comparison: ReplyComparison, recent_masks: deque[Mask]) -> tuple
         comparison.fingerprint,
         comparison.streak,
     )
+    if notes.lost_versions:
+        if await _known_version_returns(comparison):
+            versions = (*notes.versions, comparison.digest.hex())[-MAX_VERSIONS:]
+            return notes._replace(versions=versions, lost_versions=notes.lost_versions - 1), True
+        notes = notes._replace(lost_versions=0)
     etag, modified = reply.validators
     # A weak validator rightly stays put through noise, so look before calling it a lie.
     stuck = etag == copy.etag if etag else bool(modified and modified == copy.last_modified)
@@ -92,7 +104,8 @@ async def learn(comparison: ReplyComparison, recent_masks: deque[Mask]) -> tuple
     came_back = comparison.digest == fingerprint.previous_digest
     surprising = streak == 1 and (4 * copy.changes < copy.visits or bool(notes.masks))
     accusing = would_be_caught(held, reply)
-    due = afresh or came_back or surprising or accusing or not fingerprint.steady
+    adrift = not all(mask.values(new.text or "") for mask in notes.masks)
+    due = afresh or adrift or came_back or surprising or accusing or not fingerprint.steady
     if not (due or notes.unstable or notes.reordered):
         if new.text and shows_time(new.text, server_time(reply, comparison.now)):
             notes = _with_masks(notes, await _masks_without_fetch(comparison, []), new)
@@ -113,8 +126,17 @@ async def learn(comparison: ReplyComparison, recent_masks: deque[Mask]) -> tuple
             places, reordered = await comparison.work(
                 size, lambda: _look_for_noise(old, new, notes)
             )
-        reasons = _TestReasons(places, reordered, came_back, afresh, accusing)
+        reasons = _TestReasons(places, reordered, came_back, afresh, accusing, adrift)
         return await _test(comparison, notes, old, reasons, recent_masks)
+
+
+async def _known_version_returns(comparison: ReplyComparison) -> bool:
+    for _ in range(_TURNS_AWAITED):
+        if (again := await _fetch(comparison)) is None:
+            break
+        if (await comparison.digest_of(again, comparison.notes)).hex() in comparison.notes.versions:
+            return True
+    return False
 
 
 async def _masks_without_fetch(comparison: ReplyComparison, known: Sequence[Mask]) -> list[Mask]:
@@ -122,12 +144,11 @@ async def _masks_without_fetch(comparison: ReplyComparison, known: Sequence[Mask
     stored, new = await comparison.stored(), comparison.reading.text
     if stored is None or (old := stored[1].text) is None or new is None:
         return []
-    dates = (value for name, value in json.loads(stored[0].headers) if name.lower() == "date")
-    then, now = http_date(next(dates, None)), server_time(comparison.reply, comparison.now)
+    then, now = await comparison.stored_at(), server_time(comparison.reply, comparison.now)
     last_seen = now - (comparison.now - (comparison.held.copy.checked_at or 0.0))
 
     def is_clock(values: tuple[str, ...]) -> bool:
-        return kept_time(values[0], values[1], then or last_seen, last_seen, now)
+        return kept_time(values[0], values[1], then, last_seen, now)
 
     def find() -> list[Mask]:
         clocks = find_masks([old, new], is_clock) if shows_time(new, now) else []
@@ -146,11 +167,12 @@ async def _test(
     """Fetch again, unless the host's other pages have shown such a difference to be content."""
     host, new, fingerprint = comparison.held.host, comparison.reading, comparison.fingerprint
     size = max(len(old.body), len(new.body))
-    places, reordered, came_back, afresh, accusing = reasons
+    places, reordered, came_back, afresh, accusing, adrift = reasons
     familiar, young = host.is_content(places), host.little_tested
-    retest = accusing or (afresh and bool(places))
+    rotating = not fingerprint.steady and any(mask.shape == "block" for mask in host.noise_votes)
+    retest = accusing or adrift or rotating or (afresh and bool(places))
     if not (young or came_back or reordered or retest or notes.unstable or not familiar):
-        return notes._replace(reordered=False), True
+        return notes._replace(reordered=0), True
 
     patience = 2 if came_back or reordered or (young and places) else 1
     caution = 2 if places and familiar else 1
@@ -188,10 +210,18 @@ async def _test(
         return notes._replace(
             versions=(fingerprint.digest.hex(), fingerprint.previous_digest.hex())
         ), True
-    if reordered and notes.reordered and comparison.streak:
-        order = find_shuffle([old.compared(notes.masks) or "", new.compared(notes.masks) or ""])
-        return notes._replace(order=order, reordered=False), True
-    return notes._replace(reordered=reordered), True
+    if not reordered:
+        return notes._replace(reordered=0), True
+    habit = notes.reordered >= (1 if comparison.streak else 2)
+    return await comparison.work(size, lambda: _after_reordering(notes, old, new, habit)), True
+
+
+def _after_reordering(notes: CopyNotes, old: Reading, new: Reading, habit: bool) -> CopyNotes:
+    """A new order that stands still, as under a cache, is noise if it looks random or recurs."""
+    order = find_shuffle([old, new], notes.masks)
+    if habit or looks_shuffled(*(each.arranged(notes.masks, order) for each in (old, new))):
+        return notes._replace(order=order, reordered=0)
+    return notes._replace(reordered=notes.reordered + 1)
 
 
 def _look_for_noise(old: Reading, new: Reading, notes: CopyNotes) -> tuple[list[str], bool]:
@@ -199,9 +229,10 @@ def _look_for_noise(old: Reading, new: Reading, notes: CopyNotes) -> tuple[list[
     before, after = old.compared(notes.masks), new.compared(notes.masks)
     if before is None or after is None:
         return [], False
-    if find_shuffle([before, after]) != "kept":
+    if find_shuffle([old, new], notes.masks) != "kept":
         return [], True
-    return [place_of(mask) for mask in find_masks([before, after], lambda _: True)], False
+    masks = find_masks([before, after], lambda _: True) or link_blocks(old, new)
+    return [place_of(mask) for mask in masks], False
 
 
 async def _varies(
@@ -280,20 +311,24 @@ def _from_burst(
         return sum(a != b for a, b in pairwise(values)) >= needed and len(set(values)) > 2
 
     texts = [sample.text for sample in samples if sample.text is not None]
-    if len(texts) == len(samples) > needed and find_shuffle(texts) == "kept":
+    replies = [*earlier[1:], *samples]
+    if len(texts) == len(samples) > needed and find_shuffle(samples, ()) == "kept":
         masked = _with_masks(notes, find_masks(texts, is_noise), reading)
+        alike = len({reply.digest(masked.masks, "words") for reply in replies}) == 1
+        if not alike and (blocks := tuple(find_rotations(replies, needed))):
+            spots = find_masks([sample.compared(blocks) or "" for sample in samples], is_noise)
+            masked = _with_masks(notes, [*blocks, *spots], reading)
         # If much else keeps changing too, the page is simply a very fast one.
         if len({sample.digest(masked.masks, "words") for sample in samples}) <= 2:
             notes = masked
-    replies = [*earlier[1:], *samples]
-    order = find_shuffle([reply.compared(notes.masks) or "" for reply in replies])
+    order = find_shuffle(replies, notes.masks) if replies else "kept"
     if order not in ("kept", notes.order):
         return notes._replace(order=order, versions=(), proven=True)
 
     was, *digests = (r.digest(notes.masks, notes.order).hex() for r in (earlier[0], *replies))
     turns = [digest for digest, _ in groupby([was, *digests])]
     if len(set(digests)) > 1 and len(set(turns)) < len(turns):  # one of them came round again
-        versions = tuple(dict.fromkeys([*notes.versions, *digests]))[-_MAX_VERSIONS:]
+        versions = tuple(dict.fromkeys([*notes.versions, *digests]))[-MAX_VERSIONS:]
         return notes._replace(versions=versions, proven=True)
     return notes
 

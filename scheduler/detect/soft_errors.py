@@ -17,6 +17,7 @@ from scheduler.detect.host_notes import MANY
 from scheduler.detect.interface import Judgement
 from scheduler.detect.page_states import PATIENT_TRIES, setback
 from scheduler.records import Verdict
+from scheduler.units import DAY
 
 _SHORT_TEXT, _SHORT_BODY = 1000, 16_000
 _WORDS = re.compile(r"\w+")
@@ -34,9 +35,11 @@ _ERROR = re.compile(
     r"|찾을 수 없",
     re.MULTILINE,
 )
+_EMPTY = "an empty page"
+_EMPTY_HOLD = DAY  # at the least, since hardly any page is ever meant to be empty
 _SHORTER, _REWRITTEN = "a much shorter text", "a wholly different text"
 # How many cycles a lone page waits before it is believed.
-_HOLD = {"a bot challenge": float("inf"), "an error page": 3.0, _SHORTER: 1.0}
+_HOLD = {"a bot challenge": float("inf"), "an error page": 3.0, _EMPTY: 3.0, _SHORTER: 1.0}
 
 
 class SoftError(NamedTuple):
@@ -62,6 +65,10 @@ async def suspect(comparison: ReplyComparison) -> SoftError | None:
 
     pages, fingerprint = held.host.pages, comparison.fingerprint
     phrase = _CHALLENGE.search(short) or _ERROR.search(short)
+    if not phrase and _is_empty(reading, comparison.rules):
+        stored = await comparison.stored()
+        had_text = stored and not _is_empty(stored[1], comparison.rules)
+        return SoftError(_key(text, held.page.url), _EMPTY) if had_text else None
     if phrase:
         looks_like = "a bot challenge" if phrase.re is _CHALLENGE else "an error page"
     elif pages > 1 and short == text and 3 * size_of(reading) <= fingerprint.size:
@@ -106,6 +113,7 @@ def hold(
         wait = 0.0 if others_fine else cycle
     else:
         wait = cycle * _HOLD[looks_like] * (1 if others_fine else 3)
+        wait = max(wait, _EMPTY_HOLD) if looks_like == _EMPTY else wait
     if now - since < wait or (not others_fine and held.copy.failures < PATIENT_TRIES):
         retry_in = cycle / 2 if cycle <= wait < float("inf") and not alike else None
         detail = f"the reply looks like {looks_like}, not the page"
@@ -114,6 +122,14 @@ def hold(
         host.rewrites += 1
     host.forget_soft_error(key)
     return None
+
+
+def _is_empty(reading: Reading, rules: CompareRules) -> bool:
+    """Whether a body has no bytes, or is a page with nothing but a title."""
+    narrowed = rules.exclude or rules.ignore or len(reading.unmatched) < len(rules.select)
+    if reading.is_page and not narrowed:
+        return not reading.text or (reading.titled and "\n" not in reading.text)
+    return not reading.body.strip()
 
 
 async def _text(

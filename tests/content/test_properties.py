@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
-from scheduler.content.clocks import kept_time, shows_time
-from scheduler.content.differences import find_masks
-from scheduler.content.masks import apply_masks
+from scheduler.content.noise.clocks import kept_time, shows_time
+from scheduler.content.noise.differences import find_masks
+from scheduler.content.noise.masks import apply_masks
 from scheduler.content.reading import CompareRules, read
 
 DOCS = Path("/usr/share/doc/python3.11/html")

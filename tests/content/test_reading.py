@@ -27,7 +27,7 @@ def test_blocks_become_lines_and_inline_markup_vanishes():
     </div>after<table><tr><td>1</td><td>23</td></tr><tr><TD>12<TD>3</table>
     <pre>if x:\n    y</pre><script>a</script><style>b</style><template>c</template><!-- d -->"""
     assert text(page).split("\n") == [
-        "Tea", "Green tea", "loose", "Two words here", "next", "after", "1 23", "12 3", "if x:",
+        "Tea", "Green tea", "loose", "Two words here", "next", "after", "1\t23", "12\t3", "if x:",
         "    y",
     ]  # fmt: skip
 

@@ -98,16 +98,22 @@ class Desk:
         self.reads += 1
         return self.versions.get((arm, self._page, number))
 
-    async def refetch(self):
+    async def other_copies(self, arm):
+        others = [(p, c) for (a, p), c in self.copies.items() if a == arm and p != self._page]
+        good = [(page, copy.version) for page, copy in others if copy.state == "ok"]
+        return [(self.pages[page].url, self.versions[arm, page, n]) for page, n in good[:4]]
+
+    async def refetch(self, url=None):
         if not self.can_refetch:
             return None
         self.time += self.gap
         self.extra_fetches += 1
-        return self.fetch(None)
+        return self.fetch(None, url and [page.url for page in self.pages].index(url))
 
-    def fetch(self, validators):
+    def fetch(self, validators, page=None):
         self.sent.append(validators)
-        url, answer = self.pages[self._page].url, self.serve[self._page]
+        page = self._page if page is None else page
+        url, answer = self.pages[page].url, self.serve[page]
         answer = answer() if callable(answer) else answer
         if isinstance(answer, Reply):
             return answer

@@ -182,7 +182,7 @@ async def test_one_reordering_is_a_change():
     first, second = article("<li>Ann<li>Bo<li>Cy"), article("<li>Bo<li>Ann<li>Cy")
     desk = Desk()
     assert await desk.see(first, second, second) == ["first", "changed", "unchanged"]
-    assert desk.held().copy.notes is None
+    assert desk.held().copy.state == "ok"
 
 
 async def test_a_probe_of_several_arms_sees_through_noise_that_only_one_has_met():

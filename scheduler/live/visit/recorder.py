@@ -23,6 +23,7 @@ from scheduler.detect.trust import note_conditional
 from scheduler.fetch.reply import Fault, Reply, failure, retry_after
 from scheduler.fetch.transport import Request
 from scheduler.live.schedule.dates import note_first_date
+from scheduler.live.schedule.pages import ABSENT
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.statistics import RunCounts
 from scheduler.live.threads import in_background
@@ -34,6 +35,7 @@ from scheduler.urls import host_of
 from store.errors import StoreError
 from store.rows import CRAWL_ARM, Move, NewPage, State, Version, VisitRecord
 from store.run.batch import Item
+from store.run.neighbours import pages_near
 from store.run.writer import Writer
 
 log = logging.getLogger("recrawl")
@@ -41,6 +43,7 @@ log = logging.getLogger("recrawl")
 T = TypeVar("T")
 
 _TROUBLES_TOLD_A_MINUTE = 20
+_OTHER_COPIES = 4
 _STATUS = re.compile(r"HTTP (\d+)").fullmatch
 
 
@@ -71,8 +74,8 @@ class SharedProbeScore(NamedTuple):
 class Refetcher(Protocol):
     """Fetches a visit's page again, by which the judge tells noise from change at once."""
 
-    async def refetch(self) -> Reply:
-        """Unconditionally, and paid from the budget."""
+    async def refetch(self, url: str | None = None) -> Reply:
+        """Unconditionally, and paid from the budget. A `url` is another page of the same host."""
 
     async def prepay(self, fetches: int) -> None:
         """Wait until the budget has paid for so many, which then wait only for the host."""
@@ -238,14 +241,34 @@ class _VisitIO:
     async def stored(self, arm: int, number: int) -> Version | None:
         return await in_background(partial(self._writer.read_version, arm, self._page_id, number))
 
+    async def other_copies(self, arm: int) -> list[tuple[str, Version]]:
+        planner, _, pages, *_ = self._schedule
+        own = pages.page(pages.index(self._page_id))
+        near = await in_background(partial(pages_near, self._writer.db, own.host_id, own.id))
+        place, rendered = pages.arm_ids.index(arm), pages.rules.for_page(own).render
+        others = [
+            (page, copy.version)
+            for index in map(pages.index, near)
+            if index != ABSENT and planner.is_tracked(index) and pages.has_copy(place, index)
+            if (copy := pages.copy(place, index)).state in (State.OK, State.UNSTABLE)
+            if pages.rules.for_page(page := pages.page(index)).render == rendered
+        ]
+        chosen = others[:: max(len(others) // _OTHER_COPIES, 1)][:_OTHER_COPIES]
+
+        def load() -> list[tuple[str, Version]]:
+            found = ((p.url, self._writer.read_version(arm, p.id, n)) for p, n in chosen)
+            return [(url, version) for url, version in found if version]
+
+        return await in_background(load)
+
     async def in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work)
 
     async def pdf_text(self, body: bytes) -> str:
         return (await in_background(partial(read_pdf, body))).text
 
-    async def refetch(self) -> Reply | None:
-        return await self._refetcher.refetch() if self._refetcher else None
+    async def refetch(self, url: str | None = None) -> Reply | None:
+        return await self._refetcher.refetch(url) if self._refetcher else None
 
     async def prepay(self, fetches: int) -> None:
         if self._refetcher:

@@ -58,9 +58,10 @@ class _GatewayRefetcher(NamedTuple):
     permits: HeldPermits
     turns: QuestionTurns
 
-    async def refetch(self) -> Reply:
+    async def refetch(self, url: str | None = None) -> Reply:
         self.permits.free = False
-        return await self.gateway.fetch(self.request._replace(validators=None), self.permits)
+        request = self.request._replace(url=url or self.request.url, validators=None)
+        return await self.gateway.fetch(request, self.permits)
 
     async def prepay(self, fetches: int) -> None:
         await self.permits.prepay(fetches)

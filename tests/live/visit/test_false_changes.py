@@ -8,7 +8,7 @@ import time
 import pytest
 from aiohttp import web
 
-from scheduler.content import reading
+from scheduler.content import compare_rules, reading
 from tests.live.crawling import crawling, events, pages
 from tests.live.watching import explained, until_events, until_visits
 from tests.site import Site
@@ -171,7 +171,7 @@ async def test_new_rules_and_a_new_fingerprint_are_no_change(monkeypatch):
     async with site:
         for table in ({}, {"select": "main p"}, {"ignore": r"Lot \d"}, {"compare": "text"}, None):
             if table is None:
-                monkeypatch.setattr(reading, "FINGERPRINT_VERSION", reading.FINGERPRINT_VERSION + 1)
+                monkeypatch.setattr(compare_rules, "FINGERPRINT_VERSION", 1000)
                 monkeypatch.setattr(reading, "mask_known_noise", lambda text, _: text.upper())
             async with crawling(site.urls(), hosts={site.host: table or {}}, **FAST):
                 await until_visits(site.urls(), 2)

@@ -16,16 +16,18 @@ _LONGEST_LINE, _LONGEST_WITHOUT_DIGIT = 2000, 120
 _NEITHER_DIGIT_NOR_BREAK = bytes(set(range(256)) - set(b"0123456789\n"))
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _REACH = 36  # characters between a value's digits and the far end of its key
-_PROSE_END = (".", "!", "?", "。")
-_POSTED = re.compile(r"(?:posted|updated|edited|published|modified|asked|active|seen):? $", re.I)
+_PROSE_END = re.compile(r"[.!?。][\"”’')]*$")
+_SEPARATOR = re.compile(r"[|·•—–()\[\]‹›]|[.!?;] | - ")
+_POSTED = re.compile(rf"\b(?:{v.POSTED})(?: by(?: \S+){{1,3}})?[:,]? $", re.I)
+_BYLINE = re.compile(r",? (?:by|in|from|via|on|at|to|von|par|por)\b")
 
 _COUNT = r"\d+(?:[.,'’ \u202f]\d{3})*(?:[.,]\d+)?(?: ?(?:[km]|万|тыс\.?))?"
 # A phrase stands alone between these, so "10 views per month" and "up to 4 visitors" stay.
-_OPEN = r"(?:^|(?<=[|·•—–(\[\"{])|(?<=[|·•—–,.;-] )|(?<=› ))"
+_OPEN = r"(?:^|(?<=^ )|(?<=[|·•—–(\[\"{])|(?<=[|·•—–,.;#-] )|(?<=› ))"
 _CLOSE = r"(?=$|[)\]}]|[.,;!](?: |$)| ?[|·•—–]| - | ‹)"
 _STAMP = rf"(?:{v.STAMP}|\d{{10,13}}(?:\.\d+)?)"
 _ID = r"(?:(?=[\w+/=-]*\d)[\w+/=-]{6,}|[a-f]{6,}\b)"
-_IS = r"\"?(?: ?[:=#：] ?| )\"?"
+_IS = r"\"?(?: {0,20}[:=#：] {0,20}| {1,20})\"?"
 
 
 class _NoisePattern(NamedTuple):
@@ -44,15 +46,29 @@ def _any(words: frozenset[str]) -> str:
 
 def _outside_prose(match: re.Match[str]) -> bool:
     line = match.string
-    if _POSTED.search(line, 0, match.start()):
-        return True
     rest = line[: match.start()] + line[match.end() :]
-    sentence = line.endswith(_PROSE_END) and (len(rest.split()) > 3 or line.endswith("。"))
+    sentence = _PROSE_END.search(line) and (len(rest.split()) > 3 or line.endswith("。"))
     return not sentence and len(rest) <= 120
 
 
+def _is_stamp(match: re.Match[str]) -> bool:
+    """Whether a relative time dates something, and is not part of what a sentence says."""
+    line, start, end = match.string, match.start(), match.end()
+    head = _SEPARATOR.split(line[max(0, start - 200) : start])[-1]
+    tail = _SEPARATOR.split(line[end : end + 200])[0]
+    words_after = len(tail.strip(" .!,").split())
+    if _POSTED.search(head):
+        return not words_after or (words_after <= 4 and bool(_BYLINE.match(tail)))
+    if not head.strip() and not words_after:
+        return True
+    if _PROSE_END.search(tail) or line.startswith((". ", "! ", "? "), end + len(tail)):
+        return False
+    return len(head) <= 120 and (words_after <= 2 or bool(_BYLINE.match(tail)))
+
+
 def _ago(units: str, before: frozenset[str], after: frozenset[str]) -> str:
-    span = rf"(?:(?:about|over|almost|less than) )?(?:\d+ ?|(?:{v.SMALL_NUMBERS}) )(?:{units})\.?"
+    roughly = "(?:(?:about|over|almost|(?:less|more) than) )?"
+    span = rf"{roughly}(?:\d+ ?|(?:{v.SMALL_NUMBERS}) )(?:{units})\.?"
     spans = rf"{span}(?:,? {span})?"
     return rf"(?<!\w)(?:(?:{_any(before)}|il y a) {spans}|{spans} {_any(after)})(?!\w)"
 
@@ -60,6 +76,8 @@ def _ago(units: str, before: frozenset[str], after: frozenset[str]) -> str:
 _BEFORE = v.AGO_BEFORE | v.AMBIGUOUS_BEFORE
 _AFTER = v.AGO_AFTER | v.AMBIGUOUS_AFTER
 _AGO_KEYS = _BEFORE | _AFTER | {"y"}
+_AGO = _ago(f"{v.SHORT_UNITS}|{v.LONG_UNITS}", _BEFORE, _AFTER)
+_LATELY = rf"\b(?:{v.POSTED}):? (?P<it>{v.LATELY})(?=\.?$| ?[|·•—–)])"
 _UNSPACED = "\0"  # the key of scripts that put no spaces between words
 _UNSPACED_SIGNS = (
     "前",
@@ -80,12 +98,9 @@ _COUNTED = _any(v.COUNTED)
 _TIME_OR_DATE = r"\d(?:[:/.-]\d|\d{3}| \d\d:)"
 
 _PATTERNS = (
-    _NoisePattern(
-        "relative time", _AGO_KEYS, _ago(f"{v.SHORT_UNITS}|{v.LONG_UNITS}", _BEFORE, _AFTER),
-        _outside_prose,
-    ),
-    _NoisePattern("relative time", _AGO_KEYS, _ago(v.SHORT_UNITS, v.AGO_BEFORE, v.AGO_AFTER)),
-    _NoisePattern("relative time", v.JUST_NOW_KEYS, rf"\b(?:{v.JUST_NOW})\b", _outside_prose),
+    _NoisePattern("relative time", _AGO_KEYS, _AGO, _is_stamp),
+    _NoisePattern("relative time", v.JUST_NOW_KEYS, rf"\b(?:{v.JUST_NOW})\b", _is_stamp),
+    _NoisePattern("relative time", v.LATELY_KEYS, _LATELY),
     _NoisePattern(
         "relative time",
         frozenset({_UNSPACED}),
@@ -168,12 +183,31 @@ _SPELLINGS = {
     for tail in tails
 }
 _SPELT = frozenset(_SPELLINGS)
-_KEYS_WITHOUT_DIGIT = _AGO_KEYS | v.JUST_NOW_KEYS | v.TRACED
+_KEYS_WITHOUT_DIGIT = _AGO_KEYS | v.JUST_NOW_KEYS | v.LATELY_KEYS | v.TRACED
+
+
+# A hint at a shortcut, in the words of the reader's system. A sentence about one is content.
+_KEY_HINT = re.compile(r"(?:⌘|C(?:trl|TRL|md))[ +]{0,3}(?=[A-Za-z/]?(?:$|[)\t]))", re.M)
+_LONGEST_HINTED_LINE = 60
+
+
+def is_relative_time(text: str) -> bool:
+    return len(text) <= 60 and bool(_compiled(f"{_AGO}|{v.JUST_NOW}").fullmatch(text))
 
 
 def mask_known_noise(text: str, left_out: list[str] | None = None) -> str:
     """`text` with a placeholder such as ‹counter› for each value that changes by itself."""
+    if any(key in text for key in ("⌘", "Ctrl", "CTRL", "Cmd")):
+        text = _KEY_HINT.sub(_hint_for_any_system, text)
     return "".join([_mask_piece(piece, left_out) for piece in pieces(text, "\n")])
+
+
+def _hint_for_any_system(match: re.Match[str]) -> str:
+    before = match.string[max(0, match.start() - _LONGEST_HINTED_LINE) : match.start()]
+    label = before.rpartition("\n")[2]
+    if len(label) == _LONGEST_HINTED_LINE or "\t" in label or len(label.split()) > 5:
+        return match[0]
+    return "‹key›"
 
 
 def _mask_piece(text: str, left_out: list[str] | None) -> str:
@@ -221,7 +255,9 @@ def _words(text: str) -> list[str]:
 def _mask_line(line: str, pattern: _NoisePattern, left_out: list[str] | None) -> str:
     if pattern.sign and not _compiled(pattern.sign).search(line):
         return line
-    for match in reversed(list(_compiled(pattern.source).finditer(line))):
+    # A label may stand in the cell before its value, and a cell's edge parts a stamp from the rest.
+    seen = line.replace("\t", "|" if pattern.allowed is _is_stamp else " ")
+    for match in reversed(list(_compiled(pattern.source).finditer(seen))):
         if pattern.allowed(match):
             start, end = match.span("it" if match.re.groupindex else 0)
             if left_out is not None:

@@ -10,15 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from scheduler.content.masks import (
-    ANY_FIGURE,
-    LONGEST_WORDS,
-    TOKEN,
-    Mask,
-    Order,
-    Shape,
-    in_order,
-)
+from scheduler.content.noise.masks import ANY_FIGURE, LONGEST_WORDS, TOKEN, Mask, Shape
 from scheduler.content.vocabulary import MONEY, STAMP, VALUE_LABELS
 
 MAX_MASKS = 8
@@ -71,16 +63,6 @@ def find_masks(texts: Sequence[str], is_noise: Callable[[tuple[str, ...]], bool]
         if (mask := _anchor(shape, span, spans, texts))
     }
     return list(masks) if len(masks) <= MAX_MASKS else []
-
-
-def find_shuffle(texts: Sequence[str]) -> Order:
-    """What was reordered, if the texts differ in nothing else."""
-    middles = _middles(texts)[1]
-    if len(set(map(len, middles))) != 1 or len(middles[0]) > _MAX_MIDDLE:
-        return "kept"
-    texts = ["\n".join(lines) for lines in middles]
-    orders: tuple[Order, ...] = ("kept", "lines", "words")
-    return next((o for o in orders if len({in_order(text, o) for text in texts}) == 1), "kept")
 
 
 def skeleton(text: str) -> str:

@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 
 from scheduler.content.vocabulary import STAMP
 
-Shape = Literal["number", "token", "clock", "words"]
-Order = Literal["kept", "lines", "words"]  # what may be shuffled without making a change
+Shape = Literal["number", "token", "clock", "words", "block"]
 
 ANY_FIGURE = "\0"  # in a context, stands for any token with a digit
 TOKEN = r"[0-9A-Za-z]++(?:[-_:.,/+=]++[0-9A-Za-z]++)*+=*+"
@@ -20,6 +19,7 @@ _VALUES: dict[Shape, str] = {
     "token": rf"(?<![\w+/-])[-_+/]*+{TOKEN}[-_+/]*",
     "clock": _EDGE + STAMP,
     "words": rf"[^\n]{{1,{LONGEST_WORDS}}}?",
+    "block": r"[^\n]++",  # and as many more lines as the mask allows
 }
 
 
@@ -30,11 +30,12 @@ class Mask(NamedTuple):
     before: str  # a line break stands for the start or end of a line
     after: str
     places: int = 1  # it applies only where it matches exactly this often
+    lines: int = 1  # the most that the value may have
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         if len(text) > _LONGEST_TEXT:
             return []
-        matches = _compiled(self.shape, self.before, self.after).finditer(f"\n{text}\n")
+        matches = _compiled(self.shape, self.before, self.after, self.lines).finditer(f"\n{text}\n")
         return [(match.start(1) - 1, match.end(1) - 1) for match in matches]
 
     def values(self, text: str) -> list[str]:
@@ -46,7 +47,7 @@ class Mask(NamedTuple):
         return shown.strip("\n").replace("\n", " ⏎ ")
 
 
-def apply_masks(text: str, masks: Iterable[Mask]) -> str:
+def apply_masks(text: str, masks: Iterable[Mask], *, keep_lines: bool = False) -> str:
     """Every mask is matched against the text as given, so their order does not matter."""
     found = [
         (start, end, mask.shape)
@@ -58,23 +59,24 @@ def apply_masks(text: str, masks: Iterable[Mask]) -> str:
     for start, end, shape in sorted(found):
         if start >= position:
             parts += [text[position:start], f"‹{shape}›"]
+        if keep_lines:
+            parts.append("\n" * text.count("\n", max(start, position), end))
         position = max(position, end)
     return "".join([*parts, text[position:]])
 
 
-def in_order(text: str, order: Order) -> str:
-    """One spelling for all the texts that differ only in that order."""
-    if order == "kept":
-        return text
-    lines = text.split("\n")
-    if order == "words":
-        lines = [" ".join(sorted(line.replace(",", " ").split())) for line in lines]
-    return "\n".join(sorted(lines))
-
-
 @lru_cache(maxsize=4096)
-def _compiled(shape: Shape, before: str, after: str) -> re.Pattern[str]:
-    def context(text: str) -> str:
-        return f"{_EDGE}{TOKEN}".join(map(re.escape, text.split(ANY_FIGURE)))
+def _compiled(shape: Shape, before: str, after: str, lines: int) -> re.Pattern[str]:
+    def literal(text: str) -> str:
+        # The blanks between cells, and in preformatted text, may have been learnt as one space.
+        pattern = r"[ \t]++".join(map(re.escape, re.split("[ \t]+", text)))
+        return pattern.replace("\\\n", r"\n\t*+")
 
-    return re.compile(f"{context(before)}({_VALUES[shape]})(?={context(after)})")
+    def context(text: str) -> str:
+        return f"{_EDGE}{TOKEN}".join(map(literal, text.split(ANY_FIGURE)))
+
+    value, end = _VALUES[shape], context(after)
+    if shape == "block":
+        value, end = rf"{value}(?:\n{value}){{0,{lines - 1}}}?", r"\n\Z" if after == "\n" else end
+    start = r"(?<![ \t])" if before.startswith((" ", "\t")) else ""
+    return re.compile(f"{start}{context(before)}({value})(?={end})")

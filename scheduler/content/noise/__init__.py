@@ -1,0 +1,1 @@
+"""What changes in a text by itself: known patterns, clocks, learnt masks, order and rotation."""
