@@ -101,6 +101,8 @@ def _status_facts(status: Status) -> Iterator[tuple[str, str]]:
             f"{counted(requests['visits'], 'visit')}, {counted(requests['probes'], 'probe')}, "
             f"{requests['other']:,} other",
         )
+        if requests["rendering"]:
+            yield "", f"and {requests['rendering']:,} more that rendered pages made"
         yield (
             "found",
             f"{counted(status['changes'], 'change')}, {requests['not_modified']:,} not modified "

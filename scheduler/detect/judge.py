@@ -19,6 +19,7 @@ from scheduler.detect.host_notes import MASKS_REMEMBERED
 from scheduler.detect.incidental import is_incidental
 from scheduler.detect.interface import HeldCopy, JudgeIO, Judgement
 from scheduler.detect.page_states import ENDED
+from scheduler.detect.shells import EMPTY_SHELL, STILL_EMPTY, is_empty_shell
 from scheduler.detect.templates import HostTemplates
 from scheduler.errors import UnreadableError
 from scheduler.fetch.reply import Reply, Validators
@@ -72,6 +73,7 @@ class Judge:
                 judgement = await self._compare(comparison)
             except UnreadableError as error:
                 return page_states.setback(held, reply, now, Verdict.FAILED, str(error))
+            judgement = self._noting_shell(comparison, judgement)
         if judgement.copy.checked_at == now:
             host.last_served = max(host.last_served, now if asked_at is None else asked_at)
             if host.missing:
@@ -127,6 +129,18 @@ class Judge:
         rules = CompareRules.of(self.rules.for_page(held.page))
         return rules, rules.number()
 
+    def _noting_shell(self, comparison: ReplyComparison, judgement: Judgement) -> Judgement:
+        """Only a reply that was read can tell; of the same bytes, what was said before stands."""
+        reading, said = getattr(comparison, "reading", None), comparison.held.copy.detail
+        shell = is_empty_shell(reading) if reading else said in (EMPTY_SHELL, STILL_EMPTY)
+        if not shell or judgement.copy.state != _OK:
+            return judgement
+        rules = self.rules.for_page(comparison.held.page)
+        if rules.select:  # a selector may well pick a single line
+            return judgement
+        detail = STILL_EMPTY if rules.render else EMPTY_SHELL
+        return judgement._replace(copy=judgement.copy._replace(detail=detail))
+
     async def _compare(self, comparison: ReplyComparison) -> Judgement:
         """Judge a reply that has a good status: a move, the copy, a soft error, noise or news."""
         held, reply, notes = comparison.held, comparison.reply, comparison.notes
@@ -178,7 +192,7 @@ def _not_modified(held: HeldCopy, now: float) -> Judgement:
     fingerprint = trust.judge_lastmod(held, Fingerprint.unpack(copy.fingerprint), changed=False)
     copy = copy._replace(
         state=_OK,
-        detail=None,
+        detail=EMPTY_SHELL if copy.detail == EMPTY_SHELL else None,
         fingerprint=fingerprint._replace(after_304=True).pack(),
         visits=copy.visits + 1,
         failures=0,
