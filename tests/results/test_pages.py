@@ -39,7 +39,7 @@ def test_a_page_has_the_same_values_in_each_format(story, cli):
     }
     assert (second["state"], second["change_rate_per_day"]) == ("new", None)
     assert list(csv.DictReader(io.StringIO(cli("pages", "--csv").out))) == [
-        {key: "" if value is None else str(value) for key, value in page.items()}
+        {key: "" if value in (None, []) else str(value) for key, value in page.items()}
         for page in (first, second)
     ]
     row = cli("pages").out.splitlines()[1].split()
