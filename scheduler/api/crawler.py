@@ -11,6 +11,8 @@ from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from scheduler.actions.add import Added, add
 from scheduler.actions.before_fetching import check_settings
+from scheduler.actions.check import check
+from scheduler.actions.pause import pause, resume
 from scheduler.actions.remove import remove
 from scheduler.actions.run import run
 from scheduler.actions.sync.mirror import Synced, sync
@@ -23,10 +25,11 @@ from scheduler.results.documents import page_markdown
 from scheduler.results.errors import public_errors
 from scheduler.results.pages import stored_body
 from scheduler.results.sections import section_finder
+from scheduler.results.selection import OneOrMany, Selection
 from scheduler.results.status import read_status
 from scheduler.results.stored import StoredCrawl
 from scheduler.results.text import compared_text
-from scheduler.results.types import Change, Status
+from scheduler.results.types import Change, Checked, OnceSummary, Status
 from scheduler.units import parse_duration
 
 T = TypeVar("T")
@@ -137,22 +140,27 @@ class Crawler:
     async def run(
         self,
         *sources: Source | Iterable[Source],
+        once: bool = False,
         duration: Duration | None = None,
         on_progress: Callable[[Progress], None] | None = None,
-    ) -> None:
+    ) -> OnceSummary | None:
         """Crawl until `stop`, cancellation or the end of `duration`, from where it last stopped.
 
         Any `sources` are added first, and their bad lines logged to the logger "recrawl".
         `on_progress` is called a few times a second, on the event loop, and once at the end.
+
+        With `once`, it spends the budget that has accrued and returns what it did, or None if
+        another run is going.
         """
         if self._stop is not None:
             raise InputError("this crawler is already running; stop it first")
         stop = self._stop = asyncio.Event()
         try:
             with public_errors():
-                await run(
+                return await run(
                     self._crawl,
                     _flat(sources),
+                    once=once,
                     stop=stop,
                     on_progress=on_progress,
                     duration=duration,
@@ -164,6 +172,47 @@ class Crawler:
         """Have `run` store what it has and return. Call it on the event loop."""
         if self._stop is not None:
             self._stop.set()
+
+    async def check(
+        self,
+        *urls: str | Iterable[str],
+        host: str | None = None,
+        match: OneOrMany = None,
+        tag: OneOrMany = None,
+        all: bool = False,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> list[Checked]:
+        """Visit the selected pages now, outside the budget, and give each one's verdict.
+
+        `on_progress` is told how many pages are done, and of how many.
+        """
+        selection = Selection.of(_flat(urls), host, match, tag, all)
+        with public_errors():
+            return await check(self._crawl, selection, on_progress=on_progress)
+
+    async def pause(
+        self,
+        *urls: str | Iterable[str],
+        host: str | None = None,
+        match: OneOrMany = None,
+        tag: OneOrMany = None,
+        all: bool = False,
+    ) -> int:
+        """Send no requests to the selected pages. Returns how many were not paused before."""
+        selection = Selection.of(_flat(urls), host, match, tag, all)
+        return await _in_thread(lambda: pause(self._crawl, selection)["pages"])
+
+    async def resume(
+        self,
+        *urls: str | Iterable[str],
+        host: str | None = None,
+        match: OneOrMany = None,
+        tag: OneOrMany = None,
+        all: bool = False,
+    ) -> int:
+        """Visit the selected pages again. Returns how many were paused."""
+        selection = Selection.of(_flat(urls), host, match, tag, all)
+        return await _in_thread(lambda: resume(self._crawl, selection)["pages"])
 
     async def changes(
         self, *, after: int | None = None, follow: bool = False, sections: bool = False

@@ -34,6 +34,7 @@ _SCORED_BLOCKS = 60
 _CYCLES_IN_A_SAMPLE = 4  # the shortest stretch of a trace that counts as an independent repeat
 _MOST_EVENTS = 1e10
 _MOST_CYCLES = 1e6
+_MOST_RUNS = 100_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -126,6 +127,7 @@ class _SimulationFlags(BaseModel):
     sitemap_lie: str | None
     sitemap_lie_after: Duration | None
     start: Duration
+    once_every: Span | None
     duration: Span | None
     warmup: Duration | None
     seeds: Annotated[int, Field(ge=1, le=100_000)] | None
@@ -154,6 +156,7 @@ def simulate(
     warmup: float | str | timedelta | None = None,
     seeds: int | None = None,
     seed: int = 0,
+    once_every: float | str | timedelta | None = None,
     known_rates: bool = False,
     last_modified: bool = False,
     objective: Objective = "freshness",
@@ -191,6 +194,7 @@ def simulate(
         sitemap_lie=sitemap_lie,
         sitemap_lie_after=sitemap_lie_after,
         start=start,
+        once_every=once_every,
         duration=duration,
         warmup=warmup,
         seeds=seeds,
@@ -210,7 +214,9 @@ def simulate(
             "probe_share": probe_share,
         }
     )
-    shape = options.model_dump(exclude={"start", "duration", "warmup", "seeds", "seed"})
+    shape = options.model_dump(
+        exclude={"start", "once_every", "duration", "warmup", "seeds", "seed"}
+    )
     sitemaps = SitemapQuality.of(
         *(shape.pop(f"sitemap_{name}") for name in ("recall", "precision", "lie", "lie_after"))
     )
@@ -246,6 +252,7 @@ def simulate(
                     known_rates=known_rates,
                     last_modified=last_modified,
                     sitemaps=sitemaps,
+                    once_every=options.once_every,
                     progress=advance,
                 )
             )
@@ -298,6 +305,11 @@ def _lengths(world: World, budget: float, options: _SimulationFlags) -> tuple[fl
         raise InputError(
             f"a warm-up of {format_duration(warmup)} leaves nothing of a run of "
             f"{format_duration(duration)}; shorten it, or lengthen --duration"
+        )
+    if options.once_every and not 2 <= duration / options.once_every <= _MOST_RUNS:
+        raise InputError(
+            f"once-every: that makes {duration / options.once_every:.2g} runs in "
+            f"{format_duration(duration)}; there should be from 2 to {_MOST_RUNS:,}"
         )
     events = duration * budget + min(duration, world.end) * world.pace
     if not (events <= _MOST_EVENTS and duration / cycle <= _MOST_CYCLES):

@@ -2,8 +2,8 @@
 
 The live crawl and the simulator both drive it, while they take the planner's permits as usual:
 
+once = OnceRun(planner, now, began, gap)
 planner.replan(now)
-once = OnceRun(planner, now, gap)
 while (step := once.next_step(now, busy=...)) is not Step.DONE:
     if step is Step.PLAN:
         planner.replan(now)
@@ -12,11 +12,8 @@ Pages are named in batches, in the plan's order. So the first answers, which may
 site was edited, decide where the rest goes, and further requests find tokens left for them.
 """
 
-from collections.abc import Sequence
 from enum import Enum, auto
-from itertools import pairwise
-from math import ceil, inf
-from statistics import median
+from math import ceil, inf, log
 
 import numpy as np
 
@@ -27,9 +24,8 @@ from scheduler.core.signals.reads import ROUTINE_SHARE
 from scheduler.core.snapshot import Indexes
 from scheduler.core.sorting import order_of
 from scheduler.settings import Settings
-from scheduler.units import DAY, MINUTE
+from scheduler.units import MINUTE
 
-RUNS_REMEMBERED = 8
 _BATCHES = 6  # of equal size, each with a plan of its own; the last is split further
 _SHORTEST_WINDOW = 10 * MINUTE
 
@@ -47,22 +43,22 @@ def once_settings(settings: Settings) -> Settings:
     return settings.model_copy(update={"probe_share": 0.0, "sync_points": "even"})
 
 
-def gap_between_runs(starts: Sequence[float], cycle: float) -> float:
-    """When to expect the next run. An odd one, started by hand, does not upset the rhythm."""
-    gaps = [later - earlier for earlier, later in pairwise(starts) if later > earlier]
-    return median(gaps) if gaps else min(cycle, DAY)
+def mean_between_runs(first: float, last: float) -> float:
+    """The mean of a freshness that decays from the end of one run to the start of the next."""
+    return (first - last) / log(first / last) if 0 < last < first else (first + last) / 2
 
 
 class OnceRun:
     """Names the visits of one run that spends what has accrued, each page at most once."""
 
-    def __init__(self, planner: Planner, now: float, gap: float) -> None:
-        """The planner has a fresh plan. The next run is expected `gap` seconds after this one."""
+    def __init__(self, planner: Planner, now: float, began: float, gap: float) -> None:
+        """The planner has all its pages. The next run is expected at `began` + `gap`."""
         self._planner, self._hosts, self._arm = planner, planner.hosts, planner.arms[0]
         self._permits, self._pacer = planner.permits, planner.arms[0].pacer
-        self._began, self._gap = now, gap
+        self._began, self._loaded_at, self._gap = began, now, gap
+        self._arm.runner.run_gap = gap
         # Slow hosts get only the visits that end well before the next run.
-        self._ends = now + max(gap / 2, _SHORTEST_WINDOW)
+        self._ends = began + max(gap / 2, _SHORTEST_WINDOW)
         self._named = np.zeros(0, np.int64)
         self._since_plan = 0.0  # visits named
         self._sources_read = not planner.permits.has_sources
@@ -123,7 +119,8 @@ class OnceRun:
         """In the plan's order, of the pages that have had no turn, on hosts that have room."""
         self._arm.release_holds(now)
         due = np.array(self._arm.queue.due)
-        due[np.fmax(self._arm.checked_at, self._arm.retry_at) > self._began] = inf
+        due[np.array(self._arm.checked_at) > self._began] = inf
+        due[np.array(self._arm.retry_at) > self._loaded_at] = inf
         due[self._named] = inf
         pages = np.flatnonzero(due < inf)
         host, room = self._planner.host_of_each_page()[pages], self._room_on_hosts(now)

@@ -43,6 +43,7 @@ class PolicyRunner:
         self._learner: Learner | None = None
         self._market: Market | None = None
         self._unit = 1.0
+        self.run_gap: float | None = None  # from this `--once` run to the next
         # Only new evidence moves these on, so that the same input gives the same plan.
         self._guess = self._log_threshold = 0.0
         self._staleness = self._planned_staleness = 1.0
@@ -111,6 +112,8 @@ class PolicyRunner:
         pages, beliefs = situation.pages, situation.beliefs
         horizon = self._policy.horizon(situation, self._staleness)
         horizon = max(horizon, _FEWEST_VISITS / max(situation.budget, 2 * _FEWEST_VISITS))
+        if self.run_gap:  # a page that is due by halfway is better visited now than then
+            horizon = min(self.run_gap / unit, 1.0) / 2
         bids = self._signal_bids(snapshot, situation)
         intervals, waits = self._allocate(snapshot, situation, horizon, bids)
         signals = bids.plan() if bids else None

@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from scheduler.core.once import once_settings
 from scheduler.core.planner import Planner
 from scheduler.core.snapshot import Floats
 from scheduler.core.sorting import order_of
+from scheduler.lab.once_runs import SimulatedCron
 from scheduler.lab.sitemaps import SimulatedSitemaps, SitemapQuality
 from scheduler.lab.truth import Ledger, Truth
 from scheduler.lab.worlds import Events, World
 from scheduler.one_thread import one_blas_thread
-from scheduler.records import ALL_ARMS, Outcome, ProbeResult, Purpose, Verdict, make
+from scheduler.records import ALL_ARMS, Outcome, ProbeResult, Purpose, RunKind, Verdict, make
 from scheduler.settings import PolicyName, Settings
 from scheduler.units import DAY
 
@@ -63,6 +65,7 @@ def run(
     known_rates: bool = False,
     last_modified: bool = False,
     sitemaps: SitemapQuality | None = None,
+    once_every: float | None = None,
     progress: Callable[[float], None] | None = None,
     on_copies: Callable[[int, Events], None] | None = None,
 ) -> Run:
@@ -70,16 +73,18 @@ def run(
 
     The truth comes in blocks between the edges, so `(warmup, duration)` gives one block.
     Several `policies` run side by side as the arms of an A/B test. `progress` is told the share
-    done, and `on_copies` each arm's visits, a batch at a time.
+    done, and `on_copies` each arm's visits, a batch at a time. With `once_every`, one policy runs
+    with `--once` at that interval.
     """
     edges = np.asarray(edges, dtype=np.float64)
     duration = float(edges[-1])
     crawl = _SimulatedCrawl(
         world,
-        settings,
+        once_settings(settings) if once_every else settings,
         policies,
         world.known_rates(duration) if known_rates else None,
         last_modified,
+        once_every,
     )
     if sitemaps:
         crawl.sitemaps = SimulatedSitemaps(world, sitemaps, settings.seed or 0, crawl.planner)
@@ -137,6 +142,7 @@ class _SimulatedCrawl:
         policies: Sequence[PolicyName],
         known_rates: Floats | None,
         last_modified: bool,
+        once_every: float | None,
     ) -> None:
         self.arms = [_TrueCopies(world) for _ in range(len(policies) or 1)]
         self.shared_probes = 0
@@ -151,7 +157,11 @@ class _SimulatedCrawl:
             cycle=world.pages / budget,
             policies=policies,
             known_rates=known_rates,
+            kind=RunKind.ONCE if once_every else RunKind.STEADY,
         )
+        self._wake_at = self.planner.wake_at
+        if once_every:
+            self._wake_at = SimulatedCron(self.planner, once_every, self._note_gap).wake_at
         for _ in range(world.hosts):
             self.planner.add_host()
         self.planner.add_pages(world.host, world.weight, checked_at=0.0, urls=world.names)
@@ -181,7 +191,7 @@ class _SimulatedCrawl:
 
     def run_until(self, end: float) -> None:
         planner, arms, times, offsets = self.planner, self.arms, self._times, self._offsets
-        take, record, wake_at = planner.take, planner.record, planner.wake_at
+        take, record, wake_at = planner.take, planner.record, self._wake_at
         check_in, least_gap, dated = planner.hosts.check_in, self._least_gap, self._last_modified
         changed, unchanged, read = Verdict.CHANGED, Verdict.UNCHANGED, Purpose.READ
         now = self._now
@@ -225,6 +235,9 @@ class _SimulatedCrawl:
             coming = bisect_right(self._times, now, self._offsets[page], self._offsets[page + 1])
             age = now - self._times[coming - 1]
         return Outcome(Verdict.UNCHANGED, now, age, stale)
+
+    def _note_gap(self, start: float, freshness: float) -> None:
+        self.arms[0].forecasts.append(Forecast(start, freshness, freshness))
 
     def _replan(self, now: float) -> None:
         for arm, made in zip(self.arms, self.planner.replan(now).arms, strict=True):

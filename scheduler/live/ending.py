@@ -11,6 +11,7 @@ from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.schedule.replan_loop import ReplanLoop
 from scheduler.live.schedule.rhythm import Rhythm
 from scheduler.live.schedule.workload import Workload
+from scheduler.live.threads import in_background
 
 log = logging.getLogger("recrawl")
 
@@ -30,14 +31,16 @@ class Ending(NamedTuple):
     async def after_checks(self) -> None:
         while not (self.checks.is_idle and await self.workload.is_up_to_date()):
             await asyncio.sleep(_TICK)
+        await self._hand_over_events()
 
     async def after_spending(self, rhythm: Rhythm) -> None:
         planner, clock, _, hosts, _ = self.dispatcher.schedule
         await self.leader_tasks.sources_known.wait()
+        await in_background(self.leader_tasks.require_pages)
         await self._pages_loaded()
+        once = OnceRun(planner, clock.now(), rhythm.began, rhythm.gap)
         await self.replan_loop.plan_now()
         rhythm.note_start()
-        once = OnceRun(planner, rhythm.began, rhythm.gap)
         while True:
             step = once.next_step(clock.now(), busy=self.dispatcher.is_busy)
             self.dispatcher.wake()
@@ -55,6 +58,11 @@ class Ending(NamedTuple):
             log.warning("left for a later run, since it is too long to wait: %s", listed)
         await self.replan_loop.plan_now()
         await rhythm.note_end()
+        await self._hand_over_events()
+
+    async def _hand_over_events(self) -> None:
+        await self.dispatcher.write_ahead.all_stored()
+        await self.leader_tasks.finish_delivering()
 
     async def _pages_loaded(self) -> None:
         while not await self.workload.is_up_to_date():

@@ -42,6 +42,7 @@ class LeaderTasks:
         self._started_at = schedule.clock.now()
         self._described: dict[str, Any] = {}
         self._kind, self.sources_known = kind, asyncio.Event()
+        self._delivering, self._ending = asyncio.Lock(), asyncio.Event()
         self._began_empty = not budget.totals.pages
 
     async def prepare(self) -> None:
@@ -61,9 +62,20 @@ class LeaderTasks:
                 self._until(leader=False),
                 self._keep_describing(first_reads_done),
                 follow_sources(self._db, self._gateway, first_reads_done, self._budget.for_sources),
-                deliver(self._db, self._settings),
+                self._keep_delivering(),
             ]
             await until_first_ends(duties)
+
+    async def finish_delivering(self) -> None:
+        """At the end of a run that ends by itself, give each target what it lacks."""
+        self._ending.set()
+        async with self._delivering:
+            await deliver(self._db, self._settings, follow=False)
+
+    async def _keep_delivering(self) -> None:
+        async with self._delivering:
+            await until_first_ends([deliver(self._db, self._settings), self._ending.wait()])
+        await asyncio.Event().wait()
 
     async def _until(self, *, leader: bool) -> None:
         while self._membership.leader != leader:
@@ -75,7 +87,7 @@ class LeaderTasks:
             with contextlib.suppress(TransientStoreError):
                 await self._describe()
                 if self._began_empty and first_reads_done.is_set():
-                    await in_background(self._require_pages)
+                    await in_background(self.require_pages)
                     self._began_empty = False
 
     async def _describe(self) -> None:
@@ -84,7 +96,7 @@ class LeaderTasks:
             await in_background(partial(set_fact, self._db, "run", run))
             self._described = run
 
-    def _require_pages(self) -> None:
+    def require_pages(self) -> None:
         if not count_states(self._db).total():
             causes = [f" ({error})" for error in source_errors(self._db)]
             raise InputError(

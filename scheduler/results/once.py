@@ -1,5 +1,8 @@
 """What is stored about a crawl that runs with `--once`. A steady run clears it."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 from store.database import Database
@@ -30,3 +33,9 @@ def read_once_runs(db: Database) -> OnceRuns | None:
     if not (stored := get_fact(db, ONCE_FACT)):
         return None
     return OnceRuns(**stored)._replace(end=stored["end"] and RunEnd(*stored["end"]))
+
+
+def usual_gap(starts: Sequence[float]) -> float | None:
+    """Between runs. An odd one, started by hand, does not upset the rhythm."""
+    gaps = [later - earlier for earlier, later in pairwise(starts)]
+    return median(gaps) if gaps else None

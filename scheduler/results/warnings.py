@@ -6,9 +6,10 @@ from typing import Any
 from scheduler.detect.trust import ignores_validators, standings
 from scheduler.measure.freshness import disagrees, measured_freshness
 from scheduler.results.deliveries import delivery_warnings
+from scheduler.results.once import OnceRuns, read_once_runs, usual_gap
 from scheduler.results.types import Status, StatusWarning
 from scheduler.results.values import counted
-from scheduler.units import format_rate
+from scheduler.units import format_duration, format_rate
 from store.database import Database
 from store.rows import Period, State
 
@@ -23,8 +24,12 @@ def find_warnings(
     run: Mapping[str, Any],
     host_notes: Mapping[str, str | None],
 ) -> list[StatusWarning]:
+    once = read_once_runs(db)
+    # Between runs there are no probes, so model and measurement would speak of different times.
+    predicted = None if once else status["freshness"]["predicted"]
     messages = {
-        "model-disagrees": _disagreement(status["freshness"]["predicted"], period),
+        "runs-once": once and _runs_once(once, status),
+        "model-disagrees": _disagreement(predicted, period),
         "probes-failing": _failed_probes(status),
         "suspect-pages": _suspect_pages(status["states"][State.SUSPECT]),
         "budget-unspent": _unspent_budget(run),
@@ -33,6 +38,20 @@ def find_warnings(
     }
     found = [StatusWarning(code=code, message=text) for code, text in messages.items() if text]
     return [*found, *delivery_warnings(db)]
+
+
+def _runs_once(runs: OnceRuns, status: Status) -> str:
+    gap = usual_gap(runs.starts)
+    rhythm = f", about every {format_duration(gap)}" if gap else ""
+    measured, predicted = "Freshness is not measured", "The model has no figure yet for"
+    if status["freshness"]["measured"] is not None:
+        measured = "The measured freshness is that of earlier, steady runs"
+    if status["freshness"]["predicted"] is not None:
+        predicted = "The planned and predicted figures are the model's, and cover"
+    return (
+        f"The crawl runs with --once{rhythm}. {measured}, since no probe can be made between "
+        f"runs. {predicted} the time between them."
+    )
 
 
 def _disagreement(predicted: float | None, period: Period) -> str | None:

@@ -58,6 +58,9 @@ def simulate(
     start: Annotated[
         str | None, flag("DURATION", "Begin that far into the world, so first dates have an age.")
     ] = None,
+    once_every: Annotated[
+        str | None, flag("DURATION", "Crawl as `run --once` does, at this interval.")
+    ] = None,
     duration: Annotated[
         str | None, flag("DURATION", "Virtual time. Default: 60 cycles, or the whole trace.")
     ] = None,
@@ -106,6 +109,7 @@ def simulate(
             sitemap_lie=sitemap_lie,
             sitemap_lie_after=sitemap_lie_after,
             start=start or 0,
+            once_every=once_every,
             duration=duration,
             warmup=warmup,
             seeds=seeds,
@@ -123,6 +127,7 @@ def simulate(
         say(warning)
     if report is not None:
         facts = _facts(settings, known_rates=known_rates, last_modified=last_modified)
+        facts |= {"Runs": f"with --once, every {once_every}"} if once_every else {}
         _write_report(result, settings.objective, facts, report)
         say(f"Wrote {report}")
 

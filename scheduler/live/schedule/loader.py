@@ -133,11 +133,12 @@ class PageLoader:
                 or _is_wanted_back(copy, row)
                 or (state in _TROUBLED and copy.failures < _PERSISTENT_FAILURES)
             )
-            latest = now + _LONGEST_HOLD_CYCLES * planner.cycle
-            retry_at = now if hopeful else min(row[NEXT_VISIT] or now, latest)
+            latest = now if hopeful else now + _LONGEST_HOLD_CYCLES * planner.cycle
+            retry_at = min(row[NEXT_VISIT] or now, latest)  # an overdue one keeps its place
         checked_at = copy.checked_at and min(copy.checked_at, now)
         if checked_at and copy.checked_at and copy.checked_at > now + _CLOCKS_APART:
-            checked_at, retry_at = None, now  # the clock has been set back, so its age is unknown
+            # The clock has been set back, so its age is unknown.
+            checked_at, retry_at = None, now - planner.cycle
         active = checked_at is not None and state in KEPT_FRESH
         stored = StoredCopy(checked_at, active, row[INTERVAL], copy.failures, retry_at)
         planner.load_copy(arm, page, stored)

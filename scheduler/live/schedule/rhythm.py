@@ -1,15 +1,18 @@
 """What one `run --once` leaves for the next: when it ran, and how fresh it left the copies."""
 
 from functools import partial
-from math import isfinite, log
+from math import isfinite
 
-from scheduler.core.once import RUNS_REMEMBERED, gap_between_runs
+from scheduler.core.once import mean_between_runs
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.threads import in_background
-from scheduler.results.once import ONCE_FACT, OnceRuns, RunEnd, read_once_runs
+from scheduler.results.once import ONCE_FACT, OnceRuns, RunEnd, read_once_runs, usual_gap
+from scheduler.units import DAY
 from store.facts import set_fact
 from store.rows import CRAWL_ARM, Period
 from store.run.writer import Writer
+
+_RUNS_REMEMBERED = 8
 
 
 class Rhythm:
@@ -23,7 +26,7 @@ class Rhythm:
 
     @property
     def gap(self) -> float:
-        return gap_between_runs(self._runs.starts, self._planner.cycle)
+        return usual_gap(self._runs.starts) or min(self._planner.cycle, DAY)
 
     async def begin(self, budget: float | None, earning_since: float) -> None:
         """The pace is counted afresh when the budget is set to another."""
@@ -33,14 +36,14 @@ class Rhythm:
             self._last_end = runs.end
         if not runs or runs.budget != budget or runs.first > self.began:
             runs = OnceRuns([], budget, earning_since, self.began, None)
-        await self._store(runs._replace(starts=[*starts, self.began][-RUNS_REMEMBERED:], end=None))
+        await self._store(runs._replace(starts=[*starts, self.began][-_RUNS_REMEMBERED:], end=None))
 
     def note_start(self) -> None:
         """With the first plan, which says how stale the copies have grown since the last run."""
         before, after, made = self._last_end, self._forecast(), self._planner.last_plan
         if before and after and made:
             exposure = made.arms[0].weight * (after.time - before.time)
-            fresh = exposure * _mean_of_decay(before.freshness, after.freshness)
+            fresh = exposure * mean_between_runs(before.freshness, after.freshness)
             age = exposure * (before.age + after.age) / 2
             period = Period(CRAWL_ARM, before.time, after.time, exposure=exposure)
             # The plan for that time was to make no visit, and it was carried out.
@@ -61,9 +64,3 @@ class Rhythm:
     async def _store(self, runs: OnceRuns) -> None:
         self._runs = runs
         await in_background(partial(set_fact, self._writer.db, ONCE_FACT, runs._asdict()))
-
-
-def _mean_of_decay(first: float, last: float) -> float:
-    if not 0 < last < first:
-        return (first + last) / 2
-    return (first - last) / log(first / last)

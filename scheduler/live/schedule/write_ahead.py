@@ -41,8 +41,10 @@ class WriteAhead:
                 self._debit(self._sent + ahead - self._debited)
                 self._wanted.set()
             must_wait = must_wait or self._stored < self._sent
-        if not must_wait:
-            return None
+        return self.all_stored() if must_wait else None
+
+    def all_stored(self) -> Awaitable[None]:
+        """Wait until all that the writer has been given is committed."""
         self._waiters.append(waiter := asyncio.get_running_loop().create_future())
         self._wanted.set()
         return waiter

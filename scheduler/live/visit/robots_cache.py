@@ -125,8 +125,8 @@ class RobotsCache:
             rules = Rules(file.body, self._user_agent)
         else:
             rules = await in_background(lambda: Rules(file.body, self._user_agent))
-        # A time in the future tells nothing, so such a file is read again.
-        fetched_at = file.fetched_at if file.fetched_at <= self._clock.now() else 0.0
+        if (fetched_at := min(file.fetched_at, self._clock.now())) < file.fetched_at:
+            self._writer.submit(file._replace(fetched_at=fetched_at))  # the clock has been set back
         self._entries[file.origin] = _CachedRules(rules, fetched_at + self._lifetime(), inherited)
         self._hosts.set_crawl_delay(host, file.origin, rules.crawl_delay, fetched_at)
         return rules
