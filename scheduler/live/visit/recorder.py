@@ -27,9 +27,11 @@ from scheduler.live.schedule.pages import ABSENT
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.statistics import RunCounts
 from scheduler.live.threads import in_background
+from scheduler.live.visit.indexing import heed_indexing, successor
 from scheduler.live.visit.permits import HostLostError
 from scheduler.pdf.reader import read_pdf
 from scheduler.records import ALL_ARMS, Outcome, Permit, Purpose, Verdict
+from scheduler.settings import PRODUCT_TOKEN
 from scheduler.units import MINUTE
 from scheduler.urls import host_of
 from store.errors import StoreError
@@ -77,6 +79,9 @@ class Refetcher(Protocol):
     async def refetch(self, url: str | None = None) -> Reply:
         """Unconditionally, and paid from the budget. A `url` is another page of the same host."""
 
+    async def fetch_other(self, url: str) -> Reply:
+        """A page that this one names, paid for as a redirect's hop is."""
+
     async def prepay(self, fetches: int) -> None:
         """Wait until the budget has paid for so many, which then wait only for the host."""
 
@@ -98,9 +103,10 @@ class Recorder:
         counts: RunCounts,
         *,
         on_new_state: Callable[[], None],
+        token: str = PRODUCT_TOKEN,  # the name by which pages address the crawler
     ) -> None:
         self._schedule, self._judge, self._writer, self._counts = schedule, judge, writer, counts
-        self._on_new_state = on_new_state
+        self._on_new_state, self._token = on_new_state, token
         self._told_since, self._told = -inf, 0
         self._errors_told: set[type[Exception]] = set()
 
@@ -128,6 +134,8 @@ class Recorder:
             judgement = await self._judge.judge(
                 held[0], reply, io, sent=visit.request.validators, asked_at=visit.began, probe=probe
             )
+            fetch_other = refetcher.fetch_other if refetcher else None
+            judgement = await heed_indexing(held[0], reply, judgement, self._token, io, fetch_other)
         except Exception as error:
             reply = self.own_fault(visit, error)
             return SharedProbeScore(None) if shared else await self._judge.judge(held[0], reply, io)
@@ -199,10 +207,12 @@ class Recorder:
                 permit.purpose is Purpose.PROBE,
                 judgement.version,
                 event,
+                judgement.reason,
             )
-            if event == "moved" and (url := copy.detail):
+            if held.arm == CRAWL_ARM and (url := successor(before, judgement)):
                 private_ok = bool(page.private_ok and judgement.private)
-                items.append(Move(record, NewPage(url, host_of(url), page.weight, private_ok)))
+                new = NewPage(url, host_of(url), page.weight, private_ok, found=bool(page.found))
+                items.append(Move(record, new))
             else:
                 items.append(record)
         return items

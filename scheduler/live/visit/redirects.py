@@ -54,7 +54,7 @@ class RedirectChain:
             url=target,
             validators=None,  # they belong to one URL: another could match them by chance
             private_ok=self.request.private_ok and reply.private,
-            credentials=_may_share_credentials(self._first, target),
+            credentials=may_share_credentials(self._first, target),
             cookies=cookies,
         )
         return None
@@ -63,7 +63,7 @@ class RedirectChain:
         return reply if self._moved_to is None else reply._replace(moved_to=self._moved_to)
 
 
-def _may_share_credentials(first: str, url: str) -> bool:
+def may_share_credentials(first: str, url: str) -> bool:
     """Within one origin, or up from http to https: never to another host, never into the clear."""
     return origin_of(url) == origin_of(first) or (
         host_of(url) == host_of(first) and url.startswith("https:")

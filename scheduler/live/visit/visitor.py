@@ -9,8 +9,10 @@ from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.visit.gateway import Gateway
 from scheduler.live.visit.permits import HeldPermits, HostLostError
 from scheduler.live.visit.recorder import Recorder
+from scheduler.live.visit.redirects import may_share_credentials
 from scheduler.live.visit.turns import QuestionTurns
 from scheduler.records import Permit
+from scheduler.urls import host_of
 from store.errors import TransientStoreError
 
 _LOST_HOST_WAIT = 0.5
@@ -60,7 +62,16 @@ class _GatewayRefetcher(NamedTuple):
 
     async def refetch(self, url: str | None = None) -> Reply:
         self.permits.free = False
-        request = self.request._replace(url=url or self.request.url, validators=None)
+        return await self.fetch_other(url or self.request.url)
+
+    async def fetch_other(self, url: str) -> Reply:
+        own = self.request
+        request = own._replace(
+            url=url,
+            validators=None,
+            private_ok=own.private_ok and host_of(url) == host_of(own.url),
+            credentials=may_share_credentials(own.url, url),
+        )
         return await self.gateway.fetch(request, self.permits)
 
     async def prepay(self, fetches: int) -> None:
