@@ -24,8 +24,8 @@ from scheduler import Change, Crawler
 from scheduler.results.changes import read_changes
 from store.database import open_database
 
-DELAYS = (3.0, 0.3, 0.0)  # each host's Crawl-delay
-PAGES = 4  # on each host
+DELAYS = (2.5, 0.3, 0.0)  # each host's Crawl-delay
+PAGES = 3  # on each host
 BUDGET = 15.0
 EDITED_EVERY = 2.0
 
@@ -101,13 +101,14 @@ def kill_loop(db: str, kills: int, requests: Any, edition: Any) -> list[Change]:
         life.start()
         while waits and requests.value == before and life.is_alive():
             time.sleep(0.002)
-        time.sleep(draws.uniform(0, 0.25))
+        time.sleep(draws.uniform(0, 0.25) * draws.random())
         seen += feed(db, len(seen))
         life.kill()
         life.join()
         if life.exitcode and life.exitcode > 0:
             sys.exit("a run failed")
         killed += life.exitcode != 0
+        print(f"{killed} kills", end="\r", file=sys.stderr)
     return seen
 
 
@@ -122,8 +123,7 @@ def measure(folder: Path, kills: int) -> dict[str, int]:
     server.start()
     try:
         began = time.time()
-        (first := fork.Process(target=live, args=(db, urls, True))).start()
-        first.join()
+        live(db, urls, once=True)  # here, so that the forks find every cache warm
         free = requests.value
         seen = kill_loop(db, kills, requests, edition)
         until_check = requests.value

@@ -36,7 +36,10 @@ class WriteAhead:
             self._store_turn(host, self._clock.now() + self._timeout)
         if paid:
             self._sent += 1
-            ahead = int(_AHEAD * self._planner.budget * len(self._planner.arms))
+            # No more than it has spent, so that a crash loop does not lose its whole budget.
+            ahead = min(
+                int(_AHEAD * self._planner.budget * len(self._planner.arms)), self._sent - 1
+            )
             if self._debited < self._sent + ahead // 2:  # early, so that a fast crawl never waits
                 self._debit(self._sent + ahead - self._debited)
                 self._wanted.set()
