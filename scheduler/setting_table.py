@@ -176,6 +176,25 @@ class SettingTable:
         "off",
         remembered=False,
     )
+    browser: str | None = setting(
+        None,
+        "",
+        "The Chromium or Chrome for [pages that need a browser](browser.md)",
+        "one on the PATH",
+        commands="",
+        remembered=False,
+    )
+    browser_sandbox: bool = setting(
+        True, "", "Run the browser in its sandbox", "on", commands="", remembered=False
+    )
+    browser_skip: kinds.UrlPatterns = setting(
+        (),
+        "",
+        "Patterns of URLs that a rendered page may not request",
+        "none",
+        commands="",
+        remembered=False,
+    )
     hosts: dict[str, kinds.HostSettings] = setting(
         {}, "", "Tables for [single hosts](#single-hosts)", "none", commands="", remembered=False
     )
@@ -231,6 +250,9 @@ class SettingTable:
         commands="",
         remembered=False,
         secret=True,
+    )
+    alerts: tuple[kinds.Alert, ...] = setting(
+        (), "", "[Alerts](alerts.md) by mail or chat", "none", commands="", remembered=False
     )
     log_format: Literal["text", "json"] = setting(
         "text",

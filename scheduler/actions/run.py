@@ -8,8 +8,10 @@ from functools import partial
 from typing import Any
 
 from scheduler.actions.add import add
+from scheduler.actions.alerts import check_alerts
 from scheduler.actions.before_fetching import check_settings, warn_of_missed_hosts, with_logins
 from scheduler.errors import InputError
+from scheduler.fetch.browser.transport import check_browser
 from scheduler.inputs.named_pages import read_sources
 from scheduler.inputs.text_files import FileName
 from scheduler.live.progress import Progress
@@ -40,7 +42,8 @@ async def run(
     With `once` it also ends when the accrued budget is spent, and says what it did. It does
     nothing if another run is going, since that one spends the budget.
     """
-    check_settings(crawl.settings_over({}, fetching=True, **options))
+    check_settings(chosen := crawl.settings_over({}, fetching=True, **options))
+    check_browser(chosen)
     stop, kind = stop or asyncio.Event(), RunKind.ONCE if once else RunKind.STEADY
     try:
         with ExitStack() as locks:
@@ -63,6 +66,7 @@ async def run(
 async def _prepare(
     crawl: StoredCrawl, sources: Sequence[FileName], options: dict[str, Any], locks: ExitStack
 ) -> Settings:
+    await check_alerts(crawl.settings_over({}, **options))
     named = await in_background(partial(read_sources, sources))
     locks.enter_context(run_lock(await asyncio.to_thread(crawl.open, create=bool(sources))))
     for problem in (await in_background(partial(add, crawl, named))).problems:

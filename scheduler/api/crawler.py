@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from scheduler.actions.add import Added, add
+from scheduler.actions.alerts import AlertTrial, send_samples
 from scheduler.actions.before_fetching import check_settings
 from scheduler.actions.check import check
 from scheduler.actions.pause import pause, resume
@@ -74,6 +75,10 @@ class Options(TypedDict, total=False):
     lease: Duration | None
     webhook: str | None
     webhook_secret: str | None
+    alerts: Sequence[Mapping[str, Any]] | None
+    browser: str | None
+    browser_sandbox: bool | None
+    browser_skip: str | Sequence[str] | None
 
 
 class Crawler:
@@ -251,6 +256,10 @@ class Crawler:
         elif isinstance(since, timedelta):
             since = since.total_seconds()
         return await _in_thread(lambda: read_status(self._crawl.db, since=since))
+
+    async def test_alerts(self) -> list[AlertTrial]:
+        """Send a sample to each alert, and say how each fared."""
+        return await send_samples(self._crawl.settings_over({}))
 
     async def body(self, url: str, *, version: int | None = None) -> bytes:
         """The page's stored bytes: the latest, or those of a change's `version`."""

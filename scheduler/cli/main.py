@@ -32,6 +32,7 @@ _MODULES = (
     "reading.export",
     "reading.report",
     "reading.serve",
+    "alert",
     "model",
     "plan",
     "simulate",

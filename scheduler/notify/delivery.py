@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any
 
+from scheduler.notify.alerts import alert_targets
 from scheduler.notify.courier import Courier, FeedTarget
 from scheduler.notify.webhook import WebhookTarget
 from scheduler.results.deliveries import register_targets
@@ -39,4 +40,4 @@ async def deliver(db: Database, settings: Settings, *, follow: bool = True) -> N
 
 
 def _targets(settings: Settings) -> list[FeedTarget[Any]]:
-    return [WebhookTarget(settings)] if settings.webhook else []
+    return [*([WebhookTarget(settings)] if settings.webhook else []), *alert_targets(settings)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from scheduler.detect.shells import EMPTY_SHELL
 from scheduler.detect.trust import ignores_validators, standings
 from scheduler.measure.freshness import disagrees, measured_freshness
 from scheduler.results.deliveries import delivery_warnings
@@ -10,7 +11,9 @@ from scheduler.results.once import OnceRuns, read_once_runs, usual_gap
 from scheduler.results.types import Status, StatusWarning
 from scheduler.results.values import counted
 from scheduler.units import format_duration, format_rate
+from scheduler.urls import origin_of
 from store.database import Database
+from store.reads.totals import pages_remarked
 from store.rows import Period, State
 
 _MANY_FAILED_PROBES = 0.1
@@ -34,6 +37,7 @@ def find_warnings(
         "suspect-pages": _suspect_pages(status["states"][State.SUSPECT]),
         "budget-unspent": _unspent_budget(run),
         "validators-distrusted": _distrusted_validators(host_notes),
+        "empty-shells": _empty_shells(db),
         "validators-ignored": _ignored_validators(host_notes),
     }
     found = [StatusWarning(code=code, message=text) for code, text in messages.items() if text]
@@ -118,6 +122,17 @@ def _ignored_validators(host_notes: Mapping[str, str | None]) -> str | None:
     )
 
 
-def _some_of(hosts: list[str]) -> str:
-    more = len(hosts) - _HOSTS_NAMED
-    return ", ".join(hosts[:_HOSTS_NAMED]) + f" and {more:,} more" * (more > 0)
+def _empty_shells(db: Database) -> str | None:
+    urls, count = pages_remarked(db, EMPTY_SHELL, _HOSTS_NAMED)
+    if not count:
+        return None
+    return (
+        f"{counted(count, 'page')} came as an empty shell that a script fills, where no edit "
+        f"shows: {_some_of(urls, count)} (see `recrawl pages`). Install the extra `browser`, and "
+        f'add [[rules]] with match = "{origin_of(urls[0])}/*" and render = true to recrawl.toml.'
+    )
+
+
+def _some_of(names: list[str], count: int = 0) -> str:
+    more = (count or len(names)) - _HOSTS_NAMED
+    return ", ".join(names[:_HOSTS_NAMED]) + f" and {more:,} more" * (more > 0)

@@ -55,6 +55,11 @@ class RobotsCache:
         # Whoever lifts a ban and starts the crawl again should not have to wait a day.
         return None if entry.inherited and not entry.rules.allows(url) else entry.rules
 
+    def is_known_to_disallow(self, url: str) -> bool:
+        """By the rules that are held, however old. None are read for this."""
+        entry = self._entries.get(origin_of(url))
+        return entry is not None and not entry.rules.allows(url)
+
     def time_left(self, url: str) -> float:
         """Until the rules for the URL are next read."""
         entry = self._entries.get(origin_of(url))

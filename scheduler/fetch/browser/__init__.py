@@ -1,0 +1,1 @@
+"""Fetching through Chromium, for pages that scripts build."""
