@@ -17,6 +17,7 @@ from scheduler.actions.pause import pause, resume
 from scheduler.actions.remove import remove
 from scheduler.actions.run import run
 from scheduler.actions.sync.mirror import Synced, sync
+from scheduler.content.sections import Section, split_sections
 from scheduler.errors import InputError
 from scheduler.inputs.named_pages import read_sources
 from scheduler.live.progress import Progress
@@ -32,6 +33,7 @@ from scheduler.results.stored import StoredCrawl
 from scheduler.results.text import compared_text
 from scheduler.results.types import Change, Checked, OnceSummary, Status
 from scheduler.units import parse_duration
+from scheduler.urls import normalise
 
 T = TypeVar("T")
 Duration = str | float | timedelta
@@ -271,6 +273,10 @@ class Crawler:
         return await _in_thread(
             lambda: compared_text(crawl.db, url, crawl.settings(), version=version)
         )
+
+    async def sections(self, url: str, *, version: int | None = None) -> list[Section]:
+        """The page's Markdown in parts to embed, with the ids that `changes` gives them."""
+        return split_sections(normalise(url), await self.markdown(url, version=version))
 
     async def markdown(self, url: str, *, version: int | None = None) -> str:
         """The main content as Markdown, with nothing masked."""
