@@ -43,9 +43,12 @@ async def test_the_index_holds_the_current_sections_and_embeds_each_once(local_s
         local_story.loses(B, "gone")
         assert await update() == (["six"], 2)
 
+        Path("recrawl.toml").unlink()
+        local_story.sees(A, page(Fees="seven", Refunds="never", Law="Irish"))
+        assert await update() == (["seven", "Irish"], 3)
         local_story.keep = Retention(keep_versions=1)
         local_story.sees(A, page(Fees="eight", Law="Irish"))
-        assert await update() == (["eight"], 1)
+        assert await update() == (["eight"], 2)
 
 
 def test_a_real_model_finds_a_section_by_its_meaning(local_story, monkeypatch, capsys):

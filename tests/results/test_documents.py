@@ -97,6 +97,7 @@ async def test_changes_bring_only_the_sections_that_changed(story, cli):
     assert "sections" not in cli("changes").rows[0]
     async with Crawler() as crawler:
         assert [change.to_json() async for change in crawler.changes(sections=True)] == printed
+        assert [section.id for section in await crawler.sections(A)] == gone["removed"]
 
 
 def test_a_reader_behind_the_kept_versions_still_gets_the_whole_page(local_story, cli):
