@@ -16,6 +16,7 @@ STATE_MEANINGS = {
     "gone": "404 or 410",
     "moved": "redirected",
     "disallowed": "by robots.txt",
+    "paused": "by you",
 }
 
 _WIDEST_USEFUL_INTERVAL = 0.3
