@@ -14,6 +14,7 @@ _SPEED = (
     "views_at_scale",
     "million",
     "soak",
+    "rendering",
 )
 
 failed = []

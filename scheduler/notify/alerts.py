@@ -64,6 +64,7 @@ class AlertTarget:
     """Gathers the changes that one alert asks for, and sends them as one message."""
 
     tries = 1  # of several recipients some may have taken it, and would get it again
+    grace = 5.0
 
     def __init__(self, alert: Alert, number: int, fact: str, settings: Settings) -> None:
         self._alert, self._settings = alert, settings

@@ -56,6 +56,7 @@ class FeedTarget(Protocol[T]):
     name: str  # for people, and free of secrets
     fact: str  # the name under which its cursor is stored
     tries: int  # of a message that meets a lasting refusal
+    grace: float  # seconds that a stop waits for a message on its way, which would else go twice
 
     async def due(self, db: Database, after: int, *, hurry: bool) -> list[Parcel[T]]:
         """What to send now. In a `hurry`, nothing waits for further changes to join it."""
@@ -94,7 +95,7 @@ class Courier(Generic[T]):
         name = self._target.name
         while True:
             parcels = await self._target.due(self._db, self._cursor.after, hurry=not follow)
-            if refusal := await self._send_all(parcels):
+            if refusal := await self._send_with_grace(parcels) if parcels else None:
                 self._cursor = self._cursor._replace(error=refusal.cause)
                 await self._save()
                 if not (follow or refusal.lasting):
@@ -109,6 +110,15 @@ class Courier(Generic[T]):
                 if not follow:
                     return
                 await asyncio.sleep(POLL_INTERVAL)
+
+    async def _send_with_grace(self, parcels: list[Parcel[T]]) -> Refusal | None:
+        sending = asyncio.create_task(self._send_all(parcels))
+        try:
+            return await asyncio.shield(sending)
+        except asyncio.CancelledError:
+            with suppress(TimeoutError, TransientStoreError):
+                await asyncio.wait_for(sending, self._target.grace)
+            raise
 
     async def _send_all(self, parcels: list[Parcel[T]]) -> Refusal | None:
         """Up to the first that has to be tried again."""

@@ -161,6 +161,24 @@ async def test_a_send_that_hangs_is_ended(receiver, monkeypatch):
     assert (refusal.cause, refusal.lasting) == ("the receiver timed out", False)
 
 
+async def test_a_stop_lets_a_message_arrive_so_that_it_goes_only_once(local_story, monkeypatch):
+    sent = []
+
+    async def slowly(_, notice):
+        sent.append(notice)
+        await asyncio.sleep(0.3)
+
+    monkeypatch.setattr(alerts, "ask_apprise", slowly)
+    send = await set_up(local_story, {"to": "x", "kinds": "added"})
+    local_story.sees(A, html("one"))
+    stopped = asyncio.create_task(send())
+    await until(lambda: sent)
+    stopped.cancel()
+    await asyncio.wait([stopped])
+    await send()
+    assert len(sent) == 1
+
+
 async def test_each_limit_narrows_what_is_sent(local_story, notices):
     story = local_story
     limits = {

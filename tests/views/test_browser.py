@@ -1,8 +1,6 @@
 """The report and the dashboard in headless Chromium."""
 
 import json
-import os
-import shutil
 from urllib.parse import urlencode
 
 import pytest
@@ -15,9 +13,9 @@ from store.database import open_database
 from store.pages import add_pages
 from store.rows import NewPage
 from store.run.writer import Writer
+from tests.chromium import find_chromium
 from tests.views.crawls import HOSTILE_URL, MARKUP, add_test, dashboard, fill, period
 
-NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 QUIET = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -42,12 +40,7 @@ MISPLACED_LABELS = """() => [...document.querySelectorAll("svg[role=img]")].flat
 # Not for the whole session: Playwright holds this thread's event loop while it is open.
 @pytest.fixture(scope="module")
 def browser():
-    path = next(filter(None, map(shutil.which, NAMES)), None)
-    if path is None:
-        reason = "no Chromium on PATH; install one to run the browser tests"
-        if os.environ.get("RECRAWL_TEST_REQUIRE_SERVICES") == "1":
-            pytest.fail(reason)
-        pytest.skip(reason)
+    path = find_chromium()
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)

@@ -8,7 +8,7 @@ from scheduler.fetch.transport import Request
 from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.visit.gateway import Gateway
 from scheduler.live.visit.permits import HeldPermits, HostLostError
-from scheduler.live.visit.recorder import Recorder
+from scheduler.live.visit.recorder import Recorder, Visit
 from scheduler.live.visit.redirects import may_share_credentials
 from scheduler.live.visit.turns import QuestionTurns
 from scheduler.records import Permit
@@ -27,7 +27,7 @@ class Visitor:
 
     async def visit(self, permit: Permit, permits: HeldPermits) -> None:
         gateway, recorder = self._gateway, self._recorder
-        visit = recorder.begin(permit)
+        visit = self._rendered_if_ruled(recorder.begin(permit))
         try:
             reply = await gateway.fetch(visit.request, permits, own_status=visit.own_status)
         except Exception as error:
@@ -50,6 +50,17 @@ class Visitor:
             permits.close()
             if not recorded:
                 planner.abandon(permit, clock.now())
+
+    def _rendered_if_ruled(self, visit: Visit) -> Visit:
+        page = visit.held[max(visit.permit.arm, 0)].page
+        if not self._dispatcher.schedule.pages.rules.for_page(page).render:
+            return visit
+        # A shell that has not changed may still show other data, so no 304 will do.
+        request = visit.request._replace(validators=None, render=True, allows=self._may_ask_for)
+        return visit._replace(request=request)
+
+    def _may_ask_for(self, url: str) -> bool:
+        return not self._gateway.robots.is_known_to_disallow(url)
 
 
 class _GatewayRefetcher(NamedTuple):
