@@ -97,13 +97,13 @@ class Courier(Generic[T]):
             parcels = await self._target.due(self._db, self._cursor.after, hurry=not follow)
             if refusal := await self._send_with_grace(parcels) if parcels else None:
                 self._cursor = self._cursor._replace(error=refusal.cause)
-                await self._save()
                 if not (follow or refusal.lasting):
                     log.warning("%s: %s; the next run tries again", name, refusal.cause)
-                    return
+                    return await self._save()
                 wait = max(next(self._backoffs), refusal.retry_after)
                 pause = format_duration(wait)
                 log.warning("%s: %s; trying again in %s", name, refusal.cause, pause)
+                await self._save()
                 await asyncio.sleep(wait)
             elif not parcels:
                 await self._save()
