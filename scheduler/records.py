@@ -97,7 +97,7 @@ class Routine(NamedTuple):
 class ReadOutcome(NamedTuple):
     """What a read of a source's document showed."""
 
-    time: float
+    time: float  # when it was asked for, since it cannot tell of any later change
     # The pages whose dates moved, each with the latest time that its new date can stand for.
     moves: Sequence[tuple[int, float]] = ()
     dated: Collection[int] = ()  # the documents whose dates moved, where this is their index
@@ -123,3 +123,4 @@ class Observation(NamedTuple):
 
     gap: float | None  # since the last good visit; None where the visit is no evidence
     next_visit: float  # infinite where none is planned
+    quiet: float | None = None  # where signals prompted the visit; see `Evidence`

@@ -110,6 +110,14 @@ class SettingTable:
         commands=_SIMULATED,
         fixed_in_test=True,
     )
+    find_sitemaps: Literal["on", "off"] = setting(
+        "on",
+        "NAME",
+        "Whether `optimal` looks for the sitemaps of listed pages' hosts: `on` or `off`",
+        "`on`",
+        "See [signals](signals.md)",
+        fixed_in_test=True,
+    )
     max_interval: kinds.Limit | None = setting(
         None,
         "DURATION",

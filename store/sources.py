@@ -1,17 +1,23 @@
 """The sitemaps, feeds and sites that a crawl keeps rereading."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, and_, case, exists, func, or_, select
 
-from store.bulk import Bulk
+from store.bulk import Bulk, among, bulk_insert
 from store.database import Database
+from store.listings import PageListing, SourceRecord, put_listings, put_records
 from store.pages import add_within, host_ids
-from store.rows import NewPage
-from store.schema import pages, sources
+from store.rows import CRAWL_ARM, NewPage
+from store.schema import copies, pages, source_records, sources
 
+FOUND = "found"  # the kind of a source that a run looked up itself, for its signals alone
+GIVEN = sources.c.kind != FOUND
+
+_READING = ("read_at", "next_read", "error", "home_id")
+_ADD_FOUND = bulk_insert(sources, "url", "host_id", "home_id", "kind", "notes", on_conflict="skip")
 _OPTIONS = ("kind", "depth", "max_pages", "weight")
 _FIND_DATES = Bulk(
     [pages.c.url],
@@ -48,6 +54,28 @@ class Source(NamedTuple):
     next_read: float | None
     error: str | None
     notes: dict[str, Any]
+    home_id: int | None  # the host of most of its pages
+
+
+class SourceState(NamedTuple):
+    """What decides which worker follows a source that was given."""
+
+    id: int
+    kind: str
+    host_id: int
+    home_id: int | None  # None unless that host has tracked pages
+    read_at: float | None  # None until its first read is over
+
+
+class SourceSummary(NamedTuple):
+    """One of the crawl's sources, with its figures if it has any yet."""
+
+    url: str
+    kind: str
+    read_at: float | None
+    recall: float | None
+    precision: float | None
+    interval: float | None
 
 
 def add_sources(db: Database, new: Sequence[NewSource]) -> int:
@@ -81,11 +109,6 @@ def remove_sources(db: Database, urls: Iterable[str]) -> None:
             connection.execute(sources.delete().where(sources.c.url == url))
 
 
-def has_sources(db: Database) -> bool:
-    with db.read() as connection:
-        return connection.scalar(select(sources.c.id).limit(1)) is not None
-
-
 def source_errors(db: Database) -> list[str]:
     """Why sources failed when they were last read. Each message names its URL."""
     query = select(sources.c.error).where(sources.c.error.is_not(None)).order_by(sources.c.id)
@@ -96,15 +119,63 @@ def source_errors(db: Database) -> list[str]:
 def source_kinds(db: Database) -> dict[str, str]:
     """The kind of each source, by URL."""
     with db.read() as connection:
-        rows = connection.execute(select(sources.c.url, sources.c.kind))
+        rows = connection.execute(select(sources.c.url, sources.c.kind).where(GIVEN))
         return {row.url: row.kind for row in rows}
 
 
-def read_times(db: Database) -> dict[int, float | None]:
-    """When each source was last read, by id. None until its first read is over."""
+def summarise_sources(db: Database) -> list[SourceSummary]:
+    """A source that was found counts only once it dates some of the crawl's pages."""
+    records = source_records.c
+    query = (
+        select(sources.c.url, records.url, sources.c.kind, sources.c.read_at)
+        .add_columns(records.recall, records.precision, records.interval)
+        .outerjoin(
+            source_records, and_(records.arm == CRAWL_ARM, records.source_id == sources.c.id)
+        )
+        .where(or_(GIVEN, records.recall.is_not(None)))
+        .order_by(sources.c.id)
+    )
     with db.read() as connection:
-        rows = connection.execute(select(sources.c.id, sources.c.read_at))
-        return {row.id: row.read_at for row in rows}
+        rows = connection.execute(query)
+        return [SourceSummary._make((shown or url, *rest)) for url, shown, *rest in rows]
+
+
+def source_states(db: Database, arm: int) -> list[SourceState]:
+    has_pages = exists().where(
+        pages.c.host_id == sources.c.home_id,
+        *(copies.c.arm == arm, copies.c.page_id == pages.c.id, copies.c.tracked),
+    )
+    home_id = case((has_pages, sources.c.home_id))
+    query = select(sources.c.id, sources.c.kind, sources.c.host_id, home_id, sources.c.read_at)
+    with db.read() as connection:
+        return [SourceState._make(row) for row in connection.execute(query.where(GIVEN))]
+
+
+def find_sources(
+    db: Database, arm: int, of_hosts: Collection[int], url_for: Callable[[str], str]
+) -> dict[int, int]:
+    """The id of each host's found source. A new one's URL follows from one of the host's pages."""
+    first_pages = (
+        select(func.min(pages.c.id))
+        .join(copies, and_(copies.c.arm == arm, copies.c.page_id == pages.c.id))
+        .where(among(pages.c.host_id, of_hosts), copies.c.tracked)
+        .group_by(pages.c.host_id)
+    )
+    found = select(sources.c.host_id, sources.c.id).where(
+        ~GIVEN, among(sources.c.host_id, of_hosts)
+    )
+
+    def find(connection: Connection) -> dict[int, int]:
+        known = {host_id for host_id, _ in connection.execute(found)}
+        rows = [
+            (url_for(p.url), p.host_id, p.host_id, FOUND, json.dumps({"private_ok": p.private_ok}))
+            for p in connection.execute(select(pages).where(pages.c.id.in_(first_pages)))
+            if p.host_id not in known
+        ]
+        _ADD_FOUND.run(connection, rows)
+        return {row.host_id: row.id for row in connection.execute(found)}
+
+    return db.write_retrying(find)
 
 
 def load_source(db: Database, source_id: int) -> Source | None:
@@ -137,16 +208,38 @@ def add_found(
     return db.write_retrying(add)
 
 
-def save_reading(db: Database, source: Source) -> None:
-    """Store the times, error and notes of a source."""
-    values = {name: getattr(source, name) for name in ("read_at", "next_read", "error")}
-    values["notes"] = json.dumps(source.notes)
-
+def save_listings(
+    db: Database, arm: int, source: Source, changed: Sequence[PageListing], dropped: Collection[int]
+) -> None:
     def save(connection: Connection) -> None:
         _check_unedited(connection, source)
-        connection.execute(sources.update().where(sources.c.id == source.id).values(values))
+        put_listings(connection, arm, source.id, changed, dropped)
 
     db.write_retrying(save)
+
+
+def save_readings(db: Database, readings: Sequence[tuple[Source, SourceRecord | None]]) -> set[int]:
+    """Store how the reading of each source stands. Returns the ids of those edited meanwhile.
+
+    An A/B test stores its records alone, since the source's own row is the crawl's.
+    """
+
+    def save(connection: Connection) -> set[int]:
+        edited = set()
+        for source, record in sorted(readings, key=lambda reading: reading[0].id):
+            try:
+                _check_unedited(connection, source)
+            except SourceEditedError:
+                edited.add(source.id)
+                continue
+            if record is None or record.arm == CRAWL_ARM:
+                values = {name: getattr(source, name) for name in _READING}
+                update = sources.update().where(sources.c.id == source.id)
+                connection.execute(update.values(**values, notes=json.dumps(source.notes)))
+        put_records(connection, [r for _, r in readings if r and r.source_id not in edited])
+        return edited
+
+    return db.write_retrying(save)
 
 
 def _check_unedited(connection: Connection, source: Source) -> None:

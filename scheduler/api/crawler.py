@@ -57,6 +57,7 @@ class Options(TypedDict, total=False):
     sync_period: Duration | None
     save_up: Duration | None
     first_pass: str | None
+    find_sitemaps: str | None
     max_rate: str | None
     host_delay: Duration | None
     host_concurrency: int | None

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from scheduler.results.types import Status
+from scheduler.results.types import SourceStatus, Status
 from scheduler.results.values import cause_alone, counted
 from scheduler.units import DAY, format_duration, format_rate
 
@@ -116,11 +116,21 @@ def _status_facts(status: Status) -> Iterator[tuple[str, str]]:
             yield "", f"{down} of it is not covered, since the crawler was down"
     paused = [f"{row['host']} until {_moment(row['until'])}" for row in status["paused_hosts"]]
     yield from _listed("paused", paused, _MOST_LISTED)
+    yield from _listed("sources", [_source(row) for row in status["sources"]], _MOST_LISTED)
     failing = [
         f"{row['kind']} {row['url']}: {cause_alone(row['url'], row['error'])}"
         for row in status["failing_sources"]
     ]
     yield from _listed("failing", failing, _MOST_LISTED)
+
+
+def _source(source: SourceStatus) -> str:
+    facts = (
+        [] if source["interval_s"] is None else [f"read every {_duration(source['interval_s'])}"]
+    )
+    if source["recall"] is not None:
+        facts.append(f"recall {_share(source['recall'])}, precision {_share(source['precision'])}")
+    return f"{source['url']}: {', '.join(facts) or 'not read yet'}"
 
 
 def page_lines(pages: Iterable["PageInfo"]) -> Iterator[str]:

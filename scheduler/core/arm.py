@@ -144,14 +144,14 @@ class Arm:
             self.active[page] = False
             retry_in = _RECHECK_CYCLES * self.cycle if retry_in is None else retry_in
         if retry_in is None:
-            return make(Observation, (gap, max(self.requeue(page), time)))
+            return make(Observation, (gap, max(self.requeue(page), time), quiet))
         self.hold(page, time + retry_in)
-        return Observation(gap, time + retry_in)
+        return Observation(gap, time + retry_in, quiet)
 
     def record_read(self, document: int, outcome: ReadOutcome) -> None:
         now, due = outcome.time, self.queue.due
         newly_due = 0
-        for page in () if outcome.failed else self.listings.hear(document, outcome.moves):
+        for page in () if outcome.failed else self.listings.hear(document, outcome):
             before = due[page]
             if self.requeue(page, now) > before:  # the plan knew of another reason to hurry
                 self.queue.push(page, self._host[page], before)

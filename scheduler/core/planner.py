@@ -17,7 +17,7 @@ request, and `plan_job.py` makes a plan.
 
 from array import array
 from collections.abc import Collection, Iterable, Sequence
-from math import inf, isnan
+from math import inf
 from random import Random
 
 import numpy as np
@@ -229,12 +229,6 @@ class Planner:
             arm.drop(page)
         self.replan_at = -inf
 
-    def hasten(self, page: int, now: float) -> None:
-        """Bring a visit forward, on a trusted hint that the page has changed."""
-        for arm in self.arms:
-            if arm.active[page] and not arm.busy[page] and isnan(arm.retry_at[page]):
-                arm.hold(page, min(now, arm.checked_at[page]))
-
     def set_checks(self, pages: Collection[int]) -> None:
         """Visit these pages, and no others, as soon as their hosts allow and free of charge."""
         self.permits.checks.pages.intersection_update(pages)
@@ -309,7 +303,10 @@ class Planner:
     ) -> int:
         """Something to read, for which `take` will give permits. `index` is a document too."""
         self.permits.has_sources, self.replan_at = True, -inf
-        return self.arms[arm].reads.add(source, host, index, routine, read_at)
+        document = self.arms[arm].reads.add(source, host, index, routine, read_at)
+        if self.last_plan:  # before the first, it would take the turn that pages are waiting for
+            self.arms[arm].reads.queue_by_routine(document, self.budget)
+        return document
 
     def drop_document(self, arm: int, document: int) -> None:
         self.arms[arm].reads.drop(document)

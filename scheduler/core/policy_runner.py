@@ -116,7 +116,7 @@ class PolicyRunner:
             horizon = min(self.run_gap / unit, 1.0) / 2
         bids = self._signal_bids(snapshot, situation)
         intervals, waits = self._allocate(snapshot, situation, horizon, bids)
-        signals = bids.plan() if bids else None
+        signals = bids.plan(self._policy.surcharge) if bids else None
         waits = bids.waits(waits) if bids else waits
         due, interval, rate = np.full(count, inf), np.full(count, inf), np.full(count, nan)
         due[pages], interval[pages] = snapshot.checked_at[pages] + waits * unit, intervals * unit

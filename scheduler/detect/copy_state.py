@@ -9,7 +9,7 @@ from typing import NamedTuple
 from scheduler.content.noise.masks import Mask
 from scheduler.content.noise.ordering import Order
 
-_LAYOUT = struct.Struct("<8s8sIHHHB????H?")
+_LAYOUT = struct.Struct("<8s8sIH2xHB??x?H?")  # version 0.1 used the padding
 _FIRST_SIZE = 31  # of the fingerprints that version 0.1 stored, whose further fields read as zero
 NO_DIGEST = bytes(8)
 MISSING, MOVED, SOFT_ERROR = "missing", "moved", "stand-in"  # as they are stored
@@ -22,12 +22,10 @@ class Fingerprint(NamedTuple):
     previous_digest: bytes = NO_DIGEST  # of the version before
     size: int = 0  # of what is compared
     heading: int = 0  # a short hash of its first line
-    lastmod: int = 0  # a short hash of the source's lastmod at the last good visit; 0 for none
     changed_on: int = 0  # the number of the last visit that found a change, modulo 2¹⁶
     streak: int = 0  # changes in a row, up to that visit
     steady: bool = False  # known not to differ at every request
     reverted: bool = False  # the last change was back to the version before
-    changed_since_lastmod: bool = False  # since the source's lastmod last moved
     after_304: bool = False  # the last good visit brought no body
     lines: int = 0  # how many the digest covers, modulo 2¹⁶
     drifted: bool = False  # the digest is of a reply that differed from the copy, but by no edit

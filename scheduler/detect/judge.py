@@ -41,7 +41,6 @@ class Judge:
         self.rules = RuleBook(settings)
         self._recent_masks: deque[Mask] = deque(maxlen=MASKS_REMEMBERED)  # learnt on any host
         self._templates = HostTemplates()
-        self._announced: set[tuple[int, int]] = set()  # arms and pages
 
     def validators_to_send(self, held: HeldCopy, *, probe: bool = False) -> Validators | None:
         """What makes this visit conditional; None where the whole page is needed."""
@@ -62,7 +61,7 @@ class Judge:
         probe: bool = False,
     ) -> Judgement:
         """Judge a reply that has just arrived, to a request made at `asked_at` with `sent`."""
-        copy, host, now = held.copy, held.host, io.now()
+        host, now = held.host, io.now()
         if reply.status == 304 and sent and reply.url == held.page.url:
             judgement = _not_modified(held, now)
         elif reply.fault or reply.status not in GOOD_STATUSES:
@@ -78,12 +77,6 @@ class Judge:
             host.last_served = max(host.last_served, now if asked_at is None else asked_at)
             if host.missing:
                 host.missing, host.dirty = [], True
-        if self._announced and (held.arm, held.page.id) in self._announced:
-            self._announced.remove((held.arm, held.page.id))
-            if judgement.verdict is Verdict.CHANGED and not probe and copy.checked_at is not None:
-                # The change chose the time of this visit, so its being recent says nothing. What
-                # the source tells is that the whole gap held this one change.
-                return judgement._replace(change_age=now - copy.checked_at)
         return judgement
 
     async def stale_copies(
@@ -117,13 +110,6 @@ class Judge:
                 if comparison.fingerprint.steady:
                     trust.judge_validators(comparison.held, reply)
         return tuple(stale)
-
-    def announces_change(self, held: HeldCopy, lastmod: float, now: float) -> bool:
-        """A source's lastmod for the page has moved: should its visit be brought forward?"""
-        if not trust.believes_lastmod(held, lastmod, now):
-            return False
-        self._announced.add((held.arm, held.page.id))
-        return True
 
     def _rules_for(self, held: HeldCopy) -> tuple[CompareRules, int]:
         rules = CompareRules.of(self.rules.for_page(held.page))
@@ -189,7 +175,7 @@ class Judge:
 
 def _not_modified(held: HeldCopy, now: float) -> Judgement:
     copy = held.copy
-    fingerprint = trust.judge_lastmod(held, Fingerprint.unpack(copy.fingerprint), changed=False)
+    fingerprint = Fingerprint.unpack(copy.fingerprint)
     copy = copy._replace(
         state=_OK,
         detail=EMPTY_SHELL if copy.detail == EMPTY_SHELL else None,
@@ -203,9 +189,8 @@ def _not_modified(held: HeldCopy, now: float) -> Judgement:
 
 def _first(comparison: ReplyComparison) -> Judgement:
     """A first copy, or a new one of a page that had gone."""
-    version, lastmod = _new_version(comparison), trust.lastmod_hash(comparison.held.page.lastmod)
-    fingerprint = comparison.fingerprint._replace(lastmod=lastmod, changed_since_lastmod=False)
-    return _good_visit(comparison, Verdict.FIRST, fingerprint, version)
+    version = _new_version(comparison)
+    return _good_visit(comparison, Verdict.FIRST, comparison.fingerprint, version)
 
 
 def _unchanged(comparison: ReplyComparison, version: Version | None = None) -> Judgement:
@@ -213,7 +198,7 @@ def _unchanged(comparison: ReplyComparison, version: Version | None = None) -> J
     if held.copy.state in ENDED:  # those who were told of its end must hear of it again
         return _good_visit(comparison, Verdict.FIRST, fingerprint, version)
     trust.judge_dates(held, comparison.reply, comparison.now, changed=False)
-    fingerprint = trust.judge_lastmod(held, fingerprint, changed=False)._replace(steady=True)
+    fingerprint = fingerprint._replace(steady=True)
     return _good_visit(comparison, Verdict.UNCHANGED, fingerprint, version)
 
 
@@ -232,7 +217,6 @@ def _changed(comparison: ReplyComparison, steady: bool) -> Judgement:
     # After false 304s, the change may be from any time since the last full reply.
     undated = certain and trust.judge_validators(held, reply) and old.after_304
     age = trust.judge_dates(held, reply, comparison.now, changed=True)
-    fingerprint = trust.judge_lastmod(held, fingerprint, changed=True)
     judgement = _good_visit(comparison, Verdict.CHANGED, fingerprint, version)
     return judgement._replace(change_age=None if undated else age, undated=undated)
 

@@ -1,18 +1,16 @@
 """How far a host's validators and dates are believed. Each is a small score in its notes."""
 
 from typing import Literal
-from zlib import crc32
 
-from scheduler.detect.copy_state import Fingerprint
 from scheduler.detect.host_notes import TRUST_SUBJECTS, HostNotes
 from scheduler.detect.interface import HeldCopy, Judgement
 from scheduler.fetch.reply import Reply, Validators, http_date
 from scheduler.records import Verdict
-from scheduler.units import DAY
 
 Standing = Literal["trusted", "unproven", "distrusted"]
 
 _TRUSTED, _DISTRUSTED = 3, -3
+_MOSTLY = 0.5
 _HIGHEST, _LOWEST = 6, -9
 _PENALTY = 3  # so that a hint must be right three times in four
 _AUDIT_UNPROVEN, _AUDIT_TRUSTED = 10, 40  # one visit in so many is unconditional
@@ -140,36 +138,10 @@ def judge_dates(held: HeldCopy, reply: Reply, now: float, *, changed: bool) -> f
     return min(max(age, 0.5), gap)
 
 
-def judge_lastmod(held: HeldCopy, fingerprint: Fingerprint, *, changed: bool) -> Fingerprint:
-    """Test a source's lastmod: it should move when the page changes, and only then."""
-    if held.page.lastmod is None:
-        return fingerprint
-    lastmod = lastmod_hash(held.page.lastmod)
-    changed_since = (
-        changed or fingerprint.changed_since_lastmod
-    )  # a source may be read only after the visit
-    if fingerprint.lastmod and lastmod != fingerprint.lastmod:
-        _score(held.host, "lastmod", honest=changed_since)
-        changed_since = False
-    return fingerprint._replace(lastmod=lastmod, changed_since_lastmod=changed_since)
-
-
-def lastmod_hash(lastmod: float | None) -> int:
-    return 0 if lastmod is None else crc32(b"%.3f" % lastmod) % 0xFFFF + 1
-
-
-def believes_lastmod(held: HeldCopy, lastmod: float, now: float) -> bool:
-    """Whether a new lastmod is trusted, and tells of a change that the copy may lack."""
-    previous, checked_at = held.page.lastmod, held.copy.checked_at
-    if checked_at is None or standing(held.host, "lastmod") != "trusted":
-        return False
-    if (previous is not None and lastmod <= previous) or lastmod > now + DAY:
-        return False
-    # The source's clock may be off, so the lastmod's own time settles only the clear cases.
-    fingerprint = Fingerprint.unpack(held.copy.fingerprint)
-    if fingerprint.changed_since_lastmod:
-        return lastmod > checked_at
-    return lastmod + DAY > checked_at
+def note_lastmod_record(host: HostNotes, precision: float, signals: float) -> None:
+    """The planner weighs a source's dates itself. This only sums that up for the user."""
+    known = signals >= _TRUSTED
+    host.set_trust("lastmod", known * (_TRUSTED if precision >= _MOSTLY else _DISTRUSTED))
 
 
 def server_time(reply: Reply, now: float) -> float:

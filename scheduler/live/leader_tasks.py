@@ -1,4 +1,4 @@
-"""The duties of one worker for the whole crawl: sources, deliveries, and what `status` shows."""
+"""The duties of one worker for the whole crawl: deliveries, and what `status` shows."""
 
 import asyncio
 import contextlib
@@ -8,9 +8,7 @@ from typing import Any
 from scheduler.errors import InputError
 from scheduler.live.schedule.budget import RunBudget
 from scheduler.live.schedule.state import Schedule
-from scheduler.live.sources.follower import follow_sources
 from scheduler.live.threads import in_background, until_first_ends
-from scheduler.live.visit.gateway import Gateway
 from scheduler.notify.delivery import deliver, start_cursors
 from scheduler.records import RunKind
 from scheduler.results.once import ONCE_FACT
@@ -32,16 +30,16 @@ class LeaderTasks:
         self,
         db: Database,
         settings: Settings,
-        gateway: Gateway,
+        sources_known: asyncio.Event,
         budget: RunBudget,
         schedule: Schedule,
         kind: RunKind,
     ) -> None:
-        self._db, self._settings, self._gateway = db, settings, gateway
+        self._db, self._settings = db, settings
         self._budget, self._membership = budget, schedule.membership
         self._started_at = schedule.clock.now()
         self._described: dict[str, Any] = {}
-        self._kind, self.sources_known = kind, asyncio.Event()
+        self._kind, self.sources_known = kind, sources_known
         self._delivering, self._ending = asyncio.Lock(), asyncio.Event()
         self._began_empty = not budget.totals.pages
 
@@ -56,12 +54,9 @@ class LeaderTasks:
     async def run(self) -> None:
         while True:
             await self._until(leader=True)
-            first_reads_done = self.sources_known
-            first_reads_done.clear()
             duties = [
                 self._until(leader=False),
-                self._keep_describing(first_reads_done),
-                follow_sources(self._db, self._gateway, first_reads_done, self._budget.for_sources),
+                self._keep_describing(),
                 self._keep_delivering(),
             ]
             await until_first_ends(duties)
@@ -81,12 +76,12 @@ class LeaderTasks:
         while self._membership.leader != leader:
             await asyncio.sleep(_TICK)
 
-    async def _keep_describing(self, first_reads_done: asyncio.Event) -> None:
+    async def _keep_describing(self) -> None:
         while True:
             await asyncio.sleep(_TICK if self._began_empty else _DESCRIBE_EVERY)
             with contextlib.suppress(TransientStoreError):
                 await self._describe()
-                if self._began_empty and first_reads_done.is_set():
+                if self._began_empty and self.sources_known.is_set():
                     await in_background(self.require_pages)
                     self._began_empty = False
 

@@ -28,6 +28,7 @@ from scheduler.live.schedule.rhythm import Rhythm
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.schedule.workload import Workload
 from scheduler.live.schedule.write_ahead import WriteAhead
+from scheduler.live.sources.follower import SourceFollower
 from scheduler.live.statistics import RunCounts, StatisticsWriter
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.live.visit.gateway import Gateway
@@ -60,6 +61,7 @@ class _RunParts(NamedTuple):
     writer: Writer
     dispatcher: Dispatcher
     visitor: Visitor
+    sources: SourceFollower
     checks: CheckDesk
     robots: RobotsCache
     counts: RunCounts
@@ -135,7 +137,7 @@ def _build(
     write_ahead = WriteAhead(schedule, writer, settings.timeout)
     dispatcher = Dispatcher(schedule, settings, write_ahead, paused=lambda: writer.full)
     budget = RunBudget(settings, dispatcher, start, policies=policies)
-    loader = PageLoader(db, schedule, judge)
+    loader = PageLoader(db, schedule)
     replan_loop = ReplanLoop(schedule, loader, writer, counts, on_plan=budget.note_plan)
 
     robots = RobotsCache(schedule, writer, settings.user_agent)
@@ -145,6 +147,20 @@ def _build(
     checks = CheckDesk(dispatcher, writer, visitor.visit_or_abandon)
     workload = Workload(dispatcher, loader, budget, replan_loop, start, on_edit=checks.look_again)
 
+    def loading() -> bool:
+        """A run that spends once has the crawl to itself, and plans only when it has all of it."""
+        lacks_pages = kind is RunKind.ONCE and planner.count_pages()[0] < budget.totals.pages
+        return lacks_pages or loader.lock.locked()
+
+    sources = SourceFollower(
+        db,
+        dispatcher,
+        gateway,
+        search=settings.find_sitemaps == "on",
+        loading=loading,
+        on_news=replan_loop.wake,
+    )
+
     ordinary = arm_ids[0] == CRAWL_ARM
     return _RunParts(
         kind=kind,
@@ -153,13 +169,14 @@ def _build(
         dispatcher=dispatcher,
         visitor=visitor,
         checks=checks,
+        sources=sources,
         robots=robots,
         counts=counts,
         budget=budget,
         workload=workload,
         replan_loop=replan_loop,
         statistics=StatisticsWriter(schedule, counts, writer, start.covered),
-        leader_tasks=LeaderTasks(db, settings, gateway, budget, schedule, kind)
+        leader_tasks=LeaderTasks(db, settings, sources.first_reads_done, budget, schedule, kind)
         if ordinary
         else None,
     )
@@ -192,6 +209,8 @@ async def _run(
     def serve(permit: Permit) -> Coroutine[Any, Any, None]:
         if permit.purpose is Purpose.CHECK:
             return parts.checks.visit(permit)
+        if permit.purpose is Purpose.READ:
+            return parts.sources.read(permit)
         return parts.visitor.visit_or_abandon(permit)
 
     schedule, planned = parts.dispatcher.schedule, parts.kind is not RunKind.CHECKS
@@ -212,7 +231,7 @@ async def _run(
         keep_statistics(),
     ]
     if planned:
-        tasks.append(parts.replan_loop.run())
+        tasks += [parts.replan_loop.run(), parts.sources.run()]
     if leader := parts.leader_tasks:
         ending = Ending(parts.dispatcher, parts.workload, parts.replan_loop, parts.checks, leader)
         tasks.append(leader.run() if planned else ending.after_checks())
@@ -226,6 +245,8 @@ async def _run(
         parts.dispatcher.write_ahead.close()
         await parts.replan_loop.finish(save=planned and not parts.writer.failure)
         parts.statistics.write(last=True)
+        if not parts.writer.failure:
+            await parts.sources.finish()
     await in_background(partial(end_run, parts.writer.db, schedule.clock.now()))
     report_progress()
     if parts.kind is RunKind.STEADY and parts.leader_tasks and not parts.budget.is_shared:

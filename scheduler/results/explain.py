@@ -13,13 +13,14 @@ from scheduler.results.applied_rules import AppliedRule, rules_that_apply
 from scheduler.results.pages import PageInfo, describe_page, look_up
 from scheduler.results.reasons import why_due
 from scheduler.results.text import as_compared
-from scheduler.results.values import finite, per_day
+from scheduler.results.values import finite, iso_time, per_day
 from scheduler.rules import RuleBook
 from scheduler.settings import Settings
 from scheduler.units import format_time
 from store.bodies import read_version
 from store.database import Database
 from store.facts import get_fact
+from store.listings import signals_of
 from store.reads.history import VisitRow, read_history
 from store.reads.totals import count_kept_fresh
 from store.rows import CRAWL_ARM
@@ -54,6 +55,16 @@ class VersionInfo(TypedDict):
     content_type: str | None
 
 
+class SignalInfo(TypedDict):
+    """What one source says of a page, and how far it is believed."""
+
+    source: str
+    lastmod: str | None
+    pending: bool  # that date has moved since the page's last visit
+    recall: float
+    precision: float
+
+
 class Explanation(PageInfo):
     """A page as `recrawl explain --json` prints it."""
 
@@ -62,6 +73,7 @@ class Explanation(PageInfo):
     history: list[VisitInfo]  # oldest first, as are the versions
     versions: list[VersionInfo]
     rules: list[AppliedRule]  # from the lowest rank to the highest
+    signals: list[SignalInfo]
     ignored: list[str]
     trust: dict[str, str]
 
@@ -70,7 +82,7 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
     page, surroundings = look_up(db, url)
     visits, versions = read_history(db, page.id)
     current = read_version(db, CRAWL_ARM, page.id, page.version)
-    run = get_fact(db, "run", {})
+    run, signals = get_fact(db, "run", {}), signals_of(db, page.id)
     effective = RuleBook(settings).for_page(page)
     rules = CompareRules.of(effective)
     return {
@@ -84,6 +96,7 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
             time.time(),
             running=is_running(db),
             kept_fresh=count_kept_fresh(db),
+            signals=signals,
         ),
         "history": [
             {
@@ -106,6 +119,16 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
             for version in versions
         ],
         "rules": rules_that_apply(page, effective, settings),
+        "signals": [
+            {
+                "source": signal.url,
+                "lastmod": iso_time(signal.date),
+                "pending": signal.is_later_than(page.checked_at),
+                "recall": signal.recall,
+                "precision": signal.precision,
+            }
+            for signal in signals
+        ],
         "ignored": describe.ignored(
             rules, surroundings.notes, current and as_compared(current, rules)
         ),
@@ -120,6 +143,12 @@ def _rate(visits: list[VisitRow]) -> Rate | None:
     rate, low, high = rate_interval(
         [visit.gap or 0.0 for visit in evidence],
         [visit.verdict == Verdict.CHANGED for visit in evidence],
-        [math.nan if visit.change_age is None else visit.change_age for visit in evidence],
+        [_quiet_time(visit) for visit in evidence],
     )
     return {"per_day": per_day(rate), "low_per_day": per_day(low), "high_per_day": per_day(high)}
+
+
+def _quiet_time(visit: VisitRow) -> float:
+    """The time without a change that a changed visit shows, by a signal or by a trusted date."""
+    known = visit.change_age if visit.quiet is None else visit.quiet
+    return math.nan if known is None else known

@@ -1,7 +1,7 @@
 """Why a page is due when it is, in plain words."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from scheduler.core.learning.history import is_guess
@@ -9,6 +9,7 @@ from scheduler.core.planner import MAX_INTERVAL_CYCLES
 from scheduler.results.values import counted
 from scheduler.settings import Settings
 from scheduler.units import format_duration, format_time
+from store.listings import PageSignal
 from store.reads.pages import PageRow, Surroundings
 from store.rows import State
 
@@ -29,6 +30,7 @@ _BY_POLICY = {
 }
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ABOUT_AVERAGE = 1.25  # within this factor of an even share
+_HEEDED = 0.05  # a recall or precision below this moves no visit by much
 _HOPELESS = 1.6  # changes between visits, past which a faster page earns fewer visits, not more
 
 
@@ -41,6 +43,7 @@ def why_due(
     *,
     running: bool,
     kept_fresh: int,
+    signals: Sequence[PageSignal] = (),
 ) -> str:
     if not page.tracked:
         return "It was removed, and is not visited. `recrawl add` tracks it again."
@@ -56,7 +59,7 @@ def why_due(
     elif page.state in _BY_STATE:
         sentences = [_BY_STATE[State(page.state)]]
     else:
-        sentences = list(_by_plan(page, run, settings, kept_fresh))
+        sentences = [*_by_signals(page, signals), *_by_plan(page, run, settings, kept_fresh)]
         if run.get("policy") == "optimal":
             sentences += _by_clock(surroundings.host_notes)
     if (paused_until := surroundings.host_paused_until) and paused_until > now:
@@ -76,6 +79,23 @@ def _by_sure_interval(every: float, run: Mapping[str, Any]) -> Iterator[str]:
         yield (
             "The budget cannot pay for all such intervals, so it is visited every "
             f"{format_duration(every * stretch)}; `recrawl status` names the budget that would do."
+        )
+
+
+def _by_signals(page: PageRow, signals: Sequence[PageSignal]) -> Iterator[str]:
+    for signal in signals:
+        if not signal.is_later_than(page.checked_at):
+            if signal.recall >= _HEEDED:
+                yield (
+                    f"{signal.url} shows {signal.recall:.0%} of changes and has given no signal "
+                    "since the last visit, which puts the next one off."
+                )
+            continue
+        heeded = signal.precision >= _HEEDED
+        yield (
+            f"A signal {'brings its visit forward' if heeded else 'is ignored'}: {signal.url} says "
+            f"that it changed at {format_time(signal.date)}, and {signal.precision:.0%} of that "
+            "source's signals have proved true."
         )
 
 

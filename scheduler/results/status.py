@@ -20,6 +20,7 @@ from store.reads import totals
 from store.reads.events import last_event_id
 from store.rows import CRAWL_ARM, KEPT_FRESH, SHOWN_STATES, Period
 from store.running import is_running
+from store.sources import summarise_sources
 
 
 def read_status(db: Database, *, since: float | None = None) -> Status:
@@ -52,6 +53,17 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
         "paused_hosts": [
             {"host": host, "until": format_time(until)}
             for host, until in totals.paused_hosts(db, now)
+        ],
+        "sources": [
+            {
+                "url": source.url,
+                "kind": source.kind,
+                "recall": source.recall,
+                "precision": source.precision,
+                "interval_s": source.interval,
+                "last_read": iso_time(source.read_at),
+            }
+            for source in summarise_sources(db)
         ],
         "failing_sources": [
             {"url": source.url, "kind": source.kind, "error": without_password(source.error)}

@@ -134,6 +134,17 @@ class FailingSource(TypedDict):
     error: str
 
 
+class SourceStatus(TypedDict):
+    """A sitemap, feed or site that the crawl reads, and how far its dates have proved true."""
+
+    url: str
+    kind: str  # sitemap, feed, site, or found for a sitemap that the crawl looked up itself
+    recall: float | None  # None unless its dates are used as signals
+    precision: float | None
+    interval_s: float | None  # between reads of its most read document
+    last_read: str | None
+
+
 class StatusWarning(TypedDict):
     """Something about a crawl that needs attention."""
 
@@ -159,5 +170,6 @@ class Status(TypedDict):
     freshness: Freshness
     age: Age
     paused_hosts: list[PausedHost]
+    sources: list[SourceStatus]
     failing_sources: list[FailingSource]
     warnings: list[StatusWarning]

@@ -10,6 +10,7 @@ from store.database import Database
 from store.reads.pages import TRACKED
 from store.rows import CRAWL_ARM, PAUSED, Period, State
 from store.schema import copies, hosts, pages, periods, sources
+from store.sources import GIVEN
 
 _SUMMED = [
     field
@@ -34,9 +35,7 @@ class SourceFault(NamedTuple):
 def is_empty(db: Database) -> bool:
     """True where there is neither a page to visit nor a source that may bring one."""
     with db.read() as connection:
-        return not connection.scalar(
-            select(exists().where(TRACKED) | exists().select_from(sources))
-        )
+        return not connection.scalar(select(exists().where(TRACKED) | exists().where(GIVEN)))
 
 
 def has_had_pages(db: Database) -> bool:

@@ -45,11 +45,10 @@ def test_a_fingerprint():
         previous_digest=b"previous",
         size=1,
         heading=2,
-        lastmod=3,
         changed_on=4,
         streak=5,
         steady=True,
         after_304=True,
     )
     assert Fingerprint.unpack(stored) == fingerprint
-    assert fingerprint.pack().startswith(stored)
+    assert fingerprint.pack().startswith(stored.replace(b"\x03", b"\0"))  # a hash no longer kept

@@ -88,33 +88,3 @@ async def test_a_date_that_is_always_now_or_frozen_gives_no_age(date, every):
         assert (await desk.visit()).change_age is None
     assert desk.trust("dates") == "distrusted"
     assert await desk.see(priced(99, Last_Modified=http_date(date(desk.time)))) == ["changed"]
-
-
-def claim(desk, lastmod):
-    believed = desk.judge.announces_change(desk.held(), lastmod, desk.time + 1)
-    desk.pages[0] = desk.pages[0]._replace(lastmod=lastmod)
-    return believed
-
-
-async def test_an_honest_lastmod_earns_the_right_to_bring_visits_forward():
-    desk, believed = Desk(), []
-    for price in range(6):
-        believed.append(claim(desk, desk.time + 1))
-        desk.serve[0] = priced(price)
-        judgement = await desk.visit()
-    assert believed == [False] * 4 + [True] * 2
-    assert judgement.change_age == pytest.approx(CYCLE)  # one change in the whole gap
-
-    await desk.see(priced(7))
-    assert not claim(desk, desk.time - 10)  # the visit came before the source was read
-    await desk.visit()
-    assert desk.trust("lastmod") == "trusted"
-    assert not claim(desk, desk.time + 10 * 86400)
-
-
-async def test_a_lastmod_that_is_always_now_brings_nothing_forward():
-    desk = Desk()
-    for visit in range(30):
-        assert not claim(desk, desk.time + 1)
-        await desk.see(priced(visit // 2, ETag=f'"{visit // 2}"'))
-    assert desk.trust("lastmod") == "distrusted"

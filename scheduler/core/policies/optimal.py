@@ -105,7 +105,7 @@ class Optimal(Policy):
 
         lookouts, lookout_in = _lookouts(situation, shares, worth, horizon)
         worth[lookouts] = _FORCED
-        shift = _clearing_shift(situation, shares, worth, horizon)
+        shift = self.surcharge = _clearing_shift(situation, shares, worth, horizon)
         log_wait = demand.log_interval(
             np.subtract(shares.log_thresholds + shift, timing, dtype=float)
         )

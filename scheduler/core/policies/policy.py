@@ -33,6 +33,7 @@ class Policy(ABC):
 
     power = 1  # the threshold is a time, raised to this
     heeds_signals = False  # only for a policy whose threshold is the worth of a visit
+    surcharge = 0.0  # how far the last `waits` raised the log threshold, as during a sweep
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective

@@ -238,13 +238,14 @@ class SignalBids:
         silent = np.maximum(visits - self._following.at(self._thresholds), visits * 1e-3)
         return Shares(silent, shares.log_threshold, self._thresholds)
 
-    def plan(self) -> SignalPlan:
+    def plan(self, surcharge: float) -> SignalPlan:
+        """While the policy sweeps, a doubtful signal must outbid pages that are surely stale."""
         unit, following = self._whole.unit, self._following
         read_rate, when_dated = np.zeros((2, len(self._bidding)))
         read_rate[self._bidding] = self._reading.rate(self._read_thresholds) / unit
         alone = replace(self._reading, changes=self._undelegated).rate(self._read_thresholds)
         when_dated[self._bidding] = unit / np.maximum(alone, _DATED_READS)
-        self._needed = following.needed(self._thresholds)
+        self._needed = following.needed(self._thresholds + max(surcharge, 0))
         needed = self._needed[self._page]
         # A stale copy is no worse for waiting, but its age grows, and so does a visit's worth.
         ripening = needed / self._rate * unit if following.power > 1 else np.full(len(needed), inf)

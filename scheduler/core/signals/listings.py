@@ -11,6 +11,7 @@ from scheduler.core.learning.columns import Singles
 from scheduler.core.signals.bids import CHATTER_KEPT, MOST_URGENT, SURE, voice_of
 from scheduler.core.signals.reads import NO_DOCUMENT, ReadSchedule
 from scheduler.core.snapshot import ListingFacts, SignalPlan
+from scheduler.records import ReadOutcome
 
 _NONE = -1
 _PROMPTED = 0.25  # the urgency from which a visit counts as chosen by signals
@@ -88,11 +89,11 @@ class Listings:
     def _row(self, source: int, page: int) -> int:
         return next((row for row in self._rows(page) if self._source[row] == source), _NONE)
 
-    def hear(self, document: int, moves: Iterable[tuple[int, float]]) -> list[int]:
+    def hear(self, document: int, outcome: ReadOutcome) -> list[int]:
         """Take in a read that is not yet recorded. Returns the pages that have a new signal."""
         source, silent_until = self._reads.source[document], self._reads.read_at[document]
         read, signalled = self._reads.reads[document] + 1, []
-        for page, changed_by in moves:
+        for page, changed_by in outcome.moves:
             if (row := self._row(source, page)) == _NONE:
                 continue
             chatter = self._chatter[row] * CHATTER_KEPT ** max(read - self._moved_at_read[row], 1)
@@ -101,8 +102,11 @@ class Listings:
                 self._during_visit[page].append((row, changed_by, silent_until))
             elif self._signal(row, changed_by, silent_until):
                 signalled.append(page)
-        for changes in self._unannounced.pop(document, {}).values():
-            self._reads.records[source].recall.add(0, changes)
+        for row, changes in self._unannounced.pop(document, {}).items():
+            if self._checked_at[self.page[row]] <= outcome.time:
+                self._reads.records[source].recall.add(0, changes)
+            else:  # found while this read was under way
+                self._unannounced[document][row] = changes
         return signalled
 
     def _signal(self, row: int, changed_by: float, silent_until: float) -> bool:
@@ -147,10 +151,13 @@ class Listings:
         return quiet
 
     def _score(self, row: int, gap: float, changed: bool) -> None:
-        """One step of expectation-maximisation: what caused the change, if there was one?"""
+        """One step of expectation-maximisation: what caused the change, if there was one?
+
+        It starts from the hopeful figures, as sceptical ones would put true signals down to luck.
+        """
         record, signals = self._reads.records[self._source[row]], self._signals[row]
         rate = self._planned(self._plan.change_rate, row) if self._plan else 0.0
-        silent = (1 - record.recall.usual) * rate * gap + 1e-9  # changes expected without a signal
+        silent = (1 - record.recall.hoped) * rate * gap + 1e-9  # changes expected without a signal
         if not signals:
             waiting = self._unannounced[self._document[row]]
             waiting[row] = waiting.get(row, 0.0) + min(silent / -expm1(-silent), 2.0)
@@ -158,7 +165,7 @@ class Listings:
         true = 0.0
         weight = self._voice(row)
         if changed:
-            precision = max(record.precision.usual, _LEAST_PRECISION)
+            precision = max(record.precision.hoped, _LEAST_PRECISION)
             chance = 1 - exp(-silent) * (1 - precision) ** signals
             true = min(signals * precision / chance, signals)
             record.recall.add(weight * true, weight * min(silent / chance, 2.0))

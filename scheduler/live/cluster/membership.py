@@ -45,7 +45,7 @@ class Membership(Protocol):
 
     @property
     def leader(self) -> bool:
-        """One worker follows the sources, sends the webhook and reports the time covered."""
+        """One worker reads new sources, sends the webhook and reports the time covered."""
 
     def holds(self, host_id: int) -> bool:
         """Asked before each request, so it must be quick."""

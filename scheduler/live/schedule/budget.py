@@ -51,17 +51,13 @@ class RunBudget:
         self.totals, self._began = start.totals, self._clock.now()
         self._share = Share(0.0, 1.0)
         self._weight = 0.0  # of this worker's pages
-        self._started = self._visits_began = self._shortfall_told = False
+        self._started = self._shortfall_told = False
         self._apply()
 
     @property
     def whole(self) -> float:
         """For each arm, over all workers."""
         return whole_budget(self._settings, self.totals.pages)
-
-    def for_sources(self) -> float:
-        """Nothing until visits have begun, or a reread would take a short run's only turn."""
-        return self.whole if self._visits_began else 0.0
 
     @property
     def _ceiling(self) -> float:
@@ -90,7 +86,6 @@ class RunBudget:
 
     def note_plan(self) -> None:
         """A plan has been installed, which says how much of the budget the hosts allow."""
-        self._visits_began = self._started
         wanted = self._planner.budget * self._arms
         reachable = self._reachable or wanted
         if reachable < _SHORTFALL * wanted and not self._shortfall_told:

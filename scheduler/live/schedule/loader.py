@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from scheduler.detect.interface import HeldCopy
-from scheduler.detect.judge import Judge
 from scheduler.live.schedule.dates import note_first_date
 from scheduler.live.schedule.pages import ABSENT
 from scheduler.live.schedule.state import Schedule
@@ -36,8 +34,8 @@ Row = tuple[Any, ...]
 class PageLoader:
     """Reads pages and copies from the database into the planner and the run's tables."""
 
-    def __init__(self, db: Database, schedule: Schedule, judge: Judge) -> None:
-        self.db, self._judge = db, judge
+    def __init__(self, db: Database, schedule: Schedule) -> None:
+        self.db = db
         self._planner, self._clock, self._pages, self._hosts, _ = schedule
         self._arm_ids = schedule.pages.arm_ids
         self._all_hosts = False
@@ -108,8 +106,6 @@ class PageLoader:
                 self._take_up(arm, page, Copy._make(row[COPY]), row, now)
             elif not planner.is_tracked(page) or _is_wanted_back(pages.copy(arm, page), row):
                 self._take_up(arm, page, pages.copy(arm, page), row, now)
-            elif arm == 0:
-                self._heed_lastmod(page, Page._make(row[PAGE]), now)
             if arm == 0:
                 pages.put_page(page, row[PAGE])
                 if not planner.is_tracked(page):
@@ -149,14 +145,6 @@ class PageLoader:
                 planner.want_first(page)
         elif copy.visits > 1:
             self.to_replay.add(planner.host_of(page))
-
-    def _heed_lastmod(self, page: int, edited: Page, now: float) -> None:
-        known = self._pages.page(page)
-        if edited.lastmod is not None and edited.lastmod != known.lastmod:
-            notes = self._hosts.notes[self._planner.host_of(page)]
-            held = HeldCopy(known, self._arm_ids[0], self._pages.copy(0, page), notes)
-            if self._judge.announces_change(held, edited.lastmod, now):
-                self._planner.hasten(page, now)
 
 
 def _is_wanted_back(copy: Copy, row: Row) -> bool:

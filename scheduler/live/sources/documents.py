@@ -1,19 +1,25 @@
-"""The documents that make up one source, and when each is due. No I/O."""
+"""The documents that make up one source, and how often each is read for new pages. No I/O."""
 
-import heapq
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import count
-from math import inf
 from typing import Any, Literal
 
+import xxhash
+
 from scheduler.fetch.reply import Validators
+from scheduler.records import Routine
 
 Role = Literal["robots", "listing", "page"]
 
 _FIRST_RETRY = 30.0
 _SLOWEST = 10  # times the usual interval
 _DISTRUST = 5  # a date or a validator can put off a full read this many times, and no more
+
+
+def key_of(url: str) -> int:
+    """What the stored listings call a document."""
+    return xxhash.xxh3_64_intdigest(url.encode()) >> 1
 
 
 @dataclass(slots=True)
@@ -27,6 +33,7 @@ class Document:
     read_at: float | None = None
     reads: int = 0
     listed: int = 0  # pages
+    dated: int = 0  # those of them that it dates, and that are ours
     etag: str | None = None  # the bytes, as Latin-1
     last_modified: str | None = None
     digest: str | None = None
@@ -37,17 +44,19 @@ class Document:
     passing: bool = False  # the failure is of a kind that soon ends
     guessed: bool = False  # a sitemap at the usual place, which the site did not name
 
-    def due(self, interval: float) -> float:
-        if self.read_at is None or self.urgent:
-            return -inf
+    def routine(self, usual: Routine) -> Routine:
+        """`usual` is that of a sound sitemap or feed of this source."""
+        growth = 2.0 ** min(self.failures - 1, 30)
+        if self.failures and self.passing:
+            soonest = min(_FIRST_RETRY * growth, usual.longest * min(growth, 2))
+            return Routine(usual.cycles * min(growth, 2), soonest)
         if self.failures:
-            growth = 2.0 ** min(self.failures - 1, 30)
-            if self.passing:
-                return self.read_at + min(min(_FIRST_RETRY, interval) * growth, 2 * interval)
-            return self.read_at + interval * min(growth, _SLOWEST)
-        if self.role == "page":  # new pages are mostly linked from near the top
-            return self.read_at + interval * min(1 + self.depth, _SLOWEST)
-        return self.read_at + interval * (_DISTRUST if self.lastmod else 1)
+            times = min(growth, _SLOWEST)
+        elif self.role == "page":  # new pages are mostly linked from near the top
+            times = min(1 + self.depth, _SLOWEST)
+        else:
+            times = _DISTRUST if self.lastmod else 1
+        return Routine(usual.cycles * times, usual.longest * times, usual.shortest)
 
     def validators(self) -> Validators | None:
         if self.reads % _DISTRUST == 0 or self.urgent or self.failures:
@@ -60,14 +69,12 @@ class Document:
 
 
 class Documents:
-    """The documents of one source, in the order in which they fall due."""
+    """The documents of one source, and those that have come and gone since anyone last looked."""
 
     def __init__(self, saved: dict[str, dict[str, Any]]) -> None:
         self.by_url = {url: Document(**values) for url, values in saved.items()}
-        # Each document has an entry at its due time. Entries with any other time are out of date.
-        self._heap: list[tuple[float, int, str]] = []
-        self._order = count()
-        self._interval: float | None = None
+        self.added = deque(self.by_url)
+        self.dropped: list[str] = []
 
     def to_json(self) -> dict[str, dict[str, Any]]:
         return {
@@ -79,27 +86,24 @@ class Documents:
             for url, document in self.by_url.items()
         }
 
-    def put(self, url: str, document: Document) -> None:
-        """Add a document, or note that its due time has changed."""
+    def add(self, url: str, document: Document) -> None:
         self.by_url[url] = document
-        if self._interval is not None:
-            heapq.heappush(self._heap, (document.due(self._interval), next(self._order), url))
+        self.added.append(url)
 
-    def drop(self, urls: Iterable[str]) -> None:
-        """Forget these, and what they named."""
-        gone = set(urls)
+    def drop(self, urls: Iterable[str]) -> dict[str, Document]:
+        """Forget these, and what they named. Returns them all."""
+        gone, dropped = set(urls), dict[str, Document]()
         while gone:
-            for url in gone:
-                del self.by_url[url]
+            dropped |= {url: self.by_url.pop(url) for url in gone}
             gone = {url for url, document in self.by_url.items() if document.parent in gone}
+        self.dropped += dropped
+        return dropped
 
-    def next_due(self, interval: float) -> tuple[float, str]:
-        if self._interval is None or not 0.9 * interval <= self._interval <= 1.1 * interval:
-            self._interval, self._heap = interval, []
-            for url, document in self.by_url.items():
-                self.put(url, document)
-        while True:  # the first document is never dropped, so the heap cannot run out
-            due, _, url = self._heap[0]
-            if url in self.by_url and self.by_url[url].due(self._interval) == due:
-                return due, url
-            heapq.heappop(self._heap)
+    def next_unread(self) -> str | None:
+        """For a source's first read, which takes its documents in the order of their finding."""
+        while self.added:
+            document = self.by_url.get(self.added[0])
+            if document and document.read_at is None:
+                return self.added[0]
+            self.added.popleft()
+        return None

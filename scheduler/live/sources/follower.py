@@ -1,113 +1,245 @@
-"""Following a crawl's sitemaps, feeds and sites while it runs.
+"""Which sources this worker follows. The planner says when each of their documents is read.
 
-A source's first read is free, and as quick as politeness allows. After it, the sources take turns
-at single requests, spaced so that together they never use more than a share of the budget.
+A new source's first read is the leader's. It is free, and as quick as politeness allows. After it,
+the source belongs to the worker that holds the host of its pages, or to the leader if it has none.
 """
 
 import asyncio
+import contextlib
 import time
-from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from math import inf
 
+from scheduler.live.schedule.dispatcher import Dispatcher
+from scheduler.live.sources.planned import PlannedSource
 from scheduler.live.sources.reader import SourceReader
+from scheduler.live.threads import in_background
 from scheduler.live.visit.gateway import Gateway
+from scheduler.live.visit.permits import HeldPermits
+from scheduler.records import Permit
+from scheduler.urls import origin_of
 from store.database import Database
 from store.errors import TransientStoreError
-from store.sources import SourceEditedError, load_source, read_times
+from store.listings import load_record
+from store.rows import CRAWL_ARM
+from store.sources import (
+    SourceEditedError,
+    SourceState,
+    find_sources,
+    load_source,
+    save_readings,
+    source_states,
+)
 
-BUDGET_SHARE = 0.1
-_AT_ONCE = 16
-_LOOK_EVERY = 1.0  # for sources that were added, edited or removed
-_SHORTEST_SLEEP = 0.02
+FEWEST_PAGES_TO_SEARCH = 20  # on a host, for its sitemap to repay the search
+
+_PAGES_FOR_A_DOCUMENT = 10  # of a source that is read for its signals alone
+_FEWEST_DOCUMENTS = 4
+_AT_ONCE = 16  # first reads
+_TICK = 0.1
+_LOOK_EVERY = 1.0  # for sources that were added, edited, removed or handed over
 
 
-async def follow_sources(
-    db: Database, gateway: Gateway, first_reads_done: asyncio.Event, budget: Callable[[], float]
-) -> None:
-    """Runs until cancelled. The event is set once every source has been read, or has failed."""
-    await _SourceFollower(db, gateway, budget).run(first_reads_done)
+class SourceFollower:
+    """Keeps this worker's sources in the planner, makes their reads, and stores what is learnt."""
 
+    def __init__(
+        self,
+        db: Database,
+        dispatcher: Dispatcher,
+        gateway: Gateway,
+        *,
+        search: bool,
+        loading: Callable[[], bool],
+        on_news: Callable[[], None],
+    ) -> None:
+        """With `search`, hosts' own sitemaps are looked for. `on_news` may bring a new plan.
 
-class _SourceFollower:
-    """Decides which source is read next, within the sources' share of the budget."""
-
-    def __init__(self, db: Database, gateway: Gateway, budget: Callable[[], float]) -> None:
-        self._db, self._gateway, self._budget = db, gateway, budget
-        # A source is waiting in one of these two, the longest wait first, or else is being read.
-        self._new: OrderedDict[int, SourceReader] = OrderedDict()
-        self._known: OrderedDict[int, SourceReader] = OrderedDict()
-        self._reading: dict[asyncio.Task[None], SourceReader] = {}
+        While pages are `loading` into the planner, no source is taken up.
+        """
+        self._loading = loading
+        self._db, self._dispatcher, self._gateway = db, dispatcher, gateway
+        self._schedule, self._on_news = dispatcher.schedule, on_news
+        self._arm_ids = self._schedule.pages.arm_ids
+        self._ordinary = self._arm_ids[0] == CRAWL_ARM
+        heeds = self._schedule.planner.heeds_signals
+        self._arms = [arm for arm in range(len(self._arm_ids)) if self._ordinary or heeds(arm)]
+        self._search = search and any(map(heeds, self._arms))
         self._parsing = asyncio.Lock()
-        self._last_paid = -inf
+        self._first_reads: dict[int, asyncio.Task[SourceReader]] = {}  # by source id
+        self._planned: dict[int, list[PlannedSource]] = {}  # one for each arm
+        self._owners: list[dict[int, PlannedSource]] = [{} for _ in self._arm_ids]  # by document
+        self._unsaved: dict[PlannedSource, float] = {}  # since when
+        self._found: dict[int, int] = {}  # source ids, by host id
+        self._large_hosts: list[int] = []  # ids
+        self._page_counts = (0, 0)
+        self.first_reads_done = asyncio.Event()  # each source has been read, or has failed
 
-    async def run(self, first_reads_done: asyncio.Event) -> None:
+    async def run(self) -> None:
         looked_at = -inf
         try:
             while True:
-                if time.monotonic() >= looked_at + _LOOK_EVERY:
-                    try:
-                        await self._look_for_edits()
-                    except TransientStoreError:
-                        await asyncio.sleep(_LOOK_EVERY)
-                        continue
-                    looked_at = time.monotonic()
-                while self._new and len(self._reading) < _AT_ONCE:
-                    self._start(self._new.popitem(last=False)[1])
-                if not any(reader.on_first_read for reader in self._reading.values()):
-                    first_reads_done.set()
-                await self._collect(min(max(self._start_reread(), _SHORTEST_SLEEP), _LOOK_EVERY))
+                with contextlib.suppress(TransientStoreError):
+                    due = time.monotonic() >= looked_at + _LOOK_EVERY
+                    if await self._end_first_reads():
+                        due, looked_at = True, -inf
+                    due |= len(self._schedule.pages.page_ids) != self._page_counts[0]
+                    if due and not self._loading():
+                        looked_at = time.monotonic()
+                        await self._notice_pages()
+                        await self._look()
+                        await self._save(all_now=False)
+                if self._first_reads:
+                    tasks = self._first_reads.values()
+                    await asyncio.wait(tasks, timeout=_TICK, return_when=asyncio.FIRST_COMPLETED)
+                else:
+                    await asyncio.sleep(_TICK)
         finally:
-            for task in self._reading:
+            for task in self._first_reads.values():
                 task.cancel()
-            await asyncio.gather(*self._reading, return_exceptions=True)
+            await asyncio.gather(*self._first_reads.values(), return_exceptions=True)
 
-    async def _look_for_edits(self) -> None:
-        times = await asyncio.to_thread(read_times, self._db)
-        for source_id in [i for i in self._new if i not in times]:
-            del self._new[source_id]
-        for source_id in [i for i in self._known if times.get(i) is None]:
-            del self._known[source_id]  # removed, or to be read afresh
-        busy = {reader.source.id for reader in self._reading.values()}
-        for source_id in sorted(times.keys() - self._new.keys() - self._known.keys() - busy):
-            if source := await asyncio.to_thread(load_source, self._db, source_id):
-                self._last_paid = max(self._last_paid, min(source.read_at or -inf, time.time()))
-                self._wait(SourceReader(self._db, self._gateway, source, self._parsing))
+    async def finish(self) -> None:
+        """Store what the visits have shown of each source, once they have ended."""
+        self._unsaved |= {one: -inf for sources in self._planned.values() for one in sources}
+        with contextlib.suppress(TransientStoreError):
+            await self._save(all_now=True)
 
-    def _start_reread(self) -> float:
-        """Start one if the share allows it. Returns the time until it is worth asking again."""
-        now, rate = time.time(), BUDGET_SHARE * self._budget()
-        if rate <= 0 or len(self._reading) >= 2 * _AT_ONCE:
-            return inf
-        self._last_paid = min(self._last_paid, now)  # the clock may have been set back
-        if (wait := self._last_paid + 1 / rate - now) > 0:
-            return wait
-        soonest = inf
-        for source_id, reader in self._known.items():
-            if (due := reader.due()) <= now:
-                self._start(self._known.pop(source_id))
-                self._last_paid = now
-                return 1 / rate
-            soonest = min(soonest, due)
-        return soonest - now
+    async def read(self, permit: Permit) -> None:
+        """Make the read that the planner has permitted. However it ends, the planner hears."""
+        planner = self._schedule.planner
+        permits, recorded = HeldPermits(self._dispatcher, permit), False
+        source = self._owners[permit.arm].get(permit.page)
+        try:
+            if source and await source.read(permit.page, permits):
+                recorded = True
+                self._note_news(source)
+        except (SourceEditedError, TransientStoreError):
+            if source:  # the next look loads it again, if it is still there
+                self._close(source.reader.source.id)
+        finally:
+            permits.close()
+            if not recorded:
+                planner.abandon_read(permit)
 
-    def _start(self, reader: SourceReader) -> None:
-        self._reading[asyncio.create_task(reader.read_next())] = reader
+    def _note_news(self, source: PlannedSource) -> None:
+        if source in self._planned.get(source.reader.source.id, ()):
+            self._unsaved.setdefault(source, time.monotonic())
+        self._on_news()
 
-    def _wait(self, reader: SourceReader) -> None:
-        (self._new if reader.on_first_read else self._known)[reader.source.id] = reader
-
-    async def _collect(self, timeout: float) -> None:
-        if not self._reading:
-            await asyncio.sleep(timeout)
+    async def _notice_pages(self) -> None:
+        planner, _, pages, hosts, _ = self._schedule
+        counts = len(pages.page_ids), planner.count_pages()[0]
+        if counts == self._page_counts:
             return
-        done, _ = await asyncio.wait(
-            self._reading, timeout=timeout, return_when=asyncio.FIRST_COMPLETED
-        )
-        for task in done:
-            reader = self._reading.pop(task)
-            try:
-                task.result()
-            except (SourceEditedError, TransientStoreError):
-                continue  # the next look loads it again, if it is still there
-            self._wait(reader)
+        self._page_counts = counts
+        if self._search:
+            sizes = zip(hosts.ids, hosts.notes, strict=True)
+            self._large_hosts = [i for i, notes in sizes if notes.pages >= FEWEST_PAGES_TO_SEARCH]
+        for sources in list(self._planned.values()):
+            for source in sources:
+                await source.list_waiting_pages()
+
+    async def _end_first_reads(self) -> bool:
+        """Whether any has ended."""
+        ended = [source_id for source_id, task in self._first_reads.items() if task.done()]
+        for source_id in ended:
+            with contextlib.suppress(SourceEditedError, TransientStoreError):
+                await self._open(source_id, self._first_reads.pop(source_id).result())
+        return bool(ended)
+
+    async def _look(self) -> None:
+        membership = self._schedule.membership
+        states = await in_background(partial(source_states, self._db, self._arm_ids[0]))
+        new = {s.id for s in states if self._ordinary and s.read_at is None}
+        wanted = {s.id for s in states if s.id not in new and self._is_ours(s)}
+        wanted |= await self._found_sources(states)
+        leaving = [source_id for source_id in self._planned if source_id not in wanted]
+        if leaving:
+            await self._save(all_now=True)
+        for source_id in leaving:
+            self._close(source_id)
+        if not membership.leader:
+            new.clear()
+            while self._first_reads:
+                self._first_reads.popitem()[1].cancel()
+        waiting = sorted((new | wanted) - self._planned.keys() - self._first_reads.keys())
+        for source_id in waiting if self._arms else ():
+            if source_id in wanted or len(self._first_reads) < _AT_ONCE:
+                await self._open(source_id)
+        if membership.leader and not self._first_reads and not new - self._planned.keys():
+            self.first_reads_done.set()
+
+    def _is_ours(self, source: SourceState) -> bool:
+        membership = self._schedule.membership
+        return membership.leader if source.home_id is None else membership.holds(source.home_id)
+
+    async def _found_sources(self, given: list[SourceState]) -> set[int]:
+        """One for each large host of ours that no given sitemap or site speaks for."""
+        spoken_for = {i for s in given if s.kind != "feed" for i in (s.host_id, s.home_id)}
+        holds = self._schedule.membership.holds
+        hosts = [i for i in self._large_hosts if i not in spoken_for and holds(i)]
+        if unknown := [host_id for host_id in hosts if host_id not in self._found]:
+            find = partial(find_sources, self._db, self._arm_ids[0], unknown, _robots_url)
+            self._found |= await in_background(find)
+        return {self._found[host_id] for host_id in hosts if host_id in self._found}
+
+    async def _open(self, source_id: int, reader: SourceReader | None = None) -> None:
+        """Give the source to each arm, or begin its first read. `reader` has just ended that."""
+        source = await in_background(partial(load_source, self._db, source_id))
+        if source is None:
+            self._found = {host: one for host, one in self._found.items() if one != source_id}
+            return
+        host = self._schedule.hosts.by_id.get(source.home_id or source.host_id)
+        pages = 0 if host is None else self._schedule.hosts.notes[host].pages
+        most = _FEWEST_DOCUMENTS + pages // _PAGES_FOR_A_DOCUMENT
+        opened = []
+        for arm in self._arms:
+            arm_id = self._arm_ids[arm]
+            record = await in_background(partial(load_record, self._db, arm_id, source_id))
+            own = source
+            if not self._ordinary:
+                fresh = {"private_ok": source.notes.get("private_ok", True)}
+                own = source._replace(notes=record.notes.get("reading", fresh) if record else fresh)
+            one = reader or SourceReader(self._db, self._gateway, self._parsing, own, arm_id, most)
+            if one.on_first_read:
+                self._first_reads[source_id] = asyncio.create_task(_read_first(one))
+                return
+            opened.append(PlannedSource(self._schedule, arm, one, record, self._owners[arm]))
+        self._planned[source_id] = opened
+        try:
+            for planned in opened:
+                await planned.open(self._db)
+                self._note_news(planned)
+        except TransientStoreError:
+            self._close(source_id)
+            raise
+
+    def _close(self, source_id: int) -> None:
+        for source in self._planned.pop(source_id, ()):
+            source.close()
+            self._unsaved.pop(source, None)
+        self._on_news()
+
+    async def _save(self, *, all_now: bool) -> None:
+        now = inf if all_now else time.monotonic()
+        due = [
+            s for s, since in self._unsaved.items() if since + s.reader.rest_between_saves <= now
+        ]
+        if due:
+            readings = [source.to_store() for source in due]
+            for source in due:
+                del self._unsaved[source]
+            edited = await in_background(partial(save_readings, self._db, readings))
+            for source_id in edited:
+                self._close(source_id)
+
+
+async def _read_first(reader: SourceReader) -> SourceReader:
+    await reader.read_first()
+    return reader
+
+
+def _robots_url(page_url: str) -> str:
+    return f"{origin_of(page_url)}/robots.txt"

@@ -3,9 +3,12 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from math import inf
+from typing import NamedTuple
 
 import xxhash
 
@@ -16,16 +19,20 @@ from scheduler.fetch.reply import Fault, Reply
 from scheduler.fetch.transport import Request
 from scheduler.inputs import sitemaps
 from scheduler.inputs.sitemaps import ListedUrl
-from scheduler.live.sources.documents import Document, Documents
+from scheduler.live.sources.dates import compare_dates
+from scheduler.live.sources.documents import Document, Documents, key_of
 from scheduler.live.sources.visitor_ids import Lister, VisitorIds
 from scheduler.live.threads import in_background
 from scheduler.live.visit.gateway import Gateway
+from scheduler.live.visit.permits import HeldPermits
+from scheduler.records import Routine
 from scheduler.results.values import counted
 from scheduler.units import DAY, HOUR
 from scheduler.urls import host_of, origin_of, try_normalise
 from store.database import Database
-from store.rows import NewPage
-from store.sources import Source, add_found, save_reading
+from store.listings import KnownPage, find_pages, listed_in
+from store.rows import CRAWL_ARM, NewPage
+from store.sources import FOUND, Source, SourceEditedError, add_found, save_listings, save_readings
 
 DEFAULT_DEPTH = 3
 DEFAULT_LINKED_PAGES = 10_000
@@ -34,6 +41,9 @@ DEFAULT_LISTED_PAGES = 1_000_000
 MAX_SITEMAPS = 10_000
 MAX_INDEX_DEPTH = 5
 
+_SITEMAP, _FEED = Routine(1 / 2, DAY), Routine(1 / 4, HOUR)
+_SIGNALS_ONLY = Routine(10, inf)
+_MOST_WORK = 0.1  # the share of the time that one source may keep a processor busy
 _PAGES_AT_ONCE = 4096
 _PASSING = (Fault.TIMEOUT, Fault.CONNECTION, Fault.BROKEN, Fault.NO_ROBOTS)
 
@@ -48,86 +58,142 @@ class _UnreadableError(Exception):
         self.passing = reply.fault in _PASSING or reply.status == 429 or reply.status >= 500
 
 
-class SourceReader:
-    """Reads one source's documents, and adds the pages that they list.
+@dataclass(slots=True)
+class DocumentNews:
+    """What one read of a document showed. Pages are by id."""
 
-    `parsing` is shared by all sources, so that one large document is unpacked at a time.
+    newly_dated: list[int] = field(default_factory=list)
+    moves: list[tuple[int, float]] = field(default_factory=list)
+    dropped: list[int] = field(default_factory=list)  # it lists them no longer
+    redated: list[str] = field(default_factory=list)  # the sitemaps whose dates in it moved
+    found: int = 0  # new pages
+    failed: bool = False
+    routine: Routine | None = None
+
+
+class _Read(NamedTuple):
+    """One read of one document, while it is under way."""
+
+    url: str
+    document: Document
+    permits: HeldPermits | None  # None in a source's first read, which is free
+    news: DocumentNews
+
+
+class SourceReader:
+    """Reads one source's documents for one arm, and stores the pages and dates that they list.
+
+    Only the crawl's own sources add pages. For an A/B test, or where the source was found and not
+    given, `most_documents` is what the pages already tracked can repay. `parsing` is shared by all
+    sources, so that one large document is unpacked at a time.
     """
 
     def __init__(
-        self, db: Database, gateway: Gateway, source: Source, parsing: asyncio.Lock
+        self,
+        db: Database,
+        gateway: Gateway,
+        parsing: asyncio.Lock,
+        source: Source,
+        arm_id: int = CRAWL_ARM,
+        most_documents: int = MAX_SITEMAPS,
     ) -> None:
-        self._db, self._gateway, self._parsing = db, gateway, parsing
-        self._documents = Documents(source.notes.pop("documents", {}))
-        if not any(
-            d.listed or (d.role == "page" and d.digest) for d in self._documents.by_url.values()
+        self._db, self._gateway, self._parsing, self.arm_id = db, gateway, parsing, arm_id
+        self.is_the_crawls = arm_id == CRAWL_ARM
+        self._adds_pages = self.is_the_crawls and source.kind != FOUND
+        self._most_documents = MAX_SITEMAPS if self._adds_pages else most_documents
+        self.documents = Documents(source.notes.get("documents", {}))
+        if self._adds_pages and not any(
+            d.listed or (d.role == "page" and d.digest) for d in self.documents.by_url.values()
         ):
             # It has never given a page, so whoever has mended it need not wait for a retry.
-            self._documents, source = Documents({}), source._replace(read_at=None)
-        self.source = source
+            self.documents, source = Documents({}), source._replace(read_at=None)
+        if not source.notes.get("listings"):  # the release stored none, so all must be read whole
+            for document in self.documents.by_url.values():
+                if document.listed:
+                    document.digest = document.etag = document.last_modified = None
+        self.source = source._replace(notes={})
         self._added: int = source.notes.get("added", 0)
         self._scope: list[str] = source.notes.get("hosts", [host_of(source.url)])
         self._ids = VisitorIds(source.notes.get("visitor_ids", {}))
-        self._saved_at = -inf
+        self._work = 0.0  # seconds that its sitemaps take to unpack and compare, all told
+        self._work_by_url: dict[str, float] = {}
         self._said: set[str] = set()
-        if not self._documents.by_url and source.kind == "site":
-            self._documents.put(f"{origin_of(source.url)}/robots.txt", Document("robots", True))
-        elif not self._documents.by_url:
-            self._documents.put(source.url, Document("listing", True))
+        private_ok = self._private_ok = source.notes.get("private_ok", source.kind != FOUND)
+        if not self.documents.by_url:
+            if source.kind in ("site", FOUND):
+                robots_url = f"{origin_of(source.url)}/robots.txt"
+                self.documents.add(robots_url, Document("robots", private_ok))
+            else:
+                self.documents.add(source.url, Document("listing", private_ok))
 
     @property
     def on_first_read(self) -> bool:
-        return self.source.read_at is None
+        return self._adds_pages and self.source.read_at is None
 
-    def due(self) -> float:
-        return self._next()[0]
+    @property
+    def shown_url(self) -> str:
+        """Nobody named a source that was found, so it goes by its first sitemap."""
+        sitemaps = (url for url, d in self.documents.by_url.items() if d.depth == 1)
+        return next(sitemaps, self.source.url) if self.source.kind == FOUND else self.source.url
 
-    async def read_next(self) -> None:
-        """Read the document that is most due. SourceEditedError if `add` or `remove` came first."""
-        url = self._next()[1]
-        document = self._documents.by_url[url]
-        added_before, error_before = self._added, document.error
+    def routine(self, document: Document) -> Routine:
+        # A feed drops its older entries, so it cannot wait as long.
+        usual = _FEED if self.source.kind == "feed" else _SITEMAP
+        usual = usual if self._adds_pages else _SIGNALS_ONLY
+        return document.routine(usual._replace(shortest=self._work / _MOST_WORK))
+
+    async def read_first(self) -> None:
+        """Read the whole source, for free. SourceEditedError if `add` or `remove` came first."""
+        saved_at = time.monotonic()
+        while url := self.documents.next_unread():
+            await self.read(url, None)
+            if time.monotonic() >= saved_at + self.rest_between_saves:
+                await self._save()
+                saved_at = time.monotonic()
+        self.source = self.source._replace(read_at=time.time())
+        await self._save()
+        log.info("Read %s: %s added", self.source.url, counted(self._added, "page"))
+
+    async def _save(self) -> None:
+        if await asyncio.to_thread(save_readings, self._db, [(self.to_store(), None)]):
+            raise SourceEditedError
+
+    @property
+    def rest_between_saves(self) -> float:
+        """Saving takes time in proportion to the documents, so a large source saves less often."""
+        return len(self.documents.by_url) / 1000
+
+    async def read(self, url: str, permits: HeldPermits | None) -> DocumentNews:
+        document, news = self.documents.by_url[url], DocumentNews()
+        read, error_before = _Read(url, document, permits, news), document.error
         try:
             if document.role == "robots":
-                await self._read_robots(url, document)
+                await self._read_robots(read)
             elif document.role == "listing":
-                await self._read_listing(url, document)
+                await self._read_listing(read)
             else:
-                await self._read_page(url, document)
+                await self._read_page(read)
         except (_UnreadableError, InputError) as error:
             document.error, document.failures = str(error), document.failures + 1
             document.passing = isinstance(error, _UnreadableError) and error.passing
         else:
             document.error, document.failures = None, 0
         document.read_at, document.reads, document.urgent = time.time(), document.reads + 1, False
-        if url in self._documents.by_url:
-            self._documents.put(url, document)
+        news.failed, news.routine = document.failures > 0, self.routine(document)
 
-        if self.source.kind == "site" and document.role != "page":
+        if self._adds_pages and self.source.kind == "site" and document.role != "page":
             self._choose_sitemaps_or_links()
-        error_changed = document.error != error_before and _matters(document)
-        if error_changed and document.error:
+        if self._adds_pages and document.error not in (None, error_before) and _matters(document):
             log.warning("Source: %s", document.error)
-        first_read_ends = self.on_first_read and self.due() > -inf
-        if first_read_ends:
-            log.info("Read %s: %s added", self.source.url, counted(self._added, "page"))
-        elif self._added > added_before and not self.on_first_read:
-            log.info("Read %s: %s", url, counted(self._added - added_before, "new page"))
-        if first_read_ends or not self.on_first_read:
+        if not self.on_first_read:
             self.source = self.source._replace(read_at=document.read_at)
-        # Saving takes time in proportion to the documents, so a large source saves less often.
-        pause = len(self._documents.by_url) // 100 / 10
-        if first_read_ends or error_changed or time.monotonic() >= self._saved_at + pause:
-            await asyncio.to_thread(self._save, max(self.due(), time.time()))
+            if news.found:
+                log.info("Read %s: %s", url, counted(news.found, "new page"))
+        return news
 
-    def _next(self) -> tuple[float, str]:
-        cycle = self._gateway.cycle
-        # A feed drops its older entries, so it cannot wait as long.
-        interval = min(cycle / 4, HOUR) if self.source.kind == "feed" else min(cycle / 2, DAY)
-        return self._documents.next_due(interval)
-
-    def _save(self, next_read: float) -> None:
-        errors = [d.error for d in self._documents.by_url.values() if d.error and _matters(d)]
+    def to_store(self, interval: float | None = None) -> Source:
+        documents = self.documents.by_url.values() if self._adds_pages else ()
+        errors = [d.error for d in documents if d.error and _matters(d)]
         error = errors[0] if errors else None
         if len(errors) > 1:
             error = f"{error} (and {len(errors) - 1:,} more)"
@@ -135,90 +201,150 @@ class SourceReader:
             "added": self._added,
             "hosts": self._scope,
             "visitor_ids": self._ids.tested,
-            "documents": self._documents.to_json(),
+            "documents": self.documents.to_json(),
+            "listings": True,
+            "private_ok": self._private_ok,
         }
-        save_reading(self._db, self.source._replace(next_read=next_read, error=error, notes=notes))
-        self._saved_at = time.monotonic()
+        read_at = self.source.read_at
+        next_read = read_at + interval if read_at and interval else None
+        return self.source._replace(next_read=next_read, error=error, notes=notes)
 
-    async def _fetch(self, url: str, document: Document, max_size: int | None) -> Reply | None:
+    async def _send(self, request: Request, permits: HeldPermits | None) -> Reply:
+        if permits:
+            return await self._gateway.fetch(request, permits)
+        return await self._gateway.get(request, paid=False)
+
+    async def _fetch(self, read: _Read, max_size: int | None) -> Reply | None:
         """None if the document is as it was when it was last read."""
+        url, document = read.url, read.document
         validators = document.validators()
         request = Request(url, validators, document.private_ok, max_size)
-        reply = await self._gateway.get(request, paid=not self.on_first_read)
+        reply = await self._send(request, read.permits)
         if reply.status == 304 and validators:
             return None
         if not 200 <= reply.status < 300:
             raise _UnreadableError(url, reply)
-        if reply.url == url:
-            document.keep_validators(reply.validators)
-        return None if xxhash.xxh3_64_hexdigest(reply.body) == document.digest else reply
+        if xxhash.xxh3_64_hexdigest(reply.body) != document.digest:
+            return reply
+        _keep(read, reply)
+        return None
 
-    async def _read_robots(self, url: str, document: Document) -> None:
-        rules = await self._gateway.rules(url, private_ok=True)
+    async def _read_robots(self, read: _Read) -> None:
+        url, document, permits, _ = read
+        if permits:  # the file has a cache, which asks for a permit of its own
+            permits.give_up_turn()
+        rules = await self._gateway.rules(url, private_ok=document.private_ok)
         if isinstance(rules, Reply):
             raise _UnreadableError(url, rules)
         named = [ListedUrl(link) for text in rules.sitemaps if (link := try_normalise(text, url))]
+        if self.source.kind == FOUND:  # nobody has asked for requests to any other host
+            named = [entry for entry in named if host_of(entry.url) == host_of(url)]
         private = False
-        known = self._documents.by_url
+        known = self.documents.by_url
         if any(host_of(e.url) != host_of(url) and e.url not in known for e in named):
             # Only a private site may name private addresses, and only its reply shows that.
             request = Request(url, private_ok=True, max_size=robots.MAX_SIZE)
-            private = (await self._gateway.get(request, paid=not self.on_first_read)).private
+            private = (await self._send(request, permits)).private
         usual = f"{origin_of(url)}/sitemap.xml"
-        self._set_sitemaps(url, document, named or [ListedUrl(usual)], private)
+        await self._set_sitemaps(read, named or [ListedUrl(usual)], private)
         if usual in known and known[usual].parent == url:
             known[usual].guessed = not named
 
-    async def _read_listing(self, url: str, document: Document) -> None:
-        if (reply := await self._fetch(url, document, sitemaps.MAX_SIZE)) is None:
+    async def _read_listing(self, read: _Read) -> None:
+        if (reply := await self._fetch(read, sitemaps.MAX_SIZE)) is None:
             return
-        private = document.private_ok and reply.private
+        private = read.document.private_ok and reply.private
         async with self._parsing:
+            started = time.monotonic()
             listing = await in_background(partial(_listing_in, reply))
             await self._learn_ids(reply, listing.pages, lambda r: _listing_in(r).pages, private)
             listing.pages = [ListedUrl(self._ids.strip(link), date) for link, date in listing.pages]
-            await self._add(listing.pages, private, self.source.max_pages or DEFAULT_LISTED_PAGES)
+            await self._note_pages(read, listing.pages, private)
+            # It rises slowly, since any one read may have had to wait for the processor.
+            before = self._work_by_url.get(read.url)
+            work = min(time.monotonic() - started, 1.25 * (before or inf))
+            if read.permits:  # a first read also adds the pages, and so takes far longer
+                self._work, self._work_by_url[read.url] = self._work + work - (before or 0), work
         if listing.problems:
             more = len(listing.problems) - 1
             self._say(listing.problems[0] + f" (and {more:,} more)" * (more > 0))
-        self._set_sitemaps(url, document, listing.sitemaps, private)
-        document.listed, document.digest = len(listing.pages), xxhash.xxh3_64_hexdigest(reply.body)
+        await self._set_sitemaps(read, listing.sitemaps, private)
+        read.document.listed = len(listing.pages)
+        _keep(read, reply)
 
-    def _set_sitemaps(
-        self, url: str, index: Document, named: Sequence[ListedUrl], private: bool
+    async def _note_pages(
+        self, read: _Read, entries: Sequence[ListedUrl], private_ok: bool = False
     ) -> None:
-        documents = self._documents
+        """Add the pages that are new, and find whose dates have moved and which have left."""
+        known = await self._find(entries)
+        new = [e for e in entries if e.url not in known or known[e.url].document is None]
+        if new and self._adds_pages:
+            await self._add(read, new, private_ok, self.source.max_pages or DEFAULT_LISTED_PAGES)
+            known |= await self._find(new)
+        await asyncio.to_thread(self._store_dates, read, entries, known)
+        if known and self.source.home_id is None:
+            ((home_id, _),) = Counter(page.host_id for page in known.values()).most_common(1)
+            self.source = self.source._replace(home_id=home_id)
+
+    async def _find(self, entries: Sequence[ListedUrl]) -> dict[str, KnownPage]:
+        urls = [entry.url for entry in entries]
+        return await asyncio.to_thread(find_pages, self._db, self.arm_id, self.source.id, urls)
+
+    def _store_dates(
+        self, read: _Read, entries: Sequence[ListedUrl], known: dict[str, KnownPage]
+    ) -> None:
+        key, news, dates = key_of(read.url), read.news, dict[str, float | None]()
+        for url, lastmod in entries:
+            if url in known and (lastmod or 0) >= (dates.get(url) or 0):
+                dates[url] = lastmod
+        listed = ((known[url], date) for url, date in dates.items())
+        changed, news.newly_dated, news.moves = compare_dates(key, listed, time.time())
+        if self.source.kind != "feed":  # whose older entries drop off, and may come back
+            stored = listed_in(self._db, self.arm_id, self.source.id, key)
+            news.dropped = list(stored - {page.id for page in known.values()})
+        if changed or news.dropped:
+            save_listings(self._db, self.arm_id, self.source, changed, news.dropped)
+        read.document.dated = sum(date is not None for date in dates.values())
+
+    async def _set_sitemaps(self, read: _Read, named: Sequence[ListedUrl], private: bool) -> None:
+        url, index, documents = read.url, read.document, self.documents
         if not named and index.role == "listing" and index.digest is None:
             return
         dates = dict(named)
-        documents.drop(u for u, d in documents.by_url.items() if d.parent == url and u not in dates)
+        left = [u for u, d in documents.by_url.items() if d.parent == url and u not in dates]
+        for gone, document in documents.drop(left).items():
+            await self._note_pages(_Read(gone, document, None, DocumentNews()), [])
         for child_url, lastmod in dates.items():
             if child := documents.by_url.get(child_url):  # this also ends any loop of indexes
                 if child.parent == url and lastmod != child.lastmod:
-                    child.urgent, child.lastmod = lastmod is not None, lastmod
-                    documents.put(child_url, child)
+                    child.lastmod = lastmod
+                    if lastmod is not None and (self._adds_pages or child.dated):
+                        child.urgent = True
+                        read.news.redated.append(child_url)
             elif index.depth >= MAX_INDEX_DEPTH:
                 self._say(f"{url}: skipped what it names, as indexes nest {MAX_INDEX_DEPTH} deep")
-            elif len(documents.by_url) > MAX_SITEMAPS:
+            elif len(documents.by_url) > self._most_documents:
                 self._say(f"{self.source.url}: skipped the sitemaps after {MAX_SITEMAPS:,}")
-            else:
+            elif self.source.kind != FOUND or host_of(child_url) == host_of(url):
                 given = index.role == "robots" and host_of(child_url) == host_of(url)
-                child = Document("listing", private or given, url, index.depth + 1, lastmod=lastmod)
+                private_ok = private or (given and index.private_ok)
+                child = Document("listing", private_ok, url, index.depth + 1, lastmod=lastmod)
                 child.guessed = index.guessed
-                documents.put(child_url, child)
+                documents.add(child_url, child)
 
     def _choose_sitemaps_or_links(self) -> None:
-        documents = self._documents.by_url
+        documents = self.documents.by_url
         named = [document for document in documents.values() if not document.guessed]
         if any(document.listed for document in named):
-            self._documents.drop(url for url, d in documents.items() if d.role == "page")
+            self.documents.drop(url for url, d in documents.items() if d.role == "page")
         elif self.source.url not in documents and not any(
             d.read_at is None or (d.failures and d.passing) for d in named
         ):
-            self._documents.put(self.source.url, Document("page", True))
+            self.documents.add(self.source.url, Document("page", True))
 
-    async def _read_page(self, url: str, document: Document) -> None:
-        if (reply := await self._fetch(url, document, None)) is None:
+    async def _read_page(self, read: _Read) -> None:
+        url, document = read.url, read.document
+        if (reply := await self._fetch(read, None)) is None:
             return
         private = document.private_ok and reply.private
         limit = min(self.source.max_pages or DEFAULT_LINKED_PAGES, MAX_LINKED_PAGES)
@@ -227,20 +353,20 @@ class SourceReader:
         if document.depth == 0:  # a site often lives at another name, such as www.
             self._scope = list(dict.fromkeys(map(host_of, (url, reply.url))))
             start = reply.moved_to or url
-            await self._add([ListedUrl(start)], private or start == url, limit, found=False)
+            await self._add(read, [ListedUrl(start)], private or start == url, limit, found=False)
             seen = {url, start}
         if document.depth < depth and host_of(reply.url) in self._scope:
             links = await self._links(reply, private)
             links = [link for link in links if link not in seen]
-            links = [link for link in links if link not in self._documents.by_url]
-            await self._add([ListedUrl(link) for link in links], private, limit)
+            links = [link for link in links if link not in self.documents.by_url]
+            await self._add(read, [ListedUrl(link) for link in links], private, limit)
             if document.depth + 1 < depth and self._added < limit:
-                for link in links[: max(0, limit - len(self._documents.by_url))]:
-                    self._documents.put(link, Document("page", private, None, document.depth + 1))
-        document.digest = xxhash.xxh3_64_hexdigest(reply.body)
+                for link in links[: max(0, limit - len(self.documents.by_url))]:
+                    self.documents.add(link, Document("page", private, None, document.depth + 1))
+        _keep(read, reply)
         if self._added >= limit:  # their links could add nothing
-            self._documents.drop(
-                u for u, d in self._documents.by_url.items() if d.role == "page" and d.depth
+            self.documents.drop(
+                u for u, d in self.documents.by_url.items() if d.role == "page" and d.depth
             )
 
     async def _links(self, reply: Reply, private: bool) -> list[str]:
@@ -263,10 +389,17 @@ class SourceReader:
             request = Request(url, private_ok=private_ok)
             return await self._gateway.get(request, paid=not self.on_first_read)
 
-        await self._ids.learn(reply, entries, listed, fetch)
+        if self._adds_pages:
+            await self._ids.learn(reply, entries, listed, fetch)
 
     async def _add(
-        self, entries: Sequence[ListedUrl], private_ok: bool, limit: int, *, found: bool = True
+        self,
+        read: _Read,
+        entries: Sequence[ListedUrl],
+        private_ok: bool,
+        limit: int,
+        *,
+        found: bool = True,
     ) -> None:
         for start in range(0, len(entries), _PAGES_AT_ONCE):
             pages = [
@@ -278,11 +411,12 @@ class SourceReader:
                 add_found, self._db, self.source, pages, time.time(), room
             )
             self._added += added
+            read.news.found += added
             if left_out:
                 self._say(f"{self.source.url}: stopped at {limit:,} pages; see --max-pages")
 
     def _say(self, message: str) -> None:
-        if message not in self._said and len(self._said) < 100:
+        if self._adds_pages and message not in self._said and len(self._said) < 100:
             self._said.add(message)
             log.warning("Source: %s", message)
 
@@ -293,6 +427,13 @@ def _listing_in(reply: Reply) -> sitemaps.Listing:
 
 def _links_in(reply: Reply) -> list[ListedUrl]:
     return list(map(ListedUrl, links_of(reply.body, reply.headers.get("Content-Type"), reply.url)))
+
+
+def _keep(read: _Read, reply: Reply) -> None:
+    """Only once all that the reply says is stored, or else a read cut short would lose it."""
+    read.document.digest = xxhash.xxh3_64_hexdigest(reply.body)
+    if reply.url == read.url:
+        read.document.keep_validators(reply.validators)
 
 
 def _matters(document: Document) -> bool:

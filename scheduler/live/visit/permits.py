@@ -39,7 +39,8 @@ class HeldPermits:
         """A visit starts with its `first`."""
         self._dispatcher, self._schedule = dispatcher, dispatcher.schedule
         self._arm = first.arm if first else ALL_ARMS
-        self._home = first.host if first else None  # the visited page's host
+        # The visited page's host. A source's document may be on another worker's.
+        self._home = first.host if first and first.purpose is not Purpose.READ else None
         # A first copy costs nothing, whatever its hops. Nor does a check, even its tests for noise.
         self.free = not first.paid if first else free
         self._check = first is not None and first.purpose is Purpose.CHECK

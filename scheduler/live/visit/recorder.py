@@ -178,7 +178,7 @@ class Recorder:
         page, _, before, _ = visit.held[first_arm]
         time, age = judgement.time, judgement.change_age
         outcome = Outcome(verdict, time, age, None, judgement.retry_in, judgement.undated)
-        gap, next_visit = self._schedule.planner.record(permit, outcome)
+        gap, next_visit, quiet = self._schedule.planner.record(permit, outcome)
         if verdict is Verdict.CHANGED:
             self._counts.change(first_arm)
         elif verdict is Verdict.FIRST:
@@ -208,6 +208,7 @@ class Recorder:
                 judgement.version,
                 event,
                 judgement.reason,
+                quiet=quiet,
             )
             if held.arm == CRAWL_ARM and (url := successor(before, judgement)):
                 private_ok = bool(page.private_ok and judgement.private)

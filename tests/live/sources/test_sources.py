@@ -7,6 +7,7 @@ from aiohttp import web
 
 from scheduler import Crawler, InputError
 from scheduler.live.sources.documents import Document, Documents
+from scheduler.records import Routine
 from store.database import open_database
 from store.schema import pages as pages_table
 from tests.live.crawling import (
@@ -144,9 +145,9 @@ async def test_rereads_keep_to_a_tenth_of_the_budget_and_a_restart_reads_nothing
         site.log.clear()
         started = time.monotonic()
         async with crawling(budget="40/s"):
-            await until(lambda: len(site.log) > 50)
+            await until(lambda: sum(hit.path.startswith("/map") for hit in site.log) > 4)
     rereads = [hit for hit in site.log if hit.path.startswith("/map")]
-    assert 1 <= len(rereads) <= 4 * (time.monotonic() - started) + 1
+    assert len(rereads) <= 4 * (time.monotonic() - started) + 1
     assert len(site.log) <= 40 * (time.monotonic() - started) + 1
 
 
@@ -209,14 +210,14 @@ async def test_a_child_is_reread_at_once_when_its_date_in_the_index_moves():
         }
         async with crawling(add={"sitemaps": [site.url("/map")]}, budget="200/s"):
             await until_states({site.url("/1"): "ok"})
-    assert len(site.hits("/map-38")) == 1
+    assert all(hit.time > site.hits("/map-39")[1].time for hit in site.hits("/map-38")[1:])
 
 
 def test_documents_are_due_in_step_with_the_cycle_and_survive_saving():
     documents = Documents({})
-    documents.put("index", Document("listing", True, read_at=100.0))
-    documents.put("dated", Document("listing", False, "index", 1, read_at=50.0, lastmod=1.0))
+    documents.add("index", Document("listing", True, read_at=100.0))
+    documents.add("dated", Document("listing", False, "index", 1, read_at=50.0, lastmod=1.0))
     documents = Documents(documents.to_json())
-    assert documents.next_due(100) == (200, "index")
-    assert documents.next_due(1) == (55, "dated")
+    assert documents.by_url["index"].routine(Routine(0.5, 100)) == Routine(0.5, 100)
+    assert documents.by_url["dated"].routine(Routine(0.5, 100)) == Routine(2.5, 500)
     assert not documents.by_url["dated"].private_ok
