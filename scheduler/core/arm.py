@@ -60,6 +60,7 @@ class Arm:
         self.retry_at = array("d")  # NaN where the plan decides
         self.active = bytearray()
         self.busy = bytearray()
+        self.sure_due: dict[int, float] = {}  # of the pages that `SureVisits` serves, not the queue
         self.holds: list[tuple[float, int]] = []
         self.deadlines: list[tuple[float, int]] = []
         self._planned_at = self._begun_at = now  # the plan in force, and the latest begun
@@ -195,6 +196,11 @@ class Arm:
             due = inf
         elif not isnan(retry_at):
             due = retry_at if retry_at <= now else inf
+        elif self.sure_due and page in self.sure_due:
+            self.queue.due[page] = inf
+            if self._touched is not None:
+                self._touched.append(page)
+            return self.sure_due[page]
         elif self.active[page]:
             gap = self.interval[page]
             if self._stretches and gap < inf:
@@ -210,6 +216,8 @@ class Arm:
         return due
 
     def next_visit(self, page: int) -> float:
+        if page in self.sure_due:
+            return self.sure_due[page]
         if not isnan(self.retry_at[page]):
             return self.retry_at[page]
         return max(self.queue.due[page], self.checked_at[page])  # an earlier time is only a rank

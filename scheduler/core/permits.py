@@ -13,6 +13,7 @@ from scheduler.core.hosts import Hosts
 from scheduler.core.named_visits import NamedVisits
 from scheduler.core.probes import Probes
 from scheduler.core.queues import ArrivalQueue
+from scheduler.core.sure import SureVisits
 from scheduler.records import (
     ALL_ARMS,
     Observation,
@@ -50,6 +51,7 @@ class PermitQueue:
         self._urgent: ArrivalQueue[Permit] = ArrivalQueue(hosts, urgent=True)  # all paid for
         self._unpaid: deque[Permit] = deque()
         self._kind, self._by_plan = kind, kind is RunKind.STEADY
+        self.sure = SureVisits(arms[0], hosts, host, paced=paced, kind=kind)
         self.checks = NamedVisits(arms[0], hosts, tracked, Purpose.CHECK)
         self.named = NamedVisits(arms[0], hosts, tracked, _REVISIT)  # where the plan gives none
         self._named_lines = (self.checks,) if self._by_plan else (self.checks, self.named)
@@ -99,6 +101,8 @@ class PermitQueue:
             self._urgent.push(further.host, further)
         if self._urgent.waiting:
             self._take_urgent(now, limit, permits)
+        if self.sure.every:
+            self.sure.take(now, limit, permits)
         if self.checks.pages:
             self.checks.take(now, limit, permits)
         if self.reads_lead and self.has_sources:
@@ -266,6 +270,8 @@ class PermitQueue:
     def wake_at(self, now: float) -> float:
         """When `take` may next have something, unless a request ends or work is added first."""
         wake = self._probes.next_at
+        if self.sure.every:
+            wake = min(wake, self.sure.wake_at(now))
         if self.checks.pages:
             wake = min(wake, self.checks.wake_at(now))
         if self._urgent.waiting or self._firsts.waiting or self._unpaid:
@@ -308,12 +314,13 @@ class PermitQueue:
     def waiting_hosts(self) -> set[int]:
         """Those with a first copy, hurried read or named visit that waits only for its host."""
         if not self._affordable(ALL_ARMS):
-            return set() if self._paced else {*self._firsts.waiting}
+            return {*self.sure.line.waiting, *(() if self._paced else self._firsts.waiting)}
         reads = self._arms[0].reads.hurried_hosts()
-        return {*self._firsts.waiting, *reads, *self.named.line.waiting}
+        return {*self.sure.line.waiting, *self._firsts.waiting, *reads, *self.named.line.waiting}
 
     def give_up(self, host: int) -> None:
         self._firsts.clear(host)
+        self.sure.line.clear(host)
         self.named.give_up(host)
 
     def is_starved(self, until: float) -> bool:

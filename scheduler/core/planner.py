@@ -95,7 +95,7 @@ class Planner:
         # Bound and not wrapped, since a simulation makes three of these calls for each visit.
         self.take, self.wake_at, self.ask = permits.take, permits.wake_at, permits.ask
         self.record, self.abandon, self.refund = permits.record, permits.abandon, permits.refund
-        self.want_first = permits.want_first
+        self.want_first, self.sure = permits.want_first, permits.sure
         self.replan_at = now
         self.last_plan: PlanResult | None = None
         self.set_budget(budget, cycle, now)
@@ -130,6 +130,7 @@ class Planner:
 
     def start(self, now: float, unspent: float, needed_reserve: float = 0.0) -> None:
         """Begin to earn, with what earlier runs of all the arms together have left."""
+        unspent = self.sure.start(now, unspent)
         for arm in self.arms:
             arm.pacer.start(now, unspent / len(self.arms), needed_reserve)
 
@@ -223,7 +224,13 @@ class Planner:
             self._tracked[page], self._weight[page] = True, weight
             self.replan_at = -inf
 
+    def set_every(self, page: int, every: float | None, now: float) -> None:
+        """Give a tracked page a sure interval, or none. Not in an A/B test."""
+        if self.sure.set(page, every, now):
+            self.replan_at = -inf
+
     def drop(self, page: int) -> None:
+        self.sure.set(page, None, -inf)
         self._tracked[page] = False
         for arm in self.arms:
             arm.drop(page)
@@ -379,6 +386,7 @@ class Planner:
             weight=copier.copy(self._weight),
             tracked=np.frombuffer(self._tracked, dtype=np.bool_).copy(),
             arms=[arm.plan_input(copier, now, learn=learn) for arm in self.arms],
+            sure=self.sure.intervals(),
         )
 
     def install(self, made: PlanResult, now: float) -> None:
