@@ -32,7 +32,12 @@ class Visitor:
             reply = await gateway.fetch(visit.request, permits, own_status=visit.own_status)
         except Exception as error:
             reply = recorder.own_fault(visit, error)
-        refetcher = _GatewayRefetcher(gateway, visit.request, permits, self._turns)
+        planner, clock, *_ = self._dispatcher.schedule
+        # A page with a sure interval would rather go without a test for noise than wait for one.
+        may_test = not permit.paid or planner.sure.can_afford_more(permit.page, clock.now())
+        refetcher = (
+            _GatewayRefetcher(gateway, visit.request, permits, self._turns) if may_test else None
+        )
         judgement = await recorder.judge(visit, reply, refetcher)
         recorder.record(visit, judgement)
 
