@@ -213,7 +213,10 @@ class Recorder:
             if held.arm == CRAWL_ARM and (url := successor(before, judgement)):
                 private_ok = bool(page.private_ok and judgement.private)
                 new = NewPage(url, host_of(url), page.weight, private_ok, found=bool(page.found))
+                new = new._replace(every=page.every, tags=page.tags, selector=page.selector)
                 items.append(Move(record, new))
+                if copy.state == State.MOVED:
+                    self._schedule.planner.set_every(permit.page, None, time)
             else:
                 items.append(record)
         return items
