@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from scheduler.content.sections import Section
     from scheduler.errors import InputError, RecrawlError
     from scheduler.live.progress import Progress
+    from scheduler.results.diff import Diff
+    from scheduler.results.explain import Explanation
+    from scheduler.results.pages import PageInfo
     from scheduler.results.types import Change, SectionChanges, Status
 else:
     # Imported on first use, so that `recrawl --help` waits for none of their libraries.
@@ -30,6 +33,9 @@ else:
         "content.sections": "Section",
         "errors": "InputError RecrawlError",
         "live.progress": "Progress",
+        "results.diff": "Diff",
+        "results.explain": "Explanation",
+        "results.pages": "PageInfo",
         "results.types": "Change SectionChanges Status",
     }
 
@@ -48,7 +54,10 @@ __all__ = [
     "Allocation",
     "Change",
     "Crawler",
+    "Diff",
+    "Explanation",
     "InputError",
+    "PageInfo",
     "PolicyDifference",
     "PolicyResult",
     "Progress",

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
+from itertools import islice
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from scheduler.actions.add import Added, add
@@ -23,15 +24,18 @@ from scheduler.inputs.named_pages import read_sources
 from scheduler.live.progress import Progress
 from scheduler.live.threads import in_background
 from scheduler.results.changes import stream_changes
+from scheduler.results.diff import Diff, diff_page
 from scheduler.results.documents import page_markdown
 from scheduler.results.errors import public_errors
-from scheduler.results.pages import stored_body
+from scheduler.results.explain import Explanation, explain
+from scheduler.results.pages import PageInfo, list_pages, stored_body
 from scheduler.results.sections import section_finder
-from scheduler.results.selection import OneOrMany, Selection
+from scheduler.results.selection import OneOrMany, Selection, url_test
 from scheduler.results.status import read_status
 from scheduler.results.stored import StoredCrawl
 from scheduler.results.text import compared_text
 from scheduler.results.types import Change, Checked, OnceSummary, Status
+from scheduler.rules import RuleBook
 from scheduler.units import parse_duration
 from scheduler.urls import normalise
 
@@ -39,6 +43,7 @@ T = TypeVar("T")
 Duration = str | float | timedelta
 Source = str | os.PathLike[str]
 
+_PAGES_AT_ONCE = 1000
 _NOT_OPTIONS = {
     "duration": "give it to run()",
     "serve": "run `recrawl serve` beside it",
@@ -119,6 +124,9 @@ class Crawler:
         depth: int | None = None,
         max_pages: int | None = None,
         weight: float | None = None,
+        every: Duration | None = None,
+        tags: str | Iterable[str] = (),
+        select: str | None = None,
     ) -> Added:
         """Track URLs, and those in files. Nothing is fetched, and a running crawl notices.
 
@@ -133,6 +141,9 @@ class Crawler:
             depth=depth,
             max_pages=max_pages,
             weight=weight,
+            every=every if every is None or isinstance(every, str) else f"{_seconds(every)}s",
+            tags=_flat([tags]),
+            select=select,
         )
         with public_errors():
             return await in_background(partial(add, self._crawl, named))
@@ -223,16 +234,24 @@ class Crawler:
         return await _in_thread(lambda: resume(self._crawl, selection)["pages"])
 
     async def changes(
-        self, *, after: int | None = None, follow: bool = False, sections: bool = False
+        self,
+        *,
+        after: int | None = None,
+        follow: bool = False,
+        sections: bool = False,
+        match: str | Iterable[str] = (),
+        tag: str | Iterable[str] = (),
     ) -> AsyncIterator[Change]:
         """The change feed past the id `after`. With `follow`, it waits for more for ever.
 
-        With `sections`, each change says which sections of its page it adds and removes.
+        With `sections`, each change says which sections of its page it adds and removes. `match`
+        and `tag` leave out the changes of other pages.
         """
         db = await _in_thread(lambda: self._crawl.db)
+        only = await _in_thread(lambda: url_test(self._crawl, match, tag))
         find = await _in_thread(lambda: section_finder(self._crawl)) if sections else None
         with public_errors():
-            async for change in stream_changes(db, after=after, follow=follow):
+            async for change in stream_changes(db, after=after, follow=follow, only=only):
                 yield await asyncio.to_thread(find, change) if find else change
 
     async def sync(
@@ -254,15 +273,55 @@ class Crawler:
 
     async def status(self, *, since: Duration | None = None) -> Status:
         """What `recrawl status --json` prints."""
-        if isinstance(since, str):
-            since = parse_duration(since)
-        elif isinstance(since, timedelta):
-            since = since.total_seconds()
-        return await _in_thread(lambda: read_status(self._crawl.db, since=since))
+        seconds = None if since is None else _seconds(since)
+        return await _in_thread(lambda: read_status(self._crawl.db, since=seconds))
 
     async def test_alerts(self) -> list[AlertTrial]:
         """Send a sample to each alert, and say how each fared."""
         return await send_samples(self._crawl.settings_over({}))
+
+    async def pages(
+        self,
+        *,
+        state: str | Iterable[str] = (),
+        host: str | None = None,
+        search: str | None = None,
+        match: str | Iterable[str] = (),
+        tag: str | Iterable[str] = (),
+        sort: str = "id",
+        reverse: bool = False,
+        limit: int | None = None,
+    ) -> AsyncIterator[PageInfo]:
+        """Each page as `recrawl pages --json` prints it, and with the same filters."""
+        crawl = self._crawl
+        found = await _in_thread(
+            lambda: list_pages(
+                crawl.db,
+                states=_flat([state]),
+                host=host,
+                search=search,
+                match=match,
+                tag=tag,
+                rules=RuleBook(crawl.settings()),
+                sort=sort,
+                descending=reverse,
+                limit=limit,
+            )
+        )
+        while batch := await _in_thread(lambda: list(islice(found, _PAGES_AT_ONCE))):
+            for page in batch:
+                yield page
+
+    async def explain(self, url: str) -> Explanation:
+        """What `recrawl explain --json` prints: the page's history, rate and rules."""
+        return await _in_thread(lambda: explain(self._crawl.db, url, self._crawl.settings()))
+
+    async def diff(self, url: str, *, version: int | None = None, context: int = 3) -> Diff:
+        """What `recrawl diff --json` prints: the change that made `version`, or the last one."""
+        crawl = self._crawl
+        return await _in_thread(
+            lambda: diff_page(crawl.db, url, crawl.settings(), version=version, context=context)
+        )
 
     async def body(self, url: str, *, version: int | None = None) -> bytes:
         """The page's stored bytes: the latest, or those of a change's `version`."""
@@ -289,6 +348,12 @@ def _flat(items: Iterable[Any]) -> list[Any]:
     return [
         one for item in items for one in ([item] if isinstance(item, str | os.PathLike) else item)
     ]
+
+
+def _seconds(duration: Duration) -> float:
+    if isinstance(duration, timedelta):
+        return duration.total_seconds()
+    return parse_duration(duration) if isinstance(duration, str) else duration
 
 
 def _path(name: Source | None) -> str | None:

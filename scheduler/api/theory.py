@@ -9,7 +9,7 @@ import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal, get_args, overload
+from typing import Any, Literal, cast, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -200,7 +200,7 @@ def _model_ratios(ratio: float | Many, order: str, spread: float, policy: str) -
     if _number("spread", spread, _WIDEST_SPREAD) and order != "fixed":
         raise InputError(f"a spread has no closed form in {order} order; use fixed, or simulate it")
     if isinstance(ratio, str | bytes) or not isinstance(ratio, Iterable):
-        return np.asarray(_number("ratio", ratio, math.inf))
+        return np.asarray(_number("ratio", cast(float, ratio), math.inf))
     try:
         ratios = np.asarray(ratio, dtype=np.float64)
     except (TypeError, ValueError):

@@ -33,6 +33,8 @@ def diff_page(
     db: Database, url: str, settings: Settings, *, version: int | None = None, context: int = 3
 ) -> Diff:
     """`version` against the one before it; by default, the last change."""
+    if context < 0:
+        raise InputError(f"context is {context}; give a number of lines, 0 or more")
     page, surroundings = look_up(db, url)
     require_copy(page)
     number = page.version if version is None else version

@@ -60,6 +60,8 @@ def list_pages(
 ) -> Iterator[PageInfo]:
     if sort not in SORTS:
         raise InputError(f"cannot sort by {sort!r}; choose from {', '.join(SORTS)}")
+    if limit is not None and limit < 0:
+        raise InputError(f"limit is {limit}; give a number that is 0 or more")
     book = rules or RuleBook(Settings())
     wanted = _filter(states, host, search)._replace(urls=url_filter(book, match, tag))
     weights = RuledValues(book.weights)
