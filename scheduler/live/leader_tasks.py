@@ -17,6 +17,7 @@ from store.database import Database
 from store.errors import TransientStoreError
 from store.facts import set_fact
 from store.reads.totals import count_states
+from store.run.writer import Writer
 from store.sources import source_errors
 
 _TICK = 0.2
@@ -66,6 +67,13 @@ class LeaderTasks:
         self._ending.set()
         async with self._delivering:
             await deliver(self._db, self._settings, follow=False)
+
+    async def finish_alerts(self, writer: Writer) -> None:
+        """When a run's time is up. A webhook's backlog could take any time, and is left."""
+        if self._settings.alerts and self._membership.leader:
+            await in_background(writer.flush)
+            alerts_alone = self._settings.model_copy(update={"webhook": None})
+            await deliver(self._db, alerts_alone, follow=False)
 
     async def _keep_delivering(self) -> None:
         async with self._delivering:

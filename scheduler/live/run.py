@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from scheduler.core.once import once_settings
 from scheduler.core.planner import Planner
 from scheduler.detect.judge import Judge
+from scheduler.fetch.browser.transport import BrowserTransport
 from scheduler.fetch.http import HttpTransport
 from scheduler.fetch.transport import Transport
 from scheduler.live.clock import Clock
@@ -90,7 +91,7 @@ async def crawl(
     arm_ids = [arm_id for arm_id, _ in arms]
     steady, clock = kind is RunKind.STEADY, Clock()
     settings = settings if steady else once_settings(settings)
-    transport = HttpTransport(settings)
+    plain, stop = HttpTransport(settings), stop or asyncio.Event()
     with one_blas_thread():
         keep = Retention(settings.keep_visits, settings.keep_versions, settings.keep_events)
         writer = Writer(db, keep)
@@ -100,10 +101,12 @@ async def crawl(
                 membership = await asyncio.to_thread(
                     join, settings, writer, arm_ids, only_if_first=not steady
                 )
-            async with transport:
+            async with plain, BrowserTransport(plain, settings) as transport:
                 start = await in_background(partial(begin_run, db, arm_ids[0], clock.now()))
                 parts = _build(settings, arms, kind, clock, start, transport, writer, membership)
-                await _run(parts, stop or asyncio.Event(), settings, start, on_progress)
+                await _run(parts, stop, settings, start, on_progress)
+                if settings.duration and parts.leader_tasks and not stop.is_set():
+                    await until_first_ends([parts.leader_tasks.finish_alerts(writer), stop.wait()])
                 return _summary(parts)
         finally:
             await asyncio.to_thread(_close, writer, membership)

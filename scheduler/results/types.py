@@ -69,7 +69,6 @@ class OnceSummary(TypedDict):
     visits: int  # without first copies
     changes: int
     requests: int
-    rendering: int  # not in the total: what rendered pages asked for, which is free
     paid: int
     errors: int
     unspent: int  # requests that are left for the next run
@@ -94,6 +93,7 @@ class Requests(TypedDict):
     other: int  # redirect hops, robots.txt, sources and rechecks
     paid: int  # charged to the budget
     checks: int  # the visits made for `check`, which are free
+    rendering: int  # not in the total: what rendered pages asked for, which is free
     not_modified: int
     errors: int
 

@@ -179,6 +179,16 @@ async def test_a_stop_lets_a_message_arrive_so_that_it_goes_only_once(local_stor
     assert len(sent) == 1
 
 
+async def test_a_run_whose_time_is_up_sends_what_was_waiting(local_story, notices, monkeypatch):
+    monkeypatch.setattr(alerts, "now", lambda: 0.0)  # so no pause ever ends
+    table = {"to": "x", "kinds": "added"}
+    await set_up(local_story, table)
+    async with Site() as site, Crawler(alerts=[table]) as crawler:
+        local_story.sees(site.url(), html("one"))
+        await crawler.run(duration=0.1)
+    assert [notice.total for notice in notices["x"] if notice] == [1]
+
+
 async def test_each_limit_narrows_what_is_sent(local_story, notices):
     story = local_story
     limits = {
