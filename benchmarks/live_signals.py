@@ -27,7 +27,7 @@ def uniform_staleness() -> float:
 
 def check(recall: float, duration: float, seed: int) -> bool:
     world = f"--pages {PAGES} --hosts 1 --mean-rate {MEAN_RATE}/s --spread {SPREAD} --seed {seed}"
-    flags = f"--budget {BUDGET}/s --seed {seed}"
+    flags = f"--budget {BUDGET}/s --find-sitemaps on --seed {seed}"
     with crawl(f"{world} --sitemap-recall {recall}", flags, duration) as done:
         since = done.start + WARMUP
         ratio = (1 - done.truth(since)["freshness"]) / uniform_staleness()

@@ -57,7 +57,8 @@ def crawl(mock_flags: str | list[str], run_flags: str, duration: float) -> Itera
             folder, greeting = Path(name), mock.stderr.readline()
             if not greeting.startswith("Serving"):
                 sys.exit(greeting)
-            _recrawl(folder, f"run urls.txt --host-delay 0 --duration {duration}s {run_flags}")
+            usual = f"--host-delay 0 --find-sitemaps off --duration {duration}s"
+            _recrawl(folder, f"run urls.txt {usual} {run_flags}")
             log = list(csv.DictReader((folder / "log.csv").read_text().splitlines()))
             yield Crawl(
                 folder, greeting.split()[-1], (folder / "urls.txt").read_text().split(), log

@@ -114,7 +114,7 @@ class Cycle(NamedTuple):
 async def one_worker_and_three(server, *, pages, budget, warmup, seed, folder="."):
     """Crawl one world twice at once. Gives a function that waits out and returns the next cycle."""
     length = pages / budget
-    flags = f"--budget {budget}/s --host-delay 0 --seed {seed}"
+    flags = f"--budget {budget}/s --host-delay 0 --find-sitemaps off --seed {seed}"
     async with AsyncExitStack() as stack:
         mocks, fleets = [], []
         for _ in range(2):
