@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, select
 
-from store import counters
+from store import counters, departures
 from store.bulk import Bulk, bulk_insert, bulk_update, columns_of
 from store.database import Database
 from store.rows import CRAWL_ARM, NewPage, State
@@ -63,7 +63,7 @@ def add_pages(
     *,
     retrack: bool = True,
 ) -> PagesAdded:
-    """Track pages in the given arms. With `retrack=False`, removed pages stay removed.
+    """Track pages in the given arms. With `retrack=False`, what the user removed stays so.
 
     A known page takes the values that are given, and `private_ok` if that is true.
     A long list is committed in parts, so check it first. Grouped by host, it is stored faster.
@@ -93,7 +93,9 @@ def add_within(
     keys = [(arm, row[1]) for row in known for arm in arms]
     tracked = {(arm, page_id): on for arm, page_id, on in _FIND_COPIES.fetch(connection, keys)}
     missing = [key for key in keys if key not in tracked]
-    revived = [key for key, on in tracked.items() if retrack and not on]
+    removed = [key for key, on in tracked.items() if not on]
+    left = departures.departed(connection, [page for arm, page in removed if arm == CRAWL_ARM])
+    revived = [key for key in removed if retrack or left.get(key[1]) == departures.UNLISTED]
     added = {page_id for _, page_id in missing + revived}
 
     edits = []
@@ -114,12 +116,19 @@ def add_within(
     _UPDATE_PAGES.run(connection, edits)
     _INSERT_COPIES.run(connection, [(*key, True, State.NEW.value) for key in missing])
     _SET_TRACKED.run(connection, [(*key, True, False) for key in revived])
+    departures.welcome_back(connection, added.intersection(left), now)
     return len(added) + len(fresh)
 
 
-def remove_pages(db: Database, urls: Iterable[str], arm: int = CRAWL_ARM) -> int:
-    """Stop tracking pages, and keep what is stored of them. Returns how many were tracked."""
-    return sum(db.write_retrying(partial(_remove, urls=part, arm=arm)) for part in _parts(urls))
+def remove_pages(
+    db: Database, urls: Iterable[str], arm: int = CRAWL_ARM, *, announce: str | None = None
+) -> int:
+    """Stop tracking pages, and keep what is stored of them. Returns how many were tracked.
+
+    `announce` is the reason to give in a `gone` event for each.
+    """
+    remove = partial(_remove, arm=arm, announce=announce)
+    return sum(db.write_retrying(partial(remove, urls=part)) for part in _parts(urls))
 
 
 def untracked(db: Database, urls: Iterable[str], arm: int = CRAWL_ARM) -> list[str]:
@@ -158,13 +167,15 @@ def _insert_pages(
     return list(connection.scalars(select(pages.c.id).where(pages.c.revision == revision)))
 
 
-def _remove(connection: Connection, urls: Sequence[str], arm: int) -> int:
+def _remove(connection: Connection, urls: Sequence[str], arm: int, announce: str | None) -> int:
     revision = counters.current(connection, "revision", lock=True) + 1
     ids = _tracked_ids(connection, urls, arm).values()
     if ids:
         counters.advance(connection, "revision")
         _STAMP_PAGES.run(connection, [(page_id, revision) for page_id in ids])
         _SET_TRACKED.run(connection, [(arm, page_id, False, False) for page_id in ids])
+        if announce:
+            departures.announce(connection, ids, announce, time.time())
     return len(ids)
 
 

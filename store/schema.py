@@ -109,6 +109,17 @@ pages = Table(
     Column("found", Boolean),  # by a source, and never named by the user; null if that is unknown
 )
 
+# A page that has left a source with --drop-unlisted and waits to be dropped, or one that has left
+# the crawl with a `gone` event. The first kind has a source, and the second a reason.
+departures = Table(
+    "departures",
+    metadata,
+    Column("page_id", Id, ForeignKey("pages.id"), primary_key=True, autoincrement=False),
+    Column("source_id", Id, ForeignKey("sources.id", ondelete="CASCADE"), index=True),
+    Column("time", Double, nullable=False),
+    Column("reason", Text),
+)
+
 experiments = Table(
     "experiments",
     metadata,

@@ -1,6 +1,7 @@
 """The sitemaps, feeds and sites that a crawl keeps rereading."""
 
 import json
+import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,13 +13,14 @@ from store.listings import PageListing, SourceRecord, put_listings, put_records
 from store.pages import add_within, host_ids
 from store.rows import CRAWL_ARM, NewPage
 from store.schema import copies, pages, source_records, sources
+from store.unlisted import note_listed
 
 FOUND = "found"  # the kind of a source that a run looked up itself, for its signals alone
 GIVEN = sources.c.kind != FOUND
 
 _READING = ("read_at", "next_read", "error", "home_id")
 _ADD_FOUND = bulk_insert(sources, "url", "host_id", "home_id", "kind", "notes", on_conflict="skip")
-_OPTIONS = ("kind", "depth", "max_pages", "weight")
+_OPTIONS = ("kind", "depth", "max_pages", "weight", "scope")
 _FIND_DATES = Bulk(
     [pages.c.url],
     lambda batch, _: select(pages.c.url, pages.c.lastmod).where(pages.c.url.in_(select(batch))),
@@ -38,6 +40,7 @@ class NewSource(NamedTuple):
     depth: int | None = None
     max_pages: int | None = None
     weight: float | None = None  # of the pages that it brings
+    scope: str | None = None  # JSON. Its keys replace a known source's, and a null removes one
 
 
 class Source(NamedTuple):
@@ -55,6 +58,7 @@ class Source(NamedTuple):
     error: str | None
     notes: dict[str, Any]
     home_id: int | None  # the host of most of its pages
+    scope: str | None = None
 
 
 class SourceState(NamedTuple):
@@ -87,6 +91,7 @@ def add_sources(db: Database, new: Sequence[NewSource]) -> int:
         for source in new:
             options = {n: value for n in _OPTIONS if (value := getattr(source, n)) is not None}
             row = connection.execute(select(sources).where(sources.c.url == source.url)).first()
+            options["scope"] = _merged_scope(row.scope if row else None, source.scope)
             if row is None:
                 insert = db.upsert(sources).values(url=source.url, host_id=hosts[source.host])
                 connection.execute(insert.values(options).on_conflict_do_nothing())
@@ -101,6 +106,12 @@ def add_sources(db: Database, new: Sequence[NewSource]) -> int:
         return added
 
     return db.write_retrying(add) if new else 0
+
+
+def _merged_scope(stored: str | None, given: str | None) -> str | None:
+    merged = json.loads(stored or "{}") | json.loads(given or "{}")
+    kept = {key: value for key, value in merged.items() if value}
+    return json.dumps(kept, sort_keys=True) if kept else None
 
 
 def remove_sources(db: Database, urls: Iterable[str]) -> None:
@@ -209,11 +220,20 @@ def add_found(
 
 
 def save_listings(
-    db: Database, arm: int, source: Source, changed: Sequence[PageListing], dropped: Collection[int]
+    db: Database,
+    arm: int,
+    source: Source,
+    changed: Sequence[PageListing],
+    dropped: Collection[int],
+    *,
+    drop_unlisted: bool = False,
 ) -> None:
     def save(connection: Connection) -> None:
         _check_unedited(connection, source)
         put_listings(connection, arm, source.id, changed, dropped)
+        if drop_unlisted:
+            listed = [listing.page_id for listing in changed]
+            note_listed(connection, source.id, listed, dropped, time.time())
 
     db.write_retrying(save)
 

@@ -6,6 +6,8 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
+Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
 
 def upgrade() -> None:
     _add_signals()
@@ -19,6 +21,19 @@ def upgrade() -> None:
     op.add_column("pages", sa.Column("found", sa.Boolean(), nullable=True))
     op.add_column("versions", sa.Column("url", sa.Text(), nullable=True))
     op.add_column("sources", sa.Column("scope", sa.Text(), nullable=True))
+    op.create_table(
+        "departures",
+        sa.Column("page_id", Id, nullable=False, autoincrement=False),
+        sa.Column("source_id", Id, nullable=True),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["page_id"], ["pages.id"], name="fk_departures_page_id"),
+        sa.ForeignKeyConstraint(
+            ["source_id"], ["sources.id"], name="fk_departures_source_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("page_id", name="pk_departures"),
+    )
+    op.create_index("ix_departures_source_id", "departures", ["source_id"])
 
 
 def _checks_and_pauses() -> None:

@@ -72,6 +72,7 @@ class Listing:
     pages: list[ListedUrl] = field(default_factory=list)
     sitemaps: list[ListedUrl] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    cut_off: bool = False
 
     def reject(self, number: int | None, message: str, unit: str = "line") -> None:
         if len(self.problems) >= _MAX_PROBLEMS and len(self.problems) > self.size:
@@ -175,6 +176,7 @@ def read_xml(
     for chunk in chunks:
         reader.feed(chunk)
     if not reader.close():
+        reader.listing.cut_off = True
         reader.listing.problems.append(f"{name} is cut off or malformed, so URLs may be missing")
     return reader.listing
 

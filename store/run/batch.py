@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, func
 
-from store import counters
+from store import counters, departures
 from store.accounts import Debit, debit
 from store.bodies import Compressor
 from store.bulk import Bulk, bulk_insert, bulk_update, columns_of
@@ -177,6 +177,10 @@ class WriteBatch:
         new = [record for record in self.records if record.event and record.arm == CRAWL_ARM]
         if not new:
             return
+        # A visit may end after its page's `gone` event, and must not bring it back into an index.
+        counters.current(connection, "event", lock=True)
+        left = departures.departed(connection, {record.page_id for record in new})
+        new = [record for record in new if record.page_id not in left]
         last_id = counters.advance(connection, "event", len(new))
         rows = [
             (

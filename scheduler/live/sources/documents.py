@@ -39,6 +39,7 @@ class Document:
     digest: str | None = None
     lastmod: float | None = None  # what its index says
     urgent: bool = False  # that date has moved
+    cut_off: bool = False  # so a page that it lacks may not have left
     error: str | None = None
     failures: int = 0
     passing: bool = False  # the failure is of a kind that soon ends

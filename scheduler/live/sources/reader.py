@@ -1,6 +1,7 @@
 """Reading one source, a document at a time."""
 
 import asyncio
+import json
 import logging
 import time
 from collections import Counter
@@ -18,9 +19,11 @@ from scheduler.fetch import robots
 from scheduler.fetch.reply import Fault, Reply
 from scheduler.fetch.transport import Request
 from scheduler.inputs import sitemaps
+from scheduler.inputs.scope import Scope
 from scheduler.inputs.sitemaps import ListedUrl
 from scheduler.live.sources.dates import compare_dates
 from scheduler.live.sources.documents import Document, Documents, key_of
+from scheduler.live.sources.unlisted import UnlistedPages, confirmed_until
 from scheduler.live.sources.visitor_ids import Lister, VisitorIds
 from scheduler.live.threads import in_background
 from scheduler.live.visit.gateway import Gateway
@@ -118,6 +121,9 @@ class SourceReader:
         self._work = 0.0  # seconds that its sitemaps take to unpack and compare, all told
         self._work_by_url: dict[str, float] = {}
         self._said: set[str] = set()
+        self._wanted = Scope(json.loads(source.scope or "{}"))
+        drops = self._wanted.drop_unlisted and self._adds_pages
+        self._unlisted = UnlistedPages(db, source) if drops else None
         private_ok = self._private_ok = source.notes.get("private_ok", source.kind != FOUND)
         if not self.documents.by_url:
             if source.kind in ("site", FOUND):
@@ -185,6 +191,9 @@ class SourceReader:
             self._choose_sitemaps_or_links()
         if self._adds_pages and document.error not in (None, error_before) and _matters(document):
             log.warning("Source: %s", document.error)
+        if self._unlisted and document.role != "page":
+            until = confirmed_until(self.documents.by_url)
+            self._added = max(self._added - await asyncio.to_thread(self._unlisted.drop, until), 0)
         if not self.on_first_read:
             self.source = self.source._replace(read_at=document.read_at)
             if news.found:
@@ -259,7 +268,8 @@ class SourceReader:
             listing = await in_background(partial(_listing_in, reply))
             await self._learn_ids(reply, listing.pages, lambda r: _listing_in(r).pages, private)
             listing.pages = [ListedUrl(self._ids.strip(link), date) for link, date in listing.pages]
-            await self._note_pages(read, listing.pages, private)
+            wanted = await in_background(partial(self._wanted.among, listing.pages))
+            await self._note_pages(read, wanted, private)
             # It rises slowly, since any one read may have had to wait for the processor.
             before = self._work_by_url.get(read.url)
             work = min(time.monotonic() - started, 1.25 * (before or inf))
@@ -269,7 +279,7 @@ class SourceReader:
             more = len(listing.problems) - 1
             self._say(listing.problems[0] + f" (and {more:,} more)" * (more > 0))
         await self._set_sitemaps(read, listing.sitemaps, private)
-        read.document.listed = len(listing.pages)
+        read.document.listed, read.document.cut_off = len(wanted), listing.cut_off
         _keep(read, reply)
 
     async def _note_pages(
@@ -303,7 +313,14 @@ class SourceReader:
             stored = listed_in(self._db, self.arm_id, self.source.id, key)
             news.dropped = list(stored - {page.id for page in known.values()})
         if changed or news.dropped:
-            save_listings(self._db, self.arm_id, self.source, changed, news.dropped)
+            save_listings(
+                self._db,
+                self.arm_id,
+                self.source,
+                changed,
+                news.dropped,
+                drop_unlisted=bool(self._unlisted),
+            )
         read.document.dated = sum(date is not None for date in dates.values())
 
     async def _set_sitemaps(self, read: _Read, named: Sequence[ListedUrl], private: bool) -> None:
@@ -353,13 +370,16 @@ class SourceReader:
         if document.depth == 0:  # a site often lives at another name, such as www.
             self._scope = list(dict.fromkeys(map(host_of, (url, reply.url))))
             start = reply.moved_to or url
-            await self._add(read, [ListedUrl(start)], private or start == url, limit, found=False)
+            first = self._wanted.among([ListedUrl(start)])
+            await self._add(read, first, private or start == url, limit, found=False)
+            if not self._wanted.may_pass(reply.url):
+                self._say(f"{url} leads to {reply.url}, which is outside what was asked for")
             seen = {url, start}
         if document.depth < depth and host_of(reply.url) in self._scope:
-            links = await self._links(reply, private)
+            links = self._wanted.to_follow(await self._links(reply, private))
             links = [link for link in links if link not in seen]
             links = [link for link in links if link not in self.documents.by_url]
-            await self._add(read, [ListedUrl(link) for link in links], private, limit)
+            await self._add(read, self._wanted.among([*map(ListedUrl, links)]), private, limit)
             if document.depth + 1 < depth and self._added < limit:
                 for link in links[: max(0, limit - len(self.documents.by_url))]:
                     self.documents.add(link, Document("page", private, None, document.depth + 1))
