@@ -11,6 +11,7 @@ from scheduler.core.planner import Planner
 from scheduler.detect.judge import Judge
 from scheduler.fetch.browser.transport import BrowserTransport
 from scheduler.fetch.http import HttpTransport
+from scheduler.fetch.robots import product_token
 from scheduler.fetch.transport import Transport
 from scheduler.live.clock import Clock
 from scheduler.live.cluster.member import join
@@ -145,7 +146,14 @@ def _build(
 
     robots = RobotsCache(schedule, writer, settings.user_agent)
     gateway = Gateway(transport, dispatcher, robots, counts)
-    recorder = Recorder(schedule, judge, writer, counts, on_new_state=replan_loop.note_new_state)
+    recorder = Recorder(
+        schedule,
+        judge,
+        writer,
+        counts,
+        on_new_state=replan_loop.note_new_state,
+        token=product_token(settings.user_agent),
+    )
     visitor = Visitor(dispatcher, gateway, recorder)
     checks = CheckDesk(dispatcher, writer, visitor.visit_or_abandon)
     workload = Workload(dispatcher, loader, budget, replan_loop, start, on_edit=checks.look_again)

@@ -112,3 +112,10 @@ async def test_a_page_that_becomes_a_duplicate_is_announced_as_gone():
         await until_more(site, "/b", 2)
         told = [(c.kind, c.reason) async for c in crawler.changes() if c.url == site.url("/b")]
     assert told == [("added", None), ("gone", "duplicate")]
+
+
+async def test_a_tag_addresses_the_crawler_by_its_user_agent():
+    ours, theirs = (page("A", robots("noindex", name)) for name in ("yardbot", "recrawl"))
+    site = Site({"/a": ours, "/b": theirs, "/map.xml": sitemap("/a", "/b")})
+    async with site, crawling(add={"sitemaps": [site.url("/map.xml")]}, user_agent="YardBot/2"):
+        await until_states({site.url("/a"): "gone", site.url("/b"): "ok"})
