@@ -88,6 +88,15 @@ def plain_name(text: str) -> str:
     return text.strip().lower().replace("_", "-")
 
 
+def file_mark(config: str | None) -> tuple[int, ...]:
+    """Something that differs once the settings file has been edited, made or deleted."""
+    try:
+        found = Path(config or os.environ.get("RECRAWL_CONFIG") or DEFAULT_FILE).expanduser().stat()
+    except OSError:
+        return ()
+    return (found.st_mtime_ns, found.st_size, found.st_ino)
+
+
 def _read_file(config: str | None) -> tuple[str, dict[str, Any]]:
     name = config or os.environ.get("RECRAWL_CONFIG")
     if not name and not Path(DEFAULT_FILE).exists():

@@ -5,11 +5,13 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from scheduler.actions.add import add
 from scheduler.actions.alerts import check_alerts
 from scheduler.actions.before_fetching import check_settings, warn_of_missed_hosts, with_logins
+from scheduler.config import file_mark
+from scheduler.content.markup import check_selectors
 from scheduler.errors import InputError
 from scheduler.fetch.browser.transport import check_browser
 from scheduler.inputs.named_pages import read_sources
@@ -18,7 +20,7 @@ from scheduler.live.progress import Progress
 from scheduler.live.run import crawl as fetch_pages
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.records import RunKind
-from scheduler.results.stored import StoredCrawl
+from scheduler.results.stored import StoredCrawl, stored_rules
 from scheduler.results.types import OnceSummary
 from scheduler.settings import Settings
 from store.errors import AlreadyRunningError
@@ -53,7 +55,12 @@ async def run(
             if not isinstance(settings, Settings):
                 return None
             done = await fetch_pages(
-                crawl.db, settings, kind=kind, stop=stop, on_progress=on_progress
+                crawl.db,
+                with_logins(settings, crawl.logins),
+                kind=kind,
+                stop=stop,
+                on_progress=on_progress,
+                source=_EditedSettings(crawl, options, settings),
             )
     except AlreadyRunningError:
         if not once:
@@ -80,4 +87,20 @@ def _settle(crawl: StoredCrawl, options: dict[str, Any]) -> Settings:
         raise InputError("the crawl has no pages; add some, as in `recrawl run urls.txt`")
     warn_of_missed_hosts(db, settings)
     crawl.remember(settings)
-    return with_logins(settings, crawl.logins)
+    return settings
+
+
+class _EditedSettings(NamedTuple):
+    """Reads a run's settings again, from the places where they were first found."""
+
+    crawl: StoredCrawl
+    options: dict[str, Any]
+    first: Settings
+
+    def mark(self) -> object:
+        return file_mark(self.crawl.config), stored_rules(self.crawl.db)
+
+    def read(self) -> Settings:
+        settings = self.crawl.settings(fetching=True, **self.options)
+        check_selectors(settings)
+        return settings

@@ -27,8 +27,9 @@ from scheduler.live.schedule.loader import PageLoader
 from scheduler.live.schedule.pages import PageTable
 from scheduler.live.schedule.replan_loop import ReplanLoop
 from scheduler.live.schedule.rhythm import Rhythm
+from scheduler.live.schedule.settings_edits import SettingsEdits, SettingsSource
 from scheduler.live.schedule.state import Schedule
-from scheduler.live.schedule.workload import Workload
+from scheduler.live.schedule.workload import Workload, ruled_values
 from scheduler.live.schedule.write_ahead import WriteAhead
 from scheduler.live.sources.follower import SourceFollower
 from scheduler.live.statistics import RunCounts, StatisticsWriter
@@ -40,6 +41,7 @@ from scheduler.live.visit.visitor import Visitor
 from scheduler.one_thread import one_blas_thread
 from scheduler.records import Permit, Purpose, RunKind
 from scheduler.results.types import OnceSummary
+from scheduler.rules import RuleBook
 from scheduler.settings import PolicyName, Settings
 from scheduler.units import DAY
 from store.database import Database
@@ -82,11 +84,12 @@ async def crawl(
     kind: RunKind = RunKind.STEADY,
     stop: asyncio.Event | None = None,
     on_progress: OnProgress | None = None,
+    source: SettingsSource | None = None,
 ) -> OnceSummary:
     """Crawl until `stop` is set, `settings.duration` is over, the work is done, or a cancellation.
 
     `arms` are pairs of an arm's id and its policy; by default the ordinary crawl's one. The
-    caller holds the database's run lock.
+    caller holds the database's run lock. Edits of the settings' `source` are taken up.
     """
     arms = arms or [(CRAWL_ARM, settings.policy)]
     arm_ids = [arm_id for arm_id, _ in arms]
@@ -103,9 +106,10 @@ async def crawl(
                     join, settings, writer, arm_ids, only_if_first=not steady
                 )
             async with plain, BrowserTransport(plain, settings) as transport:
-                start = await in_background(partial(begin_run, db, arm_ids[0], clock.now()))
+                ruled = ruled_values(RuleBook(settings))
+                start = await in_background(partial(begin_run, db, arm_ids[0], ruled, clock.now()))
                 parts = _build(settings, arms, kind, clock, start, transport, writer, membership)
-                await _run(parts, stop, settings, start, on_progress)
+                await _run(parts, stop, settings, start, on_progress, source)
                 if settings.duration and parts.leader_tasks and not stop.is_set():
                     await until_first_ends([parts.leader_tasks.finish_alerts(writer), stop.wait()])
                 return _summary(parts)
@@ -199,6 +203,7 @@ async def _run(
     settings: Settings,
     start: StartingPoint,
     on_progress: OnProgress | None,
+    source: SettingsSource | None,
 ) -> None:
     def report_progress() -> None:
         if on_progress:
@@ -243,6 +248,8 @@ async def _run(
     ]
     if planned:
         tasks += [parts.replan_loop.run(), parts.sources.run()]
+    if source and parts.kind is RunKind.STEADY:
+        tasks.append(SettingsEdits(source, parts.budget, schedule.pages.rules).follow())
     if leader := parts.leader_tasks:
         ending = Ending(parts.dispatcher, parts.workload, parts.replan_loop, parts.checks, leader)
         tasks.append(leader.run() if planned else ending.after_checks())

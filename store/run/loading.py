@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import case, func, select
 
 from store import counters
 from store.bulk import among, plain_rows
 from store.database import Database
-from store.rows import Copy, Host, Page, RobotsFile
+from store.reads.matching import RuledValues, sure_rate_under, weight_under
+from store.rows import CRAWL_ARM, Copy, Host, Page, RobotsFile, State
 from store.schema import copies, hosts, pages, periods, probes, robots
 
 # Where things are in a row of `copy_rows`: Page(*row[PAGE]), Copy(*row[COPY]), and so on.
@@ -27,17 +28,23 @@ class Totals(NamedTuple):
 
     pages: int
     weight: float
+    sure_pages: int = 0  # those that have a sure interval
+    sure_rate: float = 0.0  # the visits a second that this costs
 
 
-def totals(db: Database, arm: int) -> Totals:
+def totals(db: Database, arm: int, rules: RuledValues = RuledValues()) -> Totals:  # noqa: B008
     """Of the pages that the arm tracks, in whatever state."""
+    sums = [weight_under(db, rules)]
+    if arm == CRAWL_ARM:  # in an A/B test, the policies decide on every page
+        rate = case((copies.c.state == State.MOVED.value, 0.0), else_=sure_rate_under(db, rules))
+        sums += [case((rate > 0, 1), else_=0), rate]
     query = (
-        select(func.count(), func.coalesce(func.sum(pages.c.weight), 0.0))
+        select(func.count(), *(func.coalesce(func.sum(column), 0) for column in sums))
         .join_from(copies, pages)
         .where(copies.c.arm == arm, VISITED)
     )
     with db.read() as connection:
-        return Totals(*connection.execute(query).one())
+        return Totals(*tuple[Any, ...](connection.execute(query).one()))
 
 
 def revision(db: Database) -> int:

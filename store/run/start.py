@@ -8,6 +8,7 @@ from sqlalchemy import exists, select
 from store.accounts import Account, read_account
 from store.database import Database
 from store.facts import get_fact, set_fact
+from store.reads.matching import RuledValues
 from store.run import loading
 from store.schema import periods
 
@@ -25,7 +26,7 @@ class StartingPoint(NamedTuple):
     account: Account
 
 
-def begin_run(db: Database, arm: int, now: float) -> StartingPoint:
+def begin_run(db: Database, arm: int, rules: RuledValues, now: float) -> StartingPoint:
     """Until `end_run`, the next run will take this one for killed."""
     if stop := get_fact(db, _STOP):
         quiet_since = min(stop["at"] or now, now)
@@ -35,7 +36,7 @@ def begin_run(db: Database, arm: int, now: float) -> StartingPoint:
     set_fact(db, _STOP, {"at": None})
     return StartingPoint(
         revision=loading.revision(db),
-        totals=loading.totals(db, arm),
+        totals=loading.totals(db, arm, rules),
         covered=loading.covered_time(db, arm),
         last_probe=loading.last_probe_number(db, arm) or 0,
         quiet_since=quiet_since,

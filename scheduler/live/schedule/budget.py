@@ -8,6 +8,7 @@ from typing import Any
 from scheduler.core.pacer import most_accrued
 from scheduler.live.cluster.membership import Share
 from scheduler.live.schedule.dispatcher import Dispatcher
+from scheduler.live.schedule.shortfalls import MOST_FOR_SURE_INTERVALS, HostNeeds, budget_shortfall
 from scheduler.results.values import counted
 from scheduler.settings import Settings
 from scheduler.units import DAY, HOUR, format_duration, format_rate
@@ -22,13 +23,18 @@ _SHORT_RUN, _WORTH_A_HINT = HOUR, 2
 _LEAST_CEILING_SHARE = 0.01  # a worker without hosts may still read sources
 
 
-def whole_budget(settings: Settings, pages: int) -> float:
-    return settings.budget or max(pages, 1) / DAY
+def whole_budget(
+    settings: Settings, pages: int, sure_pages: int = 0, sure_rate: float = 0.0
+) -> float:
+    """By default one visit a page a day, and for pages with sure intervals what those cost."""
+    for_sure = sure_rate / MOST_FOR_SURE_INTERVALS
+    return settings.budget or (pages - sure_pages) / DAY + for_sure or 1 / DAY
 
 
-def accrual_terms(settings: Settings, pages: int, arms: int = 1) -> Terms:
+def accrual_terms(settings: Settings, totals: Totals, arms: int = 1) -> Terms:
     """How the crawl's account grows, for all its workers and arms together."""
-    whole = whole_budget(settings, pages)
+    pages = totals.pages
+    whole = whole_budget(settings, pages, totals.sure_pages, totals.sure_rate)
     rate = min(whole, settings.ceiling(whole * arms) / arms)
     return Terms(rate * arms, most_accrued(settings, rate, max(pages, 1) / rate) * arms)
 
@@ -52,12 +58,16 @@ class RunBudget:
         self._share = Share(0.0, 1.0)
         self._weight = 0.0  # of this worker's pages
         self._started = self._shortfall_told = False
+        self._warnings: dict[str, str] = {}  # by code
+        self._host_needs = HostNeeds(dispatcher.schedule, settings)
+        self._quiet = True  # until `announce`
         self._apply()
 
     @property
     def whole(self) -> float:
         """For each arm, over all workers."""
-        return whole_budget(self._settings, self.totals.pages)
+        totals = self.totals
+        return whole_budget(self._settings, totals.pages, totals.sure_pages, totals.sure_rate)
 
     @property
     def _ceiling(self) -> float:
@@ -75,17 +85,36 @@ class RunBudget:
 
     def set_totals(self, totals: Totals) -> None:
         was_empty, self.totals = not self.totals.pages, totals
+        self._apply()
         if was_empty:
             self.announce()
+
+    def take_budget(self, budget: float | None) -> bool:
+        """An edited one. Workers must agree on theirs, so one of several takes none."""
+        if self.is_shared:
+            return False
+        self._settings = self._settings.model_copy(update={"budget": budget})
         self._apply()
+        return True
+
+    def warn(self, code: str, message: str | None) -> None:
+        """For `status`, until it is taken back with None. The log gets the first of a spell."""
+        if message is None:
+            self._warnings.pop(code, None)
+            return
+        if code not in self._warnings and not self._quiet:
+            log.warning("%s", message)
+        self._warnings[code] = message
 
     def note_pages(self) -> None:
         """This worker's pages have changed."""
         self._weight = self._planner.tracked_weight()
+        self._host_needs = HostNeeds(self._dispatcher.schedule, self._settings)
         self._apply()
 
     def note_plan(self) -> None:
         """A plan has been installed, which says how much of the budget the hosts allow."""
+        self.warn("host-too-slow", self._host_needs.shortfall())
         wanted = self._planner.budget * self._arms
         reachable = self._reachable or wanted
         if reachable < _SHORTFALL * wanted and not self._shortfall_told:
@@ -99,13 +128,17 @@ class RunBudget:
 
     def _apply(self) -> None:
         probe_share = self._settings.probe_share
-        terms = accrual_terms(self._settings, self.totals.pages, self._arms)
+        terms = accrual_terms(self._settings, self.totals, self._arms)
         self._dispatcher.write_ahead.terms, usable = terms, terms.rate / self._arms
+        self.warn("budget-too-small", budget_shortfall(self._settings, self.totals, usable))
+        self._stretch = max(round(self.totals.sure_rate / MOST_FOR_SURE_INTERVALS / usable, 6), 1)
+        self._planner.sure.stretch_by(self._stretch, self._clock.now())
+        usable -= self.totals.sure_rate / self._stretch
         # Probes pick pages by weight over the whole crawl, whoever holds them.
         of_weight = min(self._weight / self.totals.weight, 1.0) if self.totals.weight else 0.0
         probes = usable * probe_share * (1.0 if self._alone else of_weight)
         visits = usable * (1 - probe_share) * self._share.visits
-        cycle = max(self.totals.pages, 1) / usable
+        cycle = max(self.totals.pages - self.totals.sure_pages or self.totals.pages, 1) / usable
         self._planner.set_budget(visits + probes, cycle, self._clock.now(), probes * self._arms)
         self._dispatcher.set_ceiling(self._ceiling * max(self._share.ceiling, _LEAST_CEILING_SHARE))
         self._dispatcher.wake()
@@ -152,8 +185,14 @@ class RunBudget:
                 counted(pages, "page"),
                 " and ".join(self._policies),
                 format_rate(self.whole) + " each" * (self._arms > 1),
-                format_duration(pages / self.whole),
+                format_duration(
+                    self._planner.cycle if self.totals.sure_pages else pages / self.whole
+                ),
             )
+        if self._quiet:
+            self._quiet = False
+            for message in self._warnings.values():
+                log.warning("%s", message)
         if self._ceiling < self.whole * self._arms:
             log.warning("--max-rate holds the crawl to %s", format_rate(self._ceiling))
 
@@ -169,4 +208,6 @@ class RunBudget:
             # It moves with every latency; three digits spare the database most writes.
             "reachable": float(f"{reachable:.3g}") if reachable else None,
             "probe_share": self._settings.probe_share,
+            "sure_stretch": self._stretch,
+            "warnings": dict(self._warnings),
         }

@@ -14,7 +14,7 @@ from scheduler.live.threads import in_background
 from scheduler.live.visit.indexing import is_left_out
 from scheduler.records import StoredCopy
 from store.database import Database
-from store.rows import KEPT_FRESH, Copy, Page, State
+from store.rows import CRAWL_ARM, KEPT_FRESH, Copy, Page, State
 from store.run import loading
 from store.run.loading import COPY, INTERVAL, NEXT_VISIT, PAGE, TRACKED
 
@@ -22,6 +22,7 @@ _AT_ONCE = 2000  # between two turns of the event loop
 _HEAD_START = range(200_000, 250_000)  # pages loaded so far
 _HOST_ID, _WEIGHT = Page._fields.index("host_id"), Page._fields.index("weight")
 _URL, _LASTMOD = Page._fields.index("url"), Page._fields.index("lastmod")
+_URL, _EVERY = Page._fields.index("url"), Page._fields.index("every")
 _FOLLOW_THE_PLAN = (State.NEW.value, State.OK.value, State.UNSTABLE.value)  # the rest back off
 _TROUBLED = (State.FAILING.value, State.SUSPECT.value)
 _PERSISTENT_FAILURES = 3
@@ -110,10 +111,20 @@ class PageLoader:
                 pages.put_page(page, row[PAGE])
                 if not planner.is_tracked(page):
                     self._hosts.notes[planner.host_of(page)].pages += 1
-                planner.track(page, row[_WEIGHT])
+                self._track(page, row, now)
         if planner.last_plan is None and len(pages.page_ids) in _HEAD_START:
             # A large crawl takes a while to load, and meanwhile has these to be getting on with.
             planner.queue_overdue((pages.index(row[0]) for row in rows if row[TRACKED]), now)
+
+    def _track(self, page: int, row: Row, now: float) -> None:
+        book, weight, every = self._pages.rules, row[_WEIGHT], row[_EVERY] or None
+        if book.weights or book.intervals:
+            rules = book.for_url(row[_URL])
+            weight, every = rules.weight_or(weight), every or rules.every
+        self._planner.track(page, weight)
+        if self._arm_ids[0] == CRAWL_ARM and (every or self._planner.sure.every):
+            moved = row[COPY][0] == State.MOVED
+            self._planner.set_every(page, None if moved else every, now)
 
     def _drop(self, page: int) -> None:
         if self._planner.is_tracked(page):

@@ -13,11 +13,17 @@ from scheduler.live.schedule.loader import PageLoader
 from scheduler.live.schedule.replan_loop import ReplanLoop
 from scheduler.live.threads import in_background
 from scheduler.records import ALL_ARMS
+from scheduler.rules import RuleBook
 from store.errors import TransientStoreError
+from store.reads.matching import RuledValues
 from store.run import loading
 from store.run.start import StartingPoint
 
 _EDITS_EVERY = 0.4
+
+
+def ruled_values(rules: RuleBook) -> RuledValues:
+    return RuledValues(rules.weights, rules.intervals)
 
 
 class Workload:
@@ -39,6 +45,7 @@ class Workload:
         self._dispatcher, self._loader, self._budget = dispatcher, loader, budget
         self._replan_loop, self._start, self._schedule = replan_loop, start, dispatcher.schedule
         self._on_edit, self._revision, self._loaded = on_edit, start.revision, False
+        self._ruled = ruled_values(self._schedule.pages.rules)
 
     async def take_hosts(self, host_ids: Sequence[int] | None) -> None:
         quiet_since = self._start.quiet_since if host_ids is None else self._schedule.clock.now()
@@ -83,19 +90,22 @@ class Workload:
         return held >= self._budget.totals.pages or self._budget.is_shared
 
     async def follow_edits(self) -> None:
-        """Take up the pages that `add`, `remove` and the sources change, until cancelled."""
+        """Take up the pages that `add`, `remove`, the sources and rules change, until cancelled."""
         db, arm_id = self._loader.db, self._schedule.pages.arm_ids[0]
         while True:
             await asyncio.sleep(_EDITS_EVERY)
             with contextlib.suppress(TransientStoreError):
                 revision = await in_background(partial(loading.revision, db))
-                if revision > self._revision:
-                    self._budget.set_totals(
-                        await in_background(partial(loading.totals, db, arm_id))
-                    )
-                    await self._loader.read_edits(self._revision)
+                ruled = ruled_values(self._schedule.pages.rules)
+                if revision > self._revision or ruled != self._ruled:
+                    totals = await in_background(partial(loading.totals, db, arm_id, ruled))
+                    self._budget.set_totals(totals)
+                    # New weights or intervals may concern any page.
+                    await self._loader.read_edits(self._revision if ruled == self._ruled else -1)
                     self._pages_changed()
-                    self._revision = revision
+                    self._revision, self._ruled = revision, ruled
+                elif not self._loader.lock.locked():
+                    self._schedule.hosts.tell_crawl_delays()
 
     def _pages_changed(self) -> None:
         self._budget.note_pages()
