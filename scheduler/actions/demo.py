@@ -78,7 +78,8 @@ def run_demo(
     Each process crawls within `tuning()`.
     """
     config = folder / "recrawl.toml"  # stands in for any in the user's folder
-    config.write_text("host_delay = 0\n")
+    # The demo is of learning from visits, which the mock's honest sitemaps would make needless.
+    config.write_text('host_delay = 0\nfind_sitemaps = "off"\n')
     start, expected = time.monotonic(), design.duration + _STARTUP
     # The others inherit a deaf ear for Ctrl-C. This process ends them as it leaves the block.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -118,7 +118,7 @@ class SourceReader:
         self._added: int = source.notes.get("added", 0)
         self._scope: list[str] = source.notes.get("hosts", [host_of(source.url)])
         self._ids = VisitorIds(source.notes.get("visitor_ids", {}))
-        self._work = 0.0  # seconds that its sitemaps take to unpack and compare, all told
+        self._work = 0.0  # processor seconds that its sitemaps take to unpack, all told
         self._work_by_url: dict[str, float] = {}
         self._said: set[str] = set()
         self._wanted = Scope(json.loads(source.scope or "{}"))
@@ -264,17 +264,13 @@ class SourceReader:
             return
         private = read.document.private_ok and reply.private
         async with self._parsing:
-            started = time.monotonic()
-            listing = await in_background(partial(_listing_in, reply))
+            listing, work = await in_background(partial(_timed_listing_in, reply))
+            self._work += work - self._work_by_url.get(read.url, 0.0)
+            self._work_by_url[read.url] = work
             await self._learn_ids(reply, listing.pages, lambda r: _listing_in(r).pages, private)
             listing.pages = [ListedUrl(self._ids.strip(link), date) for link, date in listing.pages]
             wanted = await in_background(partial(self._wanted.among, listing.pages))
             await self._note_pages(read, wanted, private)
-            # It rises slowly, since any one read may have had to wait for the processor.
-            before = self._work_by_url.get(read.url)
-            work = min(time.monotonic() - started, 1.25 * (before or inf))
-            if read.permits:  # a first read also adds the pages, and so takes far longer
-                self._work, self._work_by_url[read.url] = self._work + work - (before or 0), work
         if listing.problems:
             more = len(listing.problems) - 1
             self._say(listing.problems[0] + f" (and {more:,} more)" * (more > 0))
@@ -443,6 +439,11 @@ class SourceReader:
 
 def _listing_in(reply: Reply) -> sitemaps.Listing:
     return sitemaps.parse_listing(reply.body, reply.url, reply.headers.get("Content-Type"))
+
+
+def _timed_listing_in(reply: Reply) -> tuple[sitemaps.Listing, float]:
+    started = time.thread_time()
+    return _listing_in(reply), time.thread_time() - started
 
 
 def _links_in(reply: Reply) -> list[ListedUrl]:
