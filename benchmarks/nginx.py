@@ -1,7 +1,8 @@
 """nginx on loopback, serving one real page of about 30 kB under any number of names.
 
 /still/NAME never changes and has validators. /lively/NAME gets new words every second, and
-/slow/NAME every ten seconds. With `rules`, each host has a robots.txt of its own.
+/slow/NAME every ten seconds. /restless/NAME has a new attribute in its content at each request.
+With `rules`, each host has a robots.txt of its own.
 """
 
 import shutil
@@ -62,6 +63,9 @@ def _configuration(folder: Path, hosts: Sequence[str], tls_hosts: Sequence[str],
         location /still/ { try_files /page.html =404; }
         location /lively/ {
             try_files /page.html =404; sub_filter @@ "$request_uri $word0 $word1 $word2 $word3";
+        }
+        location /restless/ {
+            try_files /page.html =404; sub_filter "<p>@@" '<p data-key="$request_id">$request_uri';
         }
         location /slow/ {
             try_files /page.html =404; sub_filter @@ "$request_uri $word1 $word2 $word3";

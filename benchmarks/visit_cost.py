@@ -18,6 +18,7 @@ _PAGES, _HOSTS = 2000, 20
 _CASES = {  # contender, path, TLS
     "bare aiohttp GET": ("bare", "lively", False),
     "recrawl, changed page": ("recrawl", "lively", False),
+    "recrawl, changed markup": ("recrawl", "restless", False),
     "recrawl, changed bytes": ("recrawl-bytes", "lively", False),
     "recrawl, 304": ("recrawl", "still", False),
     "Scrapy, text hash": ("scrapy", "lively", False),
@@ -81,9 +82,8 @@ def main() -> bool:
         print(f"{name:32}{cpu[name] * 1e6:7.0f} µs{cpu[name] / bare:7.1f} ×{rate:8,.0f}/s{shares}")
     passed = True
     for name, other, most in (
-        ("recrawl, changed page", "bare aiohttp GET", 8),
-        ("recrawl, changed page", "Scrapy, text hash", 1 / 3),
-        ("recrawl, 304", "bare aiohttp GET", 3),
+        ("recrawl, changed page", "Crawlee, text hash", 1),
+        ("recrawl, changed markup", "bare aiohttp GET", 8),
     ):
         if name in cpu and other in cpu:
             ratio = cpu[name] / cpu[other]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from typing import TypeVar
-from zlib import crc32
+from zlib import adler32, crc32
 
 from xxhash import xxh3_128_digest
 
@@ -31,6 +31,7 @@ class ReplyComparison:
 
     reading: Reading  # of the reply
     digest: bytes  # of the reply, under `notes`
+    letters: int  # likewise
 
     def __init__(
         self,
@@ -59,6 +60,7 @@ class ReplyComparison:
             notes = await self._with_versions_read_again(notes)
         self.notes = notes
         self.digest = await self.digest_of(self.reading, notes)
+        self.letters = await self.letters_of(self.reading)
         if made_with != self._made_with and (stored := await self.stored()):
             old = stored[1]
             self.fingerprint = self.fingerprint._replace(
@@ -67,6 +69,7 @@ class ReplyComparison:
                 size=size_of(old),
                 heading=heading_of(old),
                 lines=line_count(old),
+                letters=await self.letters_of(old),
                 drifted=False,
             )
 
@@ -146,6 +149,13 @@ class ReplyComparison:
         if not notes.masks and notes.order == "kept" and self.rules.compare != "unordered":
             return reading.digest()
         return await self.work(len(reading.body), lambda: reading.digest(notes.masks, notes.order))
+
+    async def letters_of(self, reading: Reading) -> int:
+        """The low half of Adler-32 is a sum of the bytes, whatever their order."""
+        masks, size = self.notes.masks, len(reading.text or "")
+        return await self.work(
+            size, lambda: adler32((reading.compared(masks) or "").encode()) & 0xFFFF
+        )
 
     async def work(self, size: int, function: Callable[[], T]) -> T:
         """Call `function` on something of `size` bytes without holding up other visits."""

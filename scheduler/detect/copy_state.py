@@ -9,7 +9,7 @@ from typing import NamedTuple
 from scheduler.content.noise.masks import Mask
 from scheduler.content.noise.ordering import Order
 
-_LAYOUT = struct.Struct("<8s8sIH2xHB??x?H?")  # version 0.1 used the padding
+_LAYOUT = struct.Struct("<8s8sIH2xHB??x?HH?")  # version 0.1 used the padding
 _FIRST_SIZE = 31  # of the fingerprints that version 0.1 stored, whose further fields read as zero
 NO_DIGEST = bytes(8)
 MISSING, MOVED, SOFT_ERROR = "missing", "moved", "stand-in"  # as they are stored
@@ -28,6 +28,7 @@ class Fingerprint(NamedTuple):
     reverted: bool = False  # the last change was back to the version before
     after_304: bool = False  # the last good visit brought no body
     lines: int = 0  # how many the digest covers, modulo 2¹⁶
+    letters: int = 0  # a short hash of what is compared, which no reordering alters
     drifted: bool = False  # the digest is of a reply that differed from the copy, but by no edit
 
     @classmethod

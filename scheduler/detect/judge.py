@@ -229,6 +229,7 @@ def _new_version(comparison: ReplyComparison) -> Version:
         size=size_of(reading),
         heading=heading_of(reading),
         lines=line_count(reading),
+        letters=comparison.letters,
         drifted=False,
     )
     headers = [pair for pair in reply.headers.items() if pair[0].lower() not in _UNSTORED]

@@ -92,6 +92,8 @@ async def learn(comparison: ReplyComparison, recent_masks: deque[Mask]) -> tuple
         comparison.fingerprint,
         comparison.streak,
     )
+    if notes.order == "kept" != CopyNotes.parse(copy.notes).order:
+        return notes, True  # the order that the page has just settled on is news
     if notes.lost_versions:
         if await _known_version_returns(comparison):
             versions = (*notes.versions, comparison.digest.hex())[-MAX_VERSIONS:]
@@ -105,8 +107,9 @@ async def learn(comparison: ReplyComparison, recent_masks: deque[Mask]) -> tuple
     surprising = streak == 1 and (4 * copy.changes < copy.visits or bool(notes.masks))
     accusing = would_be_caught(held, reply)
     adrift = not all(mask.values(new.text or "") for mask in notes.masks)
+    same_letters = bool(new.text) and comparison.letters == fingerprint.letters
     due = afresh or adrift or came_back or surprising or accusing or not fingerprint.steady
-    if not (due or notes.unstable or notes.reordered):
+    if not (due or notes.unstable or notes.reordered or same_letters):
         if new.text and shows_time(new.text, server_time(reply, comparison.now)):
             notes = _with_masks(notes, await _masks_without_fetch(comparison, []), new)
         return notes, fingerprint.steady
@@ -170,7 +173,7 @@ async def _test(
     places, reordered, came_back, afresh, accusing, adrift = reasons
     familiar, young = host.is_content(places), host.little_tested
     rotating = not fingerprint.steady and any(mask.shape == "block" for mask in host.noise_votes)
-    retest = accusing or adrift or rotating or (afresh and bool(places))
+    retest = accusing or adrift or rotating or (afresh and (bool(places) or new.is_page))
     if not (young or came_back or reordered or retest or notes.unstable or not familiar):
         return notes._replace(reordered=0), True
 

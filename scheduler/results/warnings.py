@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from scheduler.detect.host_notes import UNMATCHED_PAGES_REMEMBERED
+from scheduler.detect.selectors import unmatched_selectors
 from scheduler.detect.shells import EMPTY_SHELL
 from scheduler.detect.trust import ignores_validators, standings
 from scheduler.measure.freshness import disagrees, measured_freshness
@@ -39,6 +41,7 @@ def find_warnings(
         "validators-distrusted": _distrusted_validators(host_notes),
         "empty-shells": _empty_shells(db),
         "validators-ignored": _ignored_validators(host_notes),
+        "select-unmatched": _unmatched_selectors(host_notes),
     }
     found = [StatusWarning(code=code, message=text) for code, text in messages.items() if text]
     return [*found, *delivery_warnings(db)]
@@ -56,6 +59,21 @@ def _runs_once(runs: OnceRuns, status: Status) -> str:
         f"The crawl runs with --once{rhythm}. {measured}, since no probe can be made between "
         f"runs. {predicted} the time between them."
     )
+
+
+def _unmatched_selectors(host_notes: Mapping[str, str | None]) -> str | None:
+    pages: dict[str, list[str]] = {}
+    for notes in host_notes.values():
+        for selector, urls in unmatched_selectors(notes).items():
+            pages.setdefault(selector, []).extend(urls)
+    most = UNMATCHED_PAGES_REMEMBERED
+    sentences = [
+        f'select = "{selector}" matches nothing on {", ".join(urls[:most])}'
+        f"{' and perhaps more pages' if len(urls) >= most else ''}."
+        for selector, urls in sorted(pages.items())
+    ]
+    advice = "Where no selector matches, all of the page's text is compared. Correct the rule."
+    return " ".join([*sentences, advice]) if sentences else None
 
 
 def _disagreement(predicted: float | None, period: Period) -> str | None:

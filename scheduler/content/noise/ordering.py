@@ -94,7 +94,7 @@ def arrange_json(text: str, order: Order) -> Arrangement:
                 siblings.append(_joined(members))
         elif (token := token.strip()) not in ",":
             opened[-1][1].append(xxh3_64_digest(token.encode()))
-            opened[-1][3].append(not token.startswith('"'))
+            opened[-1][3].append(token[0] in "-0123456789")
     rest = [each for _, members, series, _ in opened for each in (*members, *_of_series(series))]
     return Arrangement(_joined(rest), lists)
 

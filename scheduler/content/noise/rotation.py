@@ -12,6 +12,7 @@ from scheduler.content.reading import Reading
 from scheduler.content.vocabulary import MONEY
 
 _WORDS = re.compile(r"\w+")
+_QUOTES = ("“", "„", "«", "「")
 _MOST_LINES, _MOST_BLOCKS, _CONTEXT = 60, 4, 48
 
 
@@ -72,7 +73,7 @@ def _varying_blocks(texts: Sequence[str], links: frozenset[str]) -> Iterator[Mas
 
 
 def _rotates(blocks: list[list[str]], links: frozenset[str], needed: int) -> bool:
-    """Whether the words are new each time, and are links or come round again."""
+    """Whether the words are new each time, and are links or quotations, or come round again."""
     worded = [frozenset(map(skeleton, block)) for block in blocks]
     if sum(a != b for a, b in pairwise(worded)) < needed or len(set(worded)) < 3:
         return False
@@ -80,7 +81,7 @@ def _rotates(blocks: list[list[str]], links: frozenset[str], needed: int) -> boo
         return False  # a list of news, to which items are added
     lines = [line for block in blocks for line in block]
     drawn = [line for line in lines if any(line not in block for block in blocks)]
-    if 4 * sum(line in links for line in drawn) >= len(drawn):
+    if 4 * sum(line in links or line.startswith(_QUOTES) for line in drawn) >= len(drawn):
         return True
     returns = any(
         sum(present for present, _ in groupby(line in block for block in blocks)) > 1

@@ -23,6 +23,7 @@ _BLOCKS = (
     " title"
 )
 _NOTED = "aside iframe img input nav pre script style svg td template textarea time title"
+_NOTED_ATTRIBUTES = "aria-controls colspan commandfor itemprop style target"  # by their ends
 # UTF-8 has none of these bytes, so each can stand for a mark for a while.
 _AT_BLOCK, _AT_CELL, _AT_ROW = b"\xff", b"\xfe", b"\xfd"
 _AS_SPACES = bytes.maketrans(b"\f\r\v", _AT_BLOCK + _AT_CELL + _AT_ROW)
@@ -53,31 +54,42 @@ _BITS = {name: 1 << place for place, name in enumerate(_NOTED.split())}
 _BIT_OF_CODE = np.zeros(2 * _BASE**3, np.uint16)
 for _name, _bit in _BITS.items():
     _BIT_OF_CODE[_code(_name)] = _bit
+_ATTRIBUTE_BITS = {name: 1 << place for place, name in enumerate(_NOTED_ATTRIBUTES.split())}
+_BIT_OF_ENDING = np.zeros(_BASE**3, np.uint8)
+for _name, _bit in _ATTRIBUTE_BITS.items():
+    _BIT_OF_ENDING[_code(_name[-3:])] = _bit
 
 
 class MarkedSource(NamedTuple):
-    """UTF-8 markup with its breaks marked, and which of the rarer elements it may hold."""
+    """UTF-8 markup with its breaks marked, and which rarer tags and attributes it may hold."""
 
     source: bytes
     tags: int
+    attributes: int
 
     def may_hold(self, name: str) -> bool:
         """Far quicker than a search of the tree for an element that is not there."""
         return bool(self.tags & _BITS[name])
 
+    def may_set(self, attribute: str) -> bool:
+        name = "target" if attribute.endswith("target") else attribute
+        return bool(self.attributes & _ATTRIBUTE_BITS[name])
+
 
 def mark_breaks(source: bytes) -> MarkedSource:
-    marked, tags = [], 0
+    marked, tags, attributes = [], 0, 0
     for piece in pieces(source, b"<"):
         padded = np.frombuffer(bytearray().join((piece, b"    ")), np.uint8)
         starts = (padded == ord("<")).nonzero()[0]
         ends = padded[1:].take(starts) == ord("/")
         codes = _codes(padded[1:], starts + ends) + ends * _BASE**3
         tags |= int(np.bitwise_or.reduce(_BIT_OF_CODE.take(codes)))
+        endings = _codes(padded, (padded[3:] == ord("=")).nonzero()[0])
+        attributes |= int(np.bitwise_or.reduce(_BIT_OF_ENDING.take(endings)))
         padded[starts] = _MARKS.take(codes)
         piece = padded[:-4].tobytes().replace(_AT_BLOCK, BREAK.encode() + b"<")
         marked.append(piece.replace(_AT_CELL, b"&#13;<").replace(_AT_ROW, _ROW.encode() + b"<"))
-    return MarkedSource(b"".join(marked), tags)
+    return MarkedSource(b"".join(marked), tags, attributes)
 
 
 def lines_of(text: str) -> str:
@@ -88,8 +100,8 @@ def lines_of(text: str) -> str:
             text = text.replace(invisible, "")
     data = text.encode(errors="replace").replace(b"\v", b" ").replace(_ROW.encode(), b"\v")
     data = b"".join(map(_collapsed, pieces(data.translate(_AS_SPACES), _AT_BLOCK)))
-    rows = (row.rstrip(b"\t\n").lstrip(b"\n") for row in data.split(_AT_ROW))
-    data = b"\n".join([row.removeprefix(b"\t") for row in rows if row])
+    rows = [row.rstrip(b"\t\n") for row in data.split(_AT_ROW) if row]
+    data = b"\n".join([row.lstrip(b"\n").removeprefix(b"\t") for row in rows])
     text = data.translate(_AS_TEXT).decode()
     return "\n".join(filter(str.strip, text.split("\n")))
 

@@ -44,7 +44,6 @@ _TIME = re.compile(r"\d:\d\d(?::\d\d)?")
 _DIGIT = re.compile(r"\d")
 _NAMES = re.compile(rb"""=(?:(?<=class=)|(?<=\sid=))["']?+([^"'<>]{0,200}+)""")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-_HIDDEN = {b" hidden": "[hidden]", b"none": "[style*=none]"}  # by their signs in the source
 _TOKEN = re.compile(r"(?=\D*\d)(?![\d.,:-]{1,8}$)[\w+/=:.-]{4,200}")
 _SHORTEST_LONE_TOKEN = 12
 
@@ -191,8 +190,8 @@ class Pruner:
                 self._drop(node, label)
 
     def _drop_named(self, roots: list[LexborNode], hints: dict[str, _Hint]) -> None:
-        hidden = [each for sign, each in _HIDDEN.items() if sign in self._page.source]
-        for node in _find(roots, ",".join(hidden), is_hidden) if hidden else ():
+        hidden = "[hidden],[style*=none]" if self._page.may_set("style") else "[hidden]"
+        for node in _find(roots, hidden, is_hidden):
             # Other hidden text is a closed tab or panel, which a click shows.
             if not node.id and _TOKEN.fullmatch(plain_text(node)) and not _is_panel(node):
                 self._drop(node, "hidden text")
@@ -212,9 +211,7 @@ class Pruner:
     @cached_property
     def _hinted(self) -> list[str]:
         """One scan of the source is cheaper than a selector for each hint."""
-        names = {
-            name for piece in pieces(self._page.source, b"<") for name in _NAMES.findall(piece)
-        }
+        names = set[bytes]().union(*map(_NAMES.findall, pieces(self._page.source, b"<")))
         return sorted(set().union(*map(_hints_in, names)))
 
     def _is_about(self, word: str) -> bool:

@@ -30,7 +30,7 @@ def stated_offers(document: LexborNode, page: MarkedSource) -> list[str]:
 
 def spell_microdata(root: LexborNode, page: MarkedSource) -> None:
     """Put beside each invisible microdata tag of an offer what it says."""
-    for tag in root.css(_MICRODATA) if b"itemprop" in page.source else ():
+    for tag in root.css(_MICRODATA) if page.may_set("itemprop") else ():
         value = tag.attrs.get("content") or tag.attrs.get("href") or ""
         tag.insert_after(f" ({tag.attrs.get('itemprop')}: {_spelt(value)}) ")
 

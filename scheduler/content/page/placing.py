@@ -39,7 +39,8 @@ def place_parts(body: LexborNode, page: MarkedSource) -> None:
 
 def pull_in_panels(content: list[LexborNode], body: LexborNode, page: MarkedSource) -> None:
     """Append to the content the dialogs and panels elsewhere that its own buttons open."""
-    names = [name for name in _CONTROLS if name.encode() in page.source]
+    names = [name for name in _CONTROLS if page.may_set(name)]
+    names = [name for name in names if not name.endswith("target") or name.encode() in page.source]
     selector = ",".join(f"[{name}]" for name in names)
     wanted = {
         target.removeprefix("#")

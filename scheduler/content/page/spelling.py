@@ -78,7 +78,7 @@ def _is_blank(node: LexborNode) -> bool:
 def _spell_cells(root: LexborNode, page: MarkedSource) -> None:
     """A cell that spans columns takes their places, and one with only an icon says which."""
     pictures = [tag for tag in ("img", "svg", "input") if page.may_hold(tag)]
-    wanted = ["[colspan]"] if b"colspan" in page.source else []
+    wanted = ["[colspan]"] if page.may_set("colspan") else []
     for node in root.css(",".join([*wanted, *pictures, "i:empty", "span:empty"])):
         if node.tag in ("td", "th"):
             span = (node.attrs.get("colspan") or "")[:3]
@@ -115,7 +115,7 @@ def _label_of(icon: LexborNode) -> str:
 def _keep_layout(root: LexborNode, page: MarkedSource) -> None:
     """In preformatted text, line breaks and spaces are content, except at the end of a line."""
     wanted = [tag for tag in ("pre", "textarea") if page.may_hold(tag)]
-    wanted += ["[style*=white-space]"] if b"white-space" in page.source else []
+    wanted += ["[style*=white-space]"] if page.may_set("style") else []
     nodes = root.css(",".join(wanted)) if wanted else []
     for node in outermost([node for node in nodes if _is_preformatted(node)]):
         text = node.text_lexbor()

@@ -182,3 +182,20 @@ async def test_new_rules_and_a_new_fingerprint_are_no_change(monkeypatch):
             await until_visits(site.urls(), 2)
             for url in site.urls():
                 assert await events(crawler, url) == ["added", "changed"]
+
+
+async def test_a_new_banner_on_every_page_is_no_change_and_a_broken_selector_is_told():
+    def pages_with(banner, price_id):
+        own = {name: f"<h1>{name}</h1><p>{f'All about the {name}. ' * 6}</p>" for name in names}
+        return {f"/{n}": f"<div>{banner}</div>{own[n]}<b id={price_id}>7</b>" for n in names}
+
+    names = ("kettle", "lamp", "stool", "vase", "rug")
+    site = Site(pages_with("Winter sale", "price"))
+    rules = [{"match": "*/rug", "select": "#price"}]
+    async with site, crawling(urls := site.urls(), rules=rules, **FAST) as crawler:
+        await until_visits(urls, 2)
+        site.pages = pages_with("Meet our new team", "cost")
+        await until_visits(urls, 4)
+        assert [url for url, page in pages().items() if page["changes"]] == [site.url("/rug")]
+        told = {each["code"]: each["message"] for each in (await crawler.status())["warnings"]}
+    assert f'select = "#price" matches nothing on {site.url("/rug")}.' in told["select-unmatched"]
