@@ -156,6 +156,13 @@ class HostNotes:
             self.dirty = True
 
 
+def unmatched_selectors(stored_notes: str | None) -> dict[str, list[str]]:
+    """Some of the URLs on which each selector fails, from a host's notes as they are stored."""
+    host = HostNotes("")
+    host.load(stored_notes)
+    return host.unmatched
+
+
 def place_of(mask: Mask) -> str:
     """Names a place in a template, whatever the shape of its value."""
     return short_hash(f"{mask.before}|{mask.after}")

@@ -1,7 +1,6 @@
 """Notice when a `select` rule no longer finds what it was written for."""
 
 from scheduler.detect.comparison import ReplyComparison
-from scheduler.detect.host_notes import HostNotes
 
 
 async def note_unmatched(comparison: ReplyComparison) -> None:
@@ -21,10 +20,3 @@ async def note_unmatched(comparison: ReplyComparison) -> None:
         )
     if unmatched or host.unmatched:
         host.note_unmatched(url, unmatched)
-
-
-def unmatched_selectors(stored_notes: str | None) -> dict[str, list[str]]:
-    """Some of the URLs on which each selector fails, from a host's notes as they are stored."""
-    host = HostNotes("")
-    host.load(stored_notes)
-    return host.unmatched

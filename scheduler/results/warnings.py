@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scheduler.detect.host_notes import UNMATCHED_PAGES_REMEMBERED
-from scheduler.detect.selectors import unmatched_selectors
+from scheduler.detect.host_notes import UNMATCHED_PAGES_REMEMBERED, unmatched_selectors
 from scheduler.detect.shells import EMPTY_SHELL
 from scheduler.detect.trust import ignores_validators, standings
 from scheduler.measure.freshness import disagrees, measured_freshness

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from scheduler.content import compare_rules, reading
-from scheduler.detect.selectors import unmatched_selectors
+from scheduler.detect.host_notes import unmatched_selectors
 from tests.detect.desk import Desk, article
 
 WORDS = [a + b + c for a in "bdfgkpst" for b in "aeiou" for c in "lmnrs"]
