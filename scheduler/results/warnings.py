@@ -42,6 +42,9 @@ def find_warnings(
         "validators-ignored": _ignored_validators(host_notes),
         "select-unmatched": _unmatched_selectors(host_notes),
     }
+    messages |= run.get("warnings", {})  # what only the run itself can tell
+    if not status["running"]:
+        messages.pop("settings-broken", None)
     found = [StatusWarning(code=code, message=text) for code, text in messages.items() if text]
     return [*found, *delivery_warnings(db)]
 
