@@ -16,6 +16,7 @@ from scheduler.urls import origin_of
 from store.database import Database
 from store.reads.totals import pages_remarked
 from store.rows import Period, State
+from store.unlisted import UnlistedCount, count_unlisted
 
 _MANY_FAILED_PROBES = 0.1
 _HOSTS_NAMED = 3
@@ -37,6 +38,7 @@ def find_warnings(
         "probes-failing": _failed_probes(status),
         "suspect-pages": _suspect_pages(status["states"][State.SUSPECT]),
         "budget-unspent": _unspent_budget(run),
+        "unlisted-kept": _unlisted_kept(db),
         "validators-distrusted": _distrusted_validators(host_notes),
         "empty-shells": _empty_shells(db),
         "validators-ignored": _ignored_validators(host_notes),
@@ -156,3 +158,23 @@ def _empty_shells(db: Database) -> str | None:
 def _some_of(names: list[str], count: int = 0) -> str:
     more = (count or len(names)) - _HOSTS_NAMED
     return ", ".join(names[:_HOSTS_NAMED]) + f" and {more:,} more" * (more > 0)
+
+
+def why_kept(count: UnlistedCount) -> str | None:
+    """Of pages that left a source. None if they only wait for its other sitemaps to be read."""
+    if count.lost_most:
+        return (
+            f"{count.url} has lost {count.unlisted:,} of its "
+            f"{counted(count.unlisted + count.listed, 'page')}, which looks like a fault, so none "
+            "is dropped. If they are really gone, run `recrawl remove --unlisted --announce`."
+        )
+    if count.error:
+        return (
+            f"{count.url} no longer lists {counted(count.unlisted, 'page')}, "
+            "but none is dropped while it fails."
+        )
+    return None
+
+
+def _unlisted_kept(db: Database) -> str | None:
+    return " ".join([*filter(None, map(why_kept, count_unlisted(db)))][:_HOSTS_NAMED]) or None
