@@ -101,6 +101,8 @@ def _status_facts(status: Status) -> Iterator[tuple[str, str]]:
             f"{counted(requests['visits'], 'visit')}, {counted(requests['probes'], 'probe')}, "
             f"{requests['other']:,} other",
         )
+        if requests["checks"]:
+            yield "", f"{requests['checks']:,} of the visits were checks, which are free"
         if requests["rendering"]:
             yield "", f"and {requests['rendering']:,} more that rendered pages made"
         yield (
@@ -113,7 +115,10 @@ def _status_facts(status: Status) -> Iterator[tuple[str, str]]:
         yield "time", f"{_moment(span['start'])} to {_moment(span['end'])}"
         if span["not_covered_s"] > 0.001 * span["covered_s"]:
             down = _duration(span["not_covered_s"])
-            yield "", f"{down} of it is not covered, since the crawler was down"
+            if any(warning["code"] == "runs-once" for warning in status["warnings"]):
+                yield "", f"{down} of it lies between runs"
+            else:
+                yield "", f"{down} of it is not covered, since the crawler was down"
     paused = [f"{row['host']} until {_moment(row['until'])}" for row in status["paused_hosts"]]
     yield from _listed("paused", paused, _MOST_LISTED)
     yield from _listed("sources", [_source(row) for row in status["sources"]], _MOST_LISTED)

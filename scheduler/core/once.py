@@ -87,7 +87,7 @@ class OnceRun:
     def _read_sources(self, now: float) -> Step:
         """All of them if that is cheap, and otherwise those that cannot wait for the next run."""
         cheap = len(self._arm.reads.source) <= ROUTINE_SHARE * self._pacer.tokens
-        self._planner.read_sources_first(inf if cheap else now + self._gap / 2)
+        self._planner.read_sources_first(inf if cheap else now + self._gap / 2, self._began)
         self._sources_read, self._since_plan = True, inf
         return Step.WAIT
 

@@ -342,11 +342,11 @@ class Planner:
     def read_interval(self, arm: int, document: int) -> float:
         return self.arms[arm].reads.interval[document]
 
-    def read_sources_first(self, due_by: float = inf) -> None:
+    def read_sources_first(self, due_by: float = inf, began: float = inf) -> None:
         """Once there is a plan: have the documents that are due by then read before any page."""
         self.permits.reads_lead = True
         for arm in self.arms:
-            arm.reads.hurry(due_by)
+            arm.reads.hurry(due_by, began)
 
     def abandon_read(self, permit: Permit) -> None:
         self.arms[permit.arm].reads.give_back(permit.page)

@@ -85,10 +85,12 @@ class ReadSchedule:
     def _set_routine(self, document: int, routine: Routine) -> None:
         self._cycles[document], self._longest[document], self._shortest[document] = routine
 
-    def hurry(self, due_by: float) -> None:
-        """Make each document that would be due by then due at once, and space them no more."""
+    def hurry(self, due_by: float, began: float) -> None:
+        """Make those due at once that would be by then, and were not tried since a run `began`."""
         self._hurried = {
-            document for document, due in enumerate(self.queue.due) if due <= due_by and due < inf
+            document
+            for document, due in enumerate(self.queue.due)
+            if due <= due_by and due < inf and self._tried_at[document] < began
         }
         for document in self._hurried:
             self._requeue(document)
