@@ -118,6 +118,16 @@ class ProbeResult(NamedTuple):
     age_high: float
 
 
+class Remedy(NamedTuple):
+    """A change to a crawl, with the staleness that is expected without it and with it."""
+
+    code: str
+    before: float
+    after: float
+    hosts: int = 0  # how many it concerns, unless it is for the whole crawl
+    host: int = 0  # of those, the one that would gain most
+
+
 class Observation(NamedTuple):
     """What the planner made of an outcome."""
 

@@ -5,6 +5,7 @@ from math import inf, log, nan
 
 import numpy as np
 
+from scheduler.core.advice import Adviser
 from scheduler.core.learning.beliefs import Beliefs
 from scheduler.core.learning.clock import PublishingHours
 from scheduler.core.learning.columns import grown
@@ -44,6 +45,7 @@ class PolicyRunner:
         self._market: Market | None = None
         self._unit = 1.0
         self.run_gap: float | None = None  # from this `--once` run to the next
+        self.adviser: Adviser | None = None
         # Only new evidence moves these on, so that the same input gives the same plan.
         self._guess = self._log_threshold = 0.0
         self._staleness = self._planned_staleness = 1.0
@@ -135,7 +137,7 @@ class PolicyRunner:
             rate[pages] = beliefs.rate / unit
         else:
             planned = planned_age = predicted = predicted_age = nan
-        return Plan(
+        plan = Plan(
             due=due,
             interval=interval,
             rate=rate,
@@ -147,6 +149,9 @@ class PolicyRunner:
             change_chance=change_chance,
             signals=signals,
         )
+        if self.adviser:
+            self.adviser.consider(snapshot, situation, plan, self._policy, self.run_gap)
+        return plan
 
     def publishing_hours(self) -> dict[int, PublishingHours]:
         return self._learner.publishing_hours() if self._learner else {}

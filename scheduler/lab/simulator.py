@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from scheduler.core.advice import Adviser
 from scheduler.core.once import once_settings
 from scheduler.core.planner import Planner
 from scheduler.core.snapshot import Floats
@@ -68,13 +69,14 @@ def run(
     once_every: float | None = None,
     progress: Callable[[float], None] | None = None,
     on_copies: Callable[[int, Events], None] | None = None,
+    adviser: Adviser | None = None,
 ) -> Run:
     """Crawl from time 0, when every copy is fresh, to the last of the rising `edges`.
 
     The truth comes in blocks between the edges, so `(warmup, duration)` gives one block.
     Several `policies` run side by side as the arms of an A/B test. `progress` is told the share
     done, and `on_copies` each arm's visits, a batch at a time. With `once_every`, one policy runs
-    with `--once` at that interval.
+    with `--once` at that interval. An `adviser` looks at the first arm's plans.
     """
     edges = np.asarray(edges, dtype=np.float64)
     duration = float(edges[-1])
@@ -86,6 +88,7 @@ def run(
         last_modified,
         once_every,
     )
+    crawl.planner.arms[0].runner.adviser = adviser
     if sitemaps:
         crawl.sitemaps = SimulatedSitemaps(world, sitemaps, settings.seed or 0, crawl.planner)
     pace = world.pace + crawl.planner.budget * len(crawl.arms)
