@@ -25,8 +25,9 @@ class HostQueue(ABC):
     `_ready` is stale, and is dropped on reaching the top.
     """
 
-    def __init__(self, hosts: Hosts, *, urgent: bool = False) -> None:
-        self._hosts = hosts
+    def __init__(self, hosts: Hosts, *, urgent: bool = False, passes: int = 0) -> None:
+        """An `urgent` queue passes every visit that keeps a place; another, only `passes`."""
+        self._hosts, self._passes = hosts, passes
         self._places_kept = {} if urgent else hosts.places_kept
         self._ready: list[tuple[float, int]] = []
         self._key = array("d")
@@ -50,7 +51,8 @@ class HostQueue(ABC):
                 free_at = hosts.ready_at[host]
                 if self.not_before:
                     free_at = max(free_at, self.not_before.get(host, free_at))
-                if hosts.free[host] <= self._places_kept.get(host, 0) or host in self.yields_to:
+                free, kept = hosts.free[host], self._places_kept.get(host, 0)
+                if free <= 0 or free + self._passes <= kept or host in self.yields_to:
                     hosts.on_check_in(host, self._wake)
                 elif free_at > now:
                     heappush(alarms, (free_at, host))
@@ -84,8 +86,8 @@ class HostQueue(ABC):
 class ArrivalQueue(HostQueue, Generic[Item]):
     """Items that wait for their hosts, and are served in the order of their arrival."""
 
-    def __init__(self, hosts: Hosts, *, urgent: bool = False) -> None:
-        super().__init__(hosts, urgent=urgent)
+    def __init__(self, hosts: Hosts, *, urgent: bool = False, passes: int = 0) -> None:
+        super().__init__(hosts, urgent=urgent, passes=passes)
         self.waiting: dict[int, deque[tuple[float, Item]]] = {}
         self._arrivals = 0.0
 

@@ -19,6 +19,7 @@ from scheduler.records import Permit, Purpose, RunKind
 from scheduler.units import MINUTE
 
 _KEPT_FREE = 0.5  # the part of its delay for which a host may idle, so as to be free on time
+_PASSES = 8  # waiting visits on its host, which may be waiting for the budget
 _FURTHER_REQUESTS = 6  # what a test for noise may take
 # Or an hourly `--once` run would find an hourly page a second short of due, every other time.
 _EARLY, _EARLIEST = 0.05, 5 * MINUTE
@@ -37,7 +38,7 @@ class SureVisits:
         self._timers: list[tuple[float, int, float]] = []  # when to line up, the page, its due time
         self._lined_up: set[int] = set()
         self.every: dict[int, float] = {}  # as the user asked
-        self.line: ArrivalQueue[int] = ArrivalQueue(hosts)
+        self.line: ArrivalQueue[int] = ArrivalQueue(hosts, passes=_PASSES)
 
     def set(self, page: int, every: float | None, now: float) -> bool:
         """Give a page its interval, or hand it back to the policy. False if nothing changes."""

@@ -55,6 +55,12 @@ def test_trouble_does_not_lengthen_it(verdict):
     assert np.diff([*times(visits, page=0), 100]).max() <= 2 + 1e-6
 
 
+def test_a_visit_that_waits_on_its_host_does_not_hold_it_up():
+    planner = sure_planner(2.0, host_delay=1)
+    planner.set_waiting(0, True)
+    assert [(visit.page, visit.time) for visit in drive(planner, 7)] == [(0, 2), (0, 4), (0, 6)]
+
+
 def test_a_page_goes_back_to_the_policy():
     planner = sure_planner(2.0)
     drive(planner, 20)
