@@ -9,6 +9,10 @@ class UnusableDatabaseError(StoreError):
     """What was named is missing, not a crawl's database, from a newer release, or in use."""
 
 
+class NoCrawlError(UnusableDatabaseError):
+    """The database does not exist yet, or is empty."""
+
+
 class AlreadyRunningError(UnusableDatabaseError):
     """Another run has the database, and this one cannot run beside it."""
 

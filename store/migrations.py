@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, inspect, select, text
 
-from store.errors import UnusableDatabaseError
+from store.errors import NoCrawlError, UnusableDatabaseError
 
 # Oldest first. Listed here so that opening a current database need not import Alembic, which is
 # slow; a test compares the list with alembic/versions.
@@ -16,8 +16,8 @@ _MIGRATION_LOCK = 0x7265637261776C00  # "recrawl"
 _alembic_in_use = threading.Lock()  # its context is global to the process
 
 
-def no_crawl(name: str) -> UnusableDatabaseError:
-    return UnusableDatabaseError(
+def no_crawl(name: str) -> NoCrawlError:
+    return NoCrawlError(
         f"there is no crawl in {name}; start one with `recrawl run urls.txt`, "
         "or name another database with --db"
     )

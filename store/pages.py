@@ -5,7 +5,7 @@ revision counter's lock also makes edits take turns, so a look-up here stays tru
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -137,6 +137,17 @@ def untracked(db: Database, urls: Iterable[str], arm: int = CRAWL_ARM) -> list[s
     with db.read() as connection:
         found = _tracked_ids(connection, wanted, arm)
     return [url for url in wanted if url not in found]
+
+
+def would_be_added(db: Database, urls: Sequence[str], by_name: Container[str]) -> list[str]:
+    """Those that are new to the crawl. One that was removed comes back only `by_name`."""
+    wanted = untracked(db, urls)
+    with db.read() as connection:
+        ids = {row[1]: row[0] for row in _FIND_PAGES.fetch(connection, [(url,) for url in wanted])}
+        copied = _FIND_COPIES.fetch(connection, [(CRAWL_ARM, page_id) for page_id in ids])
+        left = departures.departed(connection, ids)
+    removed = {ids[page] for _, page, _ in copied if left.get(page) != departures.UNLISTED}
+    return [url for url in wanted if url in by_name or url not in removed]
 
 
 def ensure_host(db: Database, name: str) -> int:

@@ -108,6 +108,18 @@ def add_sources(db: Database, new: Sequence[NewSource]) -> int:
     return db.write_retrying(add) if new else 0
 
 
+def stored_options(db: Database, given: Sequence[NewSource]) -> list[NewSource]:
+    """Those of these sources that are followed already, with the options that they have now."""
+    hosts = {source.url: source.host for source in given}
+    with db.read() as connection:
+        rows = connection.execute(select(sources).where(GIVEN)).all()
+    return [
+        NewSource(row.url, hosts[row.url], **{name: getattr(row, name) for name in _OPTIONS})
+        for row in rows
+        if row.url in hosts
+    ]
+
+
 def _merged_scope(stored: str | None, given: str | None) -> str | None:
     merged = json.loads(stored or "{}") | json.loads(given or "{}")
     kept = {key: value for key, value in merged.items() if value}

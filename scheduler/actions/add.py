@@ -22,6 +22,7 @@ class Added:
     rejected: int
     sources: int  # sitemaps, feeds and sites that were not followed before
     problems: tuple[str, ...]  # why lines were rejected
+    urls: tuple[str, ...] = ()  # of the pages that would be added; only in a preview
 
 
 def add(crawl: StoredCrawl, named: NamedPages) -> Added:

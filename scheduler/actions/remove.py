@@ -4,9 +4,13 @@ from typing import NamedTuple
 
 from scheduler.errors import InputError
 from scheduler.inputs.named_pages import NamedPages
+from scheduler.results.selection import Selection, select_pages
 from scheduler.results.stored import StoredCrawl
+from scheduler.rules import RuleBook
+from store.departures import REMOVED, UNLISTED
 from store.pages import remove_pages, untracked
 from store.sources import remove_sources, source_kinds
+from store.unlisted import unlisted_urls
 
 
 class Removed(NamedTuple):
@@ -18,9 +22,27 @@ class Removed(NamedTuple):
     still_followed: list[str]  # sites whose first page was removed
 
 
-def remove(crawl: StoredCrawl, given: NamedPages) -> Removed:
-    """InputError if the crawl has none of it, which is most often a typing mistake."""
-    db = crawl.db
+def remove(
+    crawl: StoredCrawl,
+    given: NamedPages,
+    selection: Selection = Selection(),  # noqa: B008
+    *,
+    unlisted: bool = False,
+    announce: bool = False,
+) -> Removed:
+    """InputError if the crawl has none of it, which is most often a typing mistake.
+
+    `unlisted` means the pages that have left a source with --drop-unlisted, and are kept for doubt.
+    """
+    db, reason = crawl.db, REMOVED if announce else None
+    if unlisted or selection != Selection():
+        if given.sources:
+            raise InputError(
+                "remove a source by itself, without --host, --match, --tag or --unlisted"
+            )
+        urls = _selected(crawl, selection._replace(urls=tuple(given.pages)), unlisted=unlisted)
+        why = UNLISTED if announce and unlisted else reason
+        return Removed(remove_pages(db, urls, announce=why), [], [], [])
     kinds = source_kinds(db)
     not_pages = dict.fromkeys(untracked(db, given.pages))
     # A site's URL is also its first page, and removing one page should not end the whole site.
@@ -36,4 +58,11 @@ def remove(crawl: StoredCrawl, given: NamedPages) -> Removed:
         others = f", nor are the other {len(unknown) - 1:,}" * (len(unknown) > 1)
         raise InputError(f"{unknown[0]} is not tracked{others}; `recrawl pages` lists what is")
     remove_sources(db, sources)
-    return Removed(remove_pages(db, given.pages), sources, unknown, sites)
+    return Removed(remove_pages(db, given.pages, announce=reason), sources, unknown, sites)
+
+
+def _selected(crawl: StoredCrawl, selection: Selection, *, unlisted: bool) -> list[str]:
+    if selection == Selection():
+        return unlisted_urls(crawl.db)
+    urls = [row.url for row in select_pages(crawl.db, selection, RuleBook(crawl.settings()))]
+    return sorted(set(urls).intersection(unlisted_urls(crawl.db))) if unlisted else urls

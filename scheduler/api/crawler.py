@@ -15,6 +15,7 @@ from scheduler.actions.alerts import AlertTrial, send_samples
 from scheduler.actions.before_fetching import check_settings
 from scheduler.actions.check import check
 from scheduler.actions.pause import pause, resume
+from scheduler.actions.preview import preview as preview_adding
 from scheduler.actions.remove import remove
 from scheduler.actions.run import run
 from scheduler.actions.sync.mirror import Synced, sync
@@ -127,10 +128,17 @@ class Crawler:
         every: Duration | None = None,
         tags: str | Iterable[str] = (),
         select: str | None = None,
+        sections: Iterable[str] = (),
+        include: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+        strip_params: Iterable[str] = (),
+        drop_unlisted: bool | None = None,
+        preview: bool = False,
     ) -> Added:
         """Track URLs, and those in files. Nothing is fetched, and a running crawl notices.
 
-        `sitemaps`, `feeds` and `sites` are URLs that `run` keeps rereading for pages.
+        `sitemaps`, `feeds`, `sites` and `sections` are URLs that `run` keeps rereading for pages.
+        A `preview` reads them now, stores nothing, and gives the `urls` that would be added.
         """
         named = await asyncio.to_thread(
             read_sources,
@@ -144,17 +152,36 @@ class Crawler:
             every=every if every is None or isinstance(every, str) else f"{_seconds(every)}s",
             tags=_flat([tags]),
             select=select,
+            sections=_flat([sections]),
+            include=_flat([include]),
+            exclude=_flat([exclude]),
+            strip_params=_flat([strip_params]),
+            drop_unlisted=drop_unlisted,
         )
         with public_errors():
+            if preview:
+                return await preview_adding(self._crawl, named)
             return await in_background(partial(add, self._crawl, named))
 
-    async def remove(self, *sources: Source | Iterable[Source], sites: Iterable[str] = ()) -> int:
+    async def remove(
+        self,
+        *sources: Source | Iterable[Source],
+        sites: Iterable[str] = (),
+        host: str | None = None,
+        match: str | Iterable[str] = (),
+        tag: str | Iterable[str] = (),
+        unlisted: bool = False,
+        announce: bool = False,
+    ) -> int:
         """Stop tracking pages, sitemaps, feeds or `sites`, and keep what is stored.
 
-        Returns how many pages. Those that a source brought stay tracked.
+        Returns how many pages. Those that a source brought stay tracked. With `announce`, each
+        gets a `gone` event.
         """
         named = await asyncio.to_thread(read_sources, _flat(sources), sites=_flat([sites]))
-        return await _in_thread(lambda: remove(self._crawl, named).pages)
+        selection = Selection.of(None, host, match, tag)
+        work = partial(remove, self._crawl, named, selection, unlisted=unlisted, announce=announce)
+        return (await _in_thread(work)).pages
 
     async def run(
         self,

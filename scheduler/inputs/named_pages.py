@@ -1,15 +1,17 @@
 """Reading the URLs, files and sources that a user names, with no database and no network."""
 
 import io
+import json
 import os
 import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scheduler.errors import InputError
+from scheduler.inputs.scope import Scope, folder_of, scope_options
 from scheduler.inputs.sitemaps import is_json, is_markup, read_json_feed, read_xml
 from scheduler.inputs.tables import Table, quoted
 from scheduler.inputs.text_files import FileName, display_name, open_bytes
@@ -47,6 +49,7 @@ class NamedPages:
     sources: list[NewSource] = field(default_factory=list)
     repeats: int = 0
     rejected: int = 0
+    left_out: int = 0  # by --include or --exclude
     problems: list[str] = field(default_factory=list)  # a line for each rejection, to be shown
     credentials: dict[str, tuple[str, str]] = field(default_factory=dict, repr=False)  # by host
 
@@ -67,18 +70,27 @@ def read_sources(
     every: str | None = None,
     tags: Iterable[str] = (),
     select: str | None = None,
+    sections: Iterable[str] = (),
+    include: Iterable[str] = (),
+    exclude: Iterable[str] = (),
+    strip_params: Iterable[str] = (),
+    drop_unlisted: bool | None = None,
 ) -> NamedPages:
     """Read URLs, files and `-`. InputError if something was named and none of it is any good."""
     followed = [("sitemap", url) for url in sitemaps]
     followed += [("feed", url) for url in feeds] + [("site", url) for url in sites]
-    _check_options({kind for kind, _ in followed}, depth, max_pages, weight)
+    followed += [("section", url) for url in sections]
+    scope = scope_options(include, exclude, strip_params)
+    if drop_unlisted is not None:
+        scope["drop_unlisted"] = drop_unlisted
+    _check_options({kind for kind, _ in followed}, depth, max_pages, weight, drop_unlisted)
     own = _OwnValues(weight).with_cells(every, ",".join(tags) or None, select)
     if followed and own != _OwnValues(weight):
         raise InputError(
             "--every, --tag and --select are for the pages that you name; "
             "for those that a source brings, write a [[rules]] table in recrawl.toml"
         )
-    reader = _Gatherer(own)
+    reader = _Gatherer(own, scope)
     named = reader.named
     for kind, text in followed:
         try:
@@ -87,8 +99,11 @@ def read_sources(
             url = reader.url(text)
         except BadUrlError as error:
             raise InputError(f"--{kind} {quoted(text)} {error}") from None
-        levels = depth if kind == "site" else None
-        named.sources.append(NewSource(url, host_of(url), kind, levels, max_pages, weight))
+        source = NewSource(url, host_of(url), kind, None, max_pages, weight, json.dumps(scope))
+        if kind in ("site", "section"):
+            folder = {"folder": folder_of(url) if kind == "section" else None}
+            source = source._replace(kind="site", depth=depth, scope=json.dumps(scope | folder))
+        named.sources.append(source)
     files = []
     for item in given:
         if isinstance(item, str) and not _is_file(item):
@@ -98,6 +113,10 @@ def read_sources(
         with open_bytes(item) as stream:
             reader.file(stream, files[-1])
     if not named.pages and not named.sources:
+        if named.left_out:
+            raise InputError(
+                "--include and --exclude leave none of these pages; check the patterns"
+            )
         if named.problems:
             others = f" ({named.rejected - 1:,} more like it, and no good one)"
             raise InputError(named.problems[0] + others * (named.rejected > 1))
@@ -107,11 +126,21 @@ def read_sources(
 
 
 def _check_options(
-    kinds: set[str], depth: int | None, max_pages: int | None, weight: float | None
+    kinds: set[str],
+    depth: int | None,
+    max_pages: int | None,
+    weight: float | None,
+    drop_unlisted: bool | None,
 ) -> None:
+    if drop_unlisted and "feed" in kinds:
+        raise InputError(
+            "--drop-unlisted does not go with --feed, whose older entries always leave"
+        )
+    if drop_unlisted and not kinds:
+        raise InputError("--drop-unlisted applies to a source; add --sitemap, --site or --section")
     if weight is not None and not 0 <= weight <= MAX_WEIGHT:
         raise InputError(f"--weight is {weight:g}; give a number from 0 to {MAX_WEIGHT:g}")
-    if depth is not None and "site" not in kinds:
+    if depth is not None and not kinds & {"site", "section"}:
         raise InputError("--depth applies to a site; add --site URL")
     if max_pages is not None and not kinds:
         raise InputError("--max-pages applies to a source; add --site, --sitemap or --feed")
@@ -156,8 +185,9 @@ def _sure_interval(text: str) -> float:
 class _Gatherer:
     """Gathers URLs and the contents of files into one `NamedPages`."""
 
-    def __init__(self, own: _OwnValues) -> None:
+    def __init__(self, own: _OwnValues, scope: dict[str, Any]) -> None:
         self.named = NamedPages()
+        self._scope, self._stored_scope = Scope(scope) if scope else None, json.dumps(scope)
         self._own = own
 
     def url(self, text: str) -> str:
@@ -184,7 +214,9 @@ class _Gatherer:
             self._keep(url, self._own, lastmod)
         for url, _ in listing.sitemaps:
             self.named.sources.append(
-                NewSource(url, host_of(url), "sitemap", weight=self._own.weight)
+                NewSource(
+                    url, host_of(url), "sitemap", weight=self._own.weight, scope=self._stored_scope
+                )
             )
         for problem in listing.problems:
             self._reject(problem)
@@ -220,6 +252,9 @@ class _Gatherer:
                 self.page(text, own, table, line)
 
     def _keep(self, url: str, own: _OwnValues, lastmod: float | None = None) -> None:
+        if self._scope and not self._scope.takes(url := self._scope.respelt(url)):
+            self.named.left_out += 1
+            return
         pages, (weight, every, tags, selector) = self.named.pages, own
         if earlier := pages.get(url):
             self.named.repeats += 1

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from scheduler.cli.options import Config, Db, Json, flag, stored_crawl
+from scheduler.cli.options import Config, Db, Host, Json, Match, Tag, stored_crawl
 from scheduler.cli.output import print_json, printable, say
 from scheduler.errors import InputError
 from scheduler.results.values import counted
@@ -22,22 +22,42 @@ def remove(
             show_default=False,
         ),
     ] = None,
-    site: Annotated[list[str] | None, flag("URL", "A site to stop following.")] = None,
+    site: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--site",
+            "--section",
+            metavar="URL",
+            help="A site or section to stop following.",
+            show_default=False,
+        ),
+    ] = None,
+    host: Host = None,
+    match: Match = None,
+    tag: Tag = None,
+    unlisted: Annotated[
+        bool, typer.Option("--unlisted", help="The pages that --drop-unlisted has held back.")
+    ] = False,
+    announce: Annotated[
+        bool, typer.Option("--announce", help="Write a `gone` event for each page.")
+    ] = False,
     db: Db = None,
     config: Config = None,
     json: Json = False,
 ) -> None:
     """Stop tracking pages, or following sources. Stored copies are kept."""
-    if not (sources or site):
-        raise InputError("nothing to remove; name a URL or a file")
+    if not (sources or site or host or match or tag or unlisted):
+        raise InputError("nothing to remove; name a URL or a file, or use --match or --tag")
 
     from scheduler.actions import remove as action
     from scheduler.inputs.named_pages import read_sources
+    from scheduler.results.selection import Selection
 
     crawl = stored_crawl(db, config)
     named = read_sources(sources or (), sites=site or ())
     with crawl:
-        done = action.remove(crawl, named)
+        selection = Selection.of(None, host, match, tag)
+        done = action.remove(crawl, named, selection, unlisted=unlisted, announce=announce)
 
     for message in named.messages():
         say(message)
@@ -51,7 +71,7 @@ def remove(
         counts = {"removed": done.pages, "unknown": len(done.unknown), "rejected": named.rejected}
         print_json(counts | {"sources": len(done.sources)})
         return
-    if done.pages:
+    if done.pages or not done.sources:
         print(f"Removed {counted(done.pages, 'page')}.")
     for url in done.sources:
         print(printable(f"No longer following {url}; the pages that it brought are still tracked."))
