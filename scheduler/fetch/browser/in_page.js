@@ -15,6 +15,24 @@
     timers.delete(id);
     clear(id);
   };
+
+  // On a busy machine, recrawl may hear of a request well after the page has made it.
+  let requests = 0;
+  const begin = () => {
+    requests++;
+    return () => {
+      requests--;
+      editedAt = performance.now();
+    };
+  };
+  const { fetch } = window;
+  const { send } = XMLHttpRequest.prototype;
+  window.fetch = (...given) => fetch(...given).finally(begin());
+  XMLHttpRequest.prototype.send = function (...given) {
+    send.apply(this, given);
+    if (this.readyState !== this.DONE) this.addEventListener("loadend", begin(), { once: true });
+  };
+
   new MutationObserver(() => (editedAt = performance.now())).observe(document, {
     subtree: true,
     childList: true,
@@ -34,9 +52,9 @@
   };
 
   const value = {
-    // Seconds since the last edit or timer; below 0 while the page is still being parsed.
+    // Seconds since the last edit, request or timer; null while the page waits for something.
     stillFor() {
-      if (document.readyState === "loading") return -1;
+      if (document.readyState !== "complete" || requests) return null;
       for (const [id, due] of timers) {
         if (due > performance.now()) return 0;
         editedAt = Math.max(editedAt, due);

@@ -77,22 +77,21 @@ class _Tab:
     async def load(self, deadline: float, max_size: int) -> str:
         """The page's markup at rest, cut just past `max_size`."""
         await self._page.goto(self._further.page.url, wait_until="commit")
-        began = time.monotonic()
+        restless = 0.0  # counted in polls, which a busy machine slows as it slows the page
         while not self.left_for and not self._further.trouble:
             await asyncio.sleep(_POLL)
             try:
-                still: float = await self._page.evaluate("__recrawl.stillFor()")
+                still: float | None = await self._page.evaluate("__recrawl.stillFor()")
                 now = time.monotonic()
                 if now > deadline:
+                    unparsed = await self._page.evaluate("document.readyState") == "loading"
                     for url in self._pending.values():
-                        if still < 0 or self._further.is_own(url):  # it holds up the parser
+                        if unparsed or self._further.is_own(url):
                             self._further.note_trouble(url, "no answer in time")
-                elif self._pending or still < 0:
+                elif self._pending or still is None:
                     continue
-                elif now > began + _RESTLESS:
-                    if now < self._busy_at + _POLL:
-                        continue
-                elif min(still, now - self._busy_at) < _QUIET:
+                elif min(still, now - self._busy_at) < _QUIET and restless < _RESTLESS:
+                    restless += _POLL
                     continue
                 return str(await self._page.evaluate("n => __recrawl.markup(n)", max_size + 1))
             except Error as error:

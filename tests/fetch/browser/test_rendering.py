@@ -107,7 +107,8 @@ async def test_a_page_gets_its_scripts_data_cookies_and_time():
     first = shell(
         "document.cookie = 'id=7'; show(window.library);"
         "show(await (await fetch('/hop', {method: 'POST', body: 'asked'})).text());"
-        "setTimeout(() => show('late'), 1200);"
+        "const old = new XMLHttpRequest(); old.open('GET', '/none'); old.send();"
+        "old.onload = () => setTimeout(() => show('late'), 1200);"
         "document.querySelector('x-a').attachShadow({mode: 'open'}).innerHTML = '<b><slot></b>'",
         "<x-a>slotted</x-a><noscript>Enable it</noscript><script src=/library.js></script>",
     )
@@ -129,7 +130,7 @@ async def test_a_page_gets_its_scripts_data_cookies_and_time():
 
     assert shown(reply) == shown(again) == "é;asked 7 secret;late;"
     assert b"<x-a><b><slot>slotted" in reply.body and b"Enable it" not in reply.body
-    assert (reply.further, again.further) == (4, 3)
+    assert (reply.further, again.further) == (5, 4)
     assert "X-Key" not in other.log[0].headers and "Cookie" not in site.hits("/")[1].headers
     assert (leaves.status, leaves.headers["Location"]) == (302, site.url("/next"))
     assert file.body == b"%PDF-"
