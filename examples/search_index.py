@@ -4,6 +4,9 @@
     python search_index.py update --follow   # keep up with a run
     python search_index.py search "refund policy"
 
+A page that is gone, has moved, has left its source (--drop-unlisted) or was removed with
+--announce is deleted.
+
 Each change is committed together with its id, so the script can be killed at any moment and goes
 on where it was. Start it before retention drops the pages' `added` events (see keep_events).
 """
@@ -39,10 +42,13 @@ async def update(index: sqlite3.Connection, db: str | None, follow: bool) -> Non
 
 
 def store(index: sqlite3.Connection, url: str, text: str | None) -> None:
+    """Without a text, the page is deleted: it is gone, was dropped, has moved, or has no text."""
     index.execute("INSERT OR IGNORE INTO pages (url) VALUES (?)", (url,))
     (page,) = index.execute("SELECT id FROM pages WHERE url = ?", (url,)).fetchone()
     index.execute("DELETE FROM texts WHERE rowid = ?", (page,))
-    if text is not None:
+    if text is None:
+        index.execute("DELETE FROM pages WHERE id = ?", (page,))
+    else:
         index.execute("INSERT INTO texts (rowid, text) VALUES (?, ?)", (page, text))
 
 

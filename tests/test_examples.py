@@ -11,13 +11,25 @@ EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "search_index.py"
 
 
 @pytest.fixture
-def example(monkeypatch, capsys):
+def example(monkeypatch, capsysbinary):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", [str(EXAMPLE), *arguments])
         runpy.run_path(str(EXAMPLE), run_name="__main__")
-        return capsys.readouterr().out
+        return capsysbinary.readouterr().out.decode()
 
     return run
+
+
+def test_a_page_that_leaves_the_crawl_leaves_the_index(local_story, example, cli):
+    local_story.sees(A, html("Refunds within thirty days"))
+    cli("remove", A, "--announce")
+    cli("add", A)
+    cli("remove", A, "--announce")
+    example("update")
+    assert example("search", "refunds") == ""
+    cli("add", A)
+    example("update")
+    assert A in example("search", "refunds")
 
 
 def test_the_index_keeps_up_with_the_crawl(local_story, example):

@@ -69,6 +69,8 @@ def site():
     edits = itertools.count()
     site = Site({f"/docs/{n}": html(f"Page {n} has the refund policy.") for n in range(1000)})
     site.pages["/terms"] = lambda _: html(f"The fee is ${min(next(edits), 1)}.")
+    site.pages["/kettle"] = html('<span class="price">$30</span>')
+    site.pages["/docs/"] = html('<a href="/docs/1">The refund policy</a>')
     loop = asyncio.new_event_loop()
     loop.run_until_complete(site.__aenter__())
     thread = threading.Thread(target=loop.run_forever)
