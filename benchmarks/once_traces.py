@@ -36,9 +36,11 @@ def staleness(site: Site, policy: str) -> tuple[float, float]:
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--traces", nargs="+", help="their names; by default, all")
+    options = parser.parse_args()
     print("| Trace | Uniform | Optimal | Ratio | Predicted ÷ true |\n|---|---|---|---|---|")
     ratios = []
-    for name, site in sites(parser.parse_args().folder, None).items():
+    for name, site in sites(options.folder, options.traces).items():
         (uniform, _), (optimal, predicted) = staleness(site, "uniform"), staleness(site, "optimal")
         ratios.append(optimal / uniform)
         figures = f"{uniform:.4f} | {optimal:.4f} | {ratios[-1]:.3f} | {predicted / optimal:.2f}"

@@ -105,6 +105,10 @@ class Hosts:
         """Whether it is paused, and its pauses since it last answered are too long to wait out."""
         return self.paused_until[host] > max(now, self._down_since.get(host, now) + _PATIENCE)
 
+    def honours_turn(self, host: int, now: float) -> bool:
+        """Whether a turn that is checked out still holds. A delay may have been set since."""
+        return self.free[host] >= 0 and self.ready_at[host] <= now
+
     def in_flight(self) -> int:
         most = np.where(np.array(self.delay) > 0, 1, np.array(self._concurrency))
         return int(most.sum() - np.sum(self.free))

@@ -147,3 +147,11 @@ def test_debits_add_up_in_the_stored_account(target):
             with db.write() as connection:
                 debit(connection, Debit(CRAWL_ARM, now + 10, Terms(2.0, 100.0), requests))
         assert read_account(db, CRAWL_ARM, now + 10).unspent == pytest.approx(10)
+
+
+async def test_turns_given_before_the_crawl_delay_was_known_do_not_break_it():
+    async with Site(with_delay(0.3, 6)) as site, Crawler(DB, max_rate="20/s", **QUICK) as crawler:
+        await crawler.add(site.urls())
+        await crawler.check(site.url("/0"))
+        await crawler.check(all=True)
+    assert min(gaps(site.log)) >= 0.3

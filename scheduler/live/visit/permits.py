@@ -52,8 +52,8 @@ class HeldPermits:
         """The permit for a request that goes to the host now. Follow this with `release`."""
         planner, clock, _, hosts, membership = self._schedule
         while True:
-            pause = planner.paused_until(host) - clock.now()
-            if (turn := self._turn) and turn.host == host and pause <= 0:
+            pause = planner.paused_until(host) - (now := clock.now())
+            if (turn := self._turn) and turn.host == host and planner.hosts.honours_turn(host, now):
                 paid = (self._payments[0] if self._payments else turn).paid
                 if stored := self._dispatcher.write_ahead.before_request(host, paid=paid):
                     await stored
