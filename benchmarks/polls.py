@@ -22,7 +22,7 @@ from benchmarks.nginx import addresses
 from scheduler import Crawler
 
 _MOST_ALARMS, _LEAST_CAUGHT = 0.035, 0.97
-_VISITS_AFTER = 8  # enough for a reply that is held back as suspect to be believed
+_ROUNDS_AFTER = 6  # enough for a reply that is held back as suspect to be believed
 
 
 class Pair(NamedTuple):
@@ -57,7 +57,10 @@ async def reported(pairs: list[Pair], *, together: bool) -> set[int]:
         if (pair := urls.get(str(request.url))) is None:
             return web.Response(status=404)
         hits[pair.number] += 1
-        return web.Response(body=pair.polls[poll], content_type="text/html", charset="utf-8")
+        headers = {"ETag": f'"{poll}"', "Content-Type": "text/html; charset=utf-8"}
+        if request.headers.get("If-None-Match") == headers["ETag"]:
+            return web.Response(status=304, headers=headers)
+        return web.Response(body=pair.polls[poll], headers=headers)
 
     runner = web.ServerRunner(web.Server(answer))
     await runner.setup()
@@ -70,9 +73,11 @@ async def reported(pairs: list[Pair], *, together: bool) -> set[int]:
             await crawler.add(list(urls))
             for poll in (0, 1):
                 hits.clear()
-                wanted = _VISITS_AFTER if poll else 2
-                run = asyncio.create_task(crawler.run(duration="5m"))
-                while not run.done() and min(hits[pair.number] for pair in pairs) < wanted:
+                wanted = len(pairs) * (_ROUNDS_AFTER if poll else 2)
+                run = asyncio.create_task(crawler.run(duration="20m"))
+                while len(hits) < len(pairs) or hits.total() < wanted:
+                    if run.done():
+                        sys.exit(f"the crawl ended before it had seen every page: {run.result()}")
                     await asyncio.sleep(0.2)
                 crawler.stop()
                 await run

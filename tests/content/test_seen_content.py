@@ -32,6 +32,7 @@ def differ(old, new, content_type="text/html", **rules):
         MAIN % '<iframe srcdoc="&lt;p>@"></iframe>',
         MAIN % "<button aria-controls=d>More</button>" + "<dialog id=d>@</dialog>",
         MAIN % "<button data-bs-target=#d>More</button>" + "<div class=modal id=d>@</div>",
+        MAIN % "<a href=#d>More</a>" + "<div id=d hidden>@</div>",
         MAIN % "<div id=slot></div>" + "<template for=slot>@</template>",
         MAIN % "<div id=s></div>" + "<turbo-stream target=s><template>@</template></turbo-stream>",
         MAIN % "" + "<template id=7><p>@</p></template><script>fill('7')</script>",
@@ -72,6 +73,7 @@ def test_a_tick_belongs_to_its_column(tick, compare):
         ("<pre>a  b</pre>", "<pre>a b</pre>"),
         ("<pre><code>a\tb</code></pre>", "<pre><code>a b</code></pre>"),
         ("<div style='white-space: pre'>a  b</div>", "<div style='white-space: pre'>a b</div>"),
+        ("<span hidden>SAVE10</span>", "<span hidden>SAVE15</span>"),
         ("<meta itemprop=price content=5>", "<meta itemprop=price content=6>"),
     ],
 )
@@ -83,7 +85,8 @@ def test_layout_that_carries_meaning(old, new):
     "sentence",
     [
         "The ferry left {} minutes ago.",
-        "He left {} minutes ago.",
+        "Ann left {} minutes ago.",
+        "It stopped {} minutes ago",
         "If you took a tablet {} hours ago, wait before taking another",
         "The report was published {} minutes ago, and the mayor has yet to answer it.",
         "“It began {} minutes ago.” So said the keeper.",
@@ -193,6 +196,7 @@ def test_the_stamp_of_a_document_is_no_content_but_that_of_an_item_is(document, 
         ("", "<div><p>We use cookies for {0} things.</p><button>Accept</button></div>", False),
         ("", f"<div>{MENU}</div>", True),
         ("<div>Closed on the {0}th</div>", "", True),
+        ("", "<div>Contact us about the terms on 555 010{0}</div>", True),
         ("", "<div>Bake the cookies for {0} minutes.</div>", True),
     ],
 )

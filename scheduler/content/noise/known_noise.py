@@ -19,6 +19,7 @@ _REACH = 36  # characters between a value's digits and the far end of its key
 _PROSE_END = re.compile(r"[.!?。][\"”’')]*$")
 _SEPARATOR = re.compile(r"[|·•—–()\[\]‹›]|[.!?;] | - ")
 _POSTED = re.compile(rf"\b(?:{v.POSTED})(?: by(?: \S+){{1,3}})?[:,]? $", re.I)
+_SUBJECT = re.compile(r" ?(?:I|We|You|He|She|It|They|The|This) [a-z]")
 _BYLINE = re.compile(r",? (?:by|in|from|via|on|at|to|von|par|por)\b")
 
 _COUNT = r"\d+(?:[.,'’ \u202f]\d{3})*(?:[.,]\d+)?(?: ?(?:[km]|万|тыс\.?))?"
@@ -61,7 +62,9 @@ def _is_stamp(match: re.Match[str]) -> bool:
         return not words_after or (words_after <= 4 and bool(_BYLINE.match(tail)))
     if not head.strip() and not words_after:
         return True
-    if _PROSE_END.search(tail) or line.startswith((". ", "! ", "? "), end + len(tail)):
+    if _PROSE_END.search(tail) or _SUBJECT.match(head):
+        return False
+    if line.startswith((". ", "! ", "? "), end + len(tail)):
         return False
     return len(head) <= 120 and (words_after <= 2 or bool(_BYLINE.match(tail)))
 

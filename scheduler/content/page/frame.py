@@ -17,6 +17,7 @@ _ENOUGH_CONTENT = 300
 _LONGEST_LABEL, _LONGEST_BAR, _LONGEST_FOOTER, _LONGEST_NOTICE = 40, 200, 600, 1500
 _CONTENT_TAGS = frozenset({"p", "table", "pre", "article", "h2", "h3", "h4", "dl", "blockquote"})
 _SIGN_UP = "input[type=email],input[name=email],input[type=password],input[type=search]"
+_DIGIT = re.compile(r"\d")
 _COOKIE = re.compile("[Cc]ookie")
 
 Part = tuple[LexborNode, str]  # and what it is taken for
@@ -33,7 +34,9 @@ def find_frame(root: LexborNode, text: str, *, is_main: bool) -> list[Part]:
             break
         path.append(parent)
     above = [node for step in path for node in _beside(step, "prev")]  # the nearest first
-    parts = list(_header(above, 6 if is_main else 3))
+    # Without an h1, what stands above may well be content: a list of releases, say.
+    menus = [node for node in above if heading.tag == "h1" or not _DIGIT.search(node.text_lexbor())]
+    parts = list(_header(menus, 6 if is_main else 3))
     cookies = _COOKIE.search(text) is not None
     if is_main and not cookies:
         return parts
@@ -82,7 +85,7 @@ def _footer(below: list[LexborNode], page_size: int) -> Iterator[Part]:
             continue
         prose = visible_size(text) - link_size(node)
         signed = len({sign.lower() for sign in FOOTER_SIGNS.findall(text[-1000:])})
-        signed += 2 * ("©" in text[-_LONGEST_BAR:])
+        signed = min(signed, len(node.css("a"))) + 2 * ("©" in text[-_LONGEST_BAR:])
         small = prose <= min(_LONGEST_FOOTER, page_size / 4) and not MONEY.search(text)
         spelt_out = node.tag in _CONTENT_TAGS or node.css_first("table,img+figcaption") is not None
         shaped = len(text) <= _LONGEST_BAR or is_links(node, text, 3, 0.4)

@@ -44,8 +44,7 @@ _TIME = re.compile(r"\d:\d\d(?::\d\d)?")
 _DIGIT = re.compile(r"\d")
 _NAMES = re.compile(rb"""=(?:(?<=class=)|(?<=\sid=))["']?+([^"'<>]{0,200}+)""")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-_TOKEN = re.compile(r"(?=\D*\d)(?![\d.,:-]{1,8}$)[\w+/=:.-]{4,200}")
-_SHORTEST_LONE_TOKEN = 12
+_TOKEN = re.compile(r"(?=\D*\d)(?:(?=.*[a-f])[\da-f-]{4,200}|[\w+/=-]{24,200})")
 
 # Words that may stand beside a hint in a name: "cookie-banner" is one, "cookie-recipe" is not.
 _FILLERS = words(
@@ -193,7 +192,7 @@ class Pruner:
         hidden = "[hidden],[style*=none]" if self._page.may_set("style") else "[hidden]"
         for node in _find(roots, hidden, is_hidden):
             # Other hidden text is a closed tab or panel, which a click shows.
-            if not node.id and _TOKEN.fullmatch(plain_text(node)) and not _is_panel(node):
+            if not (node.id or "role" in node.attrs) and _TOKEN.fullmatch(plain_text(node)):
                 self._drop(node, "hidden text")
         for word in self._hinted:
             hint = hints.get(word)
@@ -232,10 +231,6 @@ def _find(
 
 def _landmark(node: LexborNode) -> str:
     return _LANDMARKS.get(node.attrs.get("role") or node.tag or "", "")
-
-
-def _is_panel(node: LexborNode) -> bool:
-    return node.tag not in _INLINE and len(plain_text(node)) < _SHORTEST_LONE_TOKEN
 
 
 def _hints_of(node: LexborNode) -> tuple[str, ...]:

@@ -41,6 +41,8 @@ def pull_in_panels(content: list[LexborNode], body: LexborNode, page: MarkedSour
     """Append to the content the dialogs and panels elsewhere that its own buttons open."""
     names = [name for name in _CONTROLS if page.may_set(name)]
     names = [name for name in names if not name.endswith("target") or name.encode() in page.source]
+    if any(node.id and (node.tag == "dialog" or is_hidden(node)) for node in body.iter()):
+        names.append("href")
     selector = ",".join(f"[{name}]" for name in names)
     wanted = {
         target.removeprefix("#")
