@@ -14,6 +14,7 @@ from scheduler.core.learning.outlook import Outlook
 from scheduler.core.snapshot import Floats, Indexes
 
 _FOREVER = 1e9
+_TO_NOTICE = 0.15  # from an edit of some kin until it gives a lead
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,8 @@ class Beliefs:
     bulk: Exposure
     site: Indexes
     revisits: NDArray[np.uint32]
+    kin_rate: Singles  # of the changes that leads foretell
+    led: Singles  # the share that leads had in the forecast for its last visit
     clocks: ClockReading
 
     @classmethod
@@ -33,7 +36,8 @@ class Beliefs:
         outlook, nothing = Outlook.known(rate), np.zeros(len(rate), np.float32)
         site, revisits = np.zeros(len(rate), np.int64), np.zeros(len(rate), np.uint32)
         clocks = ClockReading(Clocks(1.0), site, rate, 0.0)
-        return cls(rate, outlook, outlook, Exposure(*[nothing] * 5), site, revisits, clocks)
+        bulk = Exposure(*[nothing] * 5)
+        return cls(rate, outlook, outlook, bulk, site, revisits, nothing, nothing, clocks)
 
     def usual_outlook(self) -> Outlook:
         """In the long run, when a page that is published changes at most once each time."""
@@ -57,7 +61,8 @@ class Beliefs:
     def predicted(self, elapsed: Singles, share: Floats) -> tuple[float, float]:
         """Mean freshness and age, `elapsed` after each page's last visit."""
         own = self.own.slowed(self.clocks.pace_so_far) if self.clocks.running else self.own
-        untouched, spared = 1 - own.stale_chance(elapsed), np.exp(-self.bulk.hazard)
+        unnoticed = self.kin_rate * np.minimum(elapsed * self.clocks.pace_so_far, _TO_NOTICE)
+        untouched, spared = 1 - own.stale_chance(elapsed), np.exp(-self.bulk.hazard - unnoticed)
         own_age, half = own.age(elapsed), elapsed * np.float32(0.5)
         # An edit is taken to have come halfway through the gap.
         age = own_age + (1 - spared) * (half - own_age + own.age(half))

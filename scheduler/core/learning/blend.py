@@ -16,7 +16,7 @@ from scheduler.core.snapshot import Flags, Floats, Indexes
 
 # For each sign: the first guess at its weight, and the hazard that this guess is worth.
 _STEADY = ((0.7, 5), (0.1, 5), (0.1, 5), (0.02, 20))  # own, mean, section, latest changes
-_BULK = ((0.5, 2), (0.2, 2), (0.9, 2))  # slight, slight by the page's rate, the rest
+_BULK = ((0.5, 2), (0.2, 2), (1.0, 200))  # slight, slight by the page's rate, the rest
 _KIN = ((0.03, 10),) * CIRCLES + ((0.4, 0.5),) * CIRCLES  # the leads, and their squares
 _GUESS, _STRENGTH = np.array(_STEADY + _BULK + _KIN).T
 STEADY = slice(0, len(_STEADY))

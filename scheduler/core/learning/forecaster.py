@@ -14,6 +14,7 @@ from scheduler.core.learning.sites import Sites
 from scheduler.core.snapshot import Flags, Indexes
 
 _EXPECTED = 0.1  # a hazard of a page's own at which its change is only half a surprise
+_LARGE_EDIT = 0.5  # a bulk hazard
 _RESTLESS = 1.5  # cycles for which a surprising change makes another likelier
 _FASTEST_MEAN = 0.3
 _MEAN_MEMORY = 30.0  # cycles
@@ -27,6 +28,8 @@ class Prospects(NamedTuple):
     near: Singles  # the steady hazard over NEAR
     far: Singles
     sudden: Exposure  # to bulk edits and to those of its kin
+    kin_rate: Singles  # of the changes that leads foretell
+    led: Singles  # the share that leads had in the forecast for its last visit
 
 
 class Forecaster:
@@ -37,11 +40,13 @@ class Forecaster:
         self._site = np.zeros(0, np.int64)
         self._restless = np.zeros(0, np.float32)  # surprising changes of late, at the last visit
         self._surprises = np.zeros((2, 1))  # by site: how many, and in how much time
+        self._led = np.zeros(0, np.float32)
         self._section = self._liveliness = np.zeros(0, np.float32)
 
     def grow(self, host: Indexes, sites: Sites, hints: PageHints) -> None:
         self._site, self._restless = sites.of_page, grown(self._restless, len(host))
         self._surprises = grown(self._surprises, sites.count, axis=1)
+        self._led = grown(self._led, len(host))
         self._blend.grow(sites.count)
         self._kin.grow(host, hints.place[: len(host)], hints.name[: len(host)])
 
@@ -79,10 +84,13 @@ class Forecaster:
         changed: Flags,
         hazards: tuple[Singles, Singles],
         elapsed: Singles,
-    ) -> Singles:
-        """Returns the forecast hazards, given the own and bulk ones. `elapsed` is for all pages."""
+    ) -> tuple[Singles, Singles]:
+        """From each visit's own and bulk hazards: its forecast one, and the part due to leads.
+
+        `elapsed` is for all pages.
+        """
         own, bulk = hazards
-        site, forecast = self._site[page], np.empty(len(page), np.float32)
+        site, (forecast, by_kin) = self._site[page], np.empty((2, len(page)), np.float32)
         for part in chunks(len(page), 65_536):
             signs = np.concatenate(
                 [
@@ -92,9 +100,11 @@ class Forecaster:
                 ]
             )
             forecast[part] = self._blend.hazard(site[part], signs)
+            by_kin[part] = self._blend.hazard(site[part], signs[KIN], KIN)
             self._blend.learn(site[part], signs, gap[part], changed[part])
 
-        telling = _EXPECTED / (_EXPECTED + own)
+        # A change that a large edit of the whole site explains says nothing of the kin.
+        telling = _EXPECTED / (_EXPECTED + own + np.maximum(bulk - _LARGE_EDIT, 0))
         news = telling * changed
         self._kin.learn(page, gap, news, telling, elapsed)
         for row, tally in zip(self._surprises, (news, telling * gap), strict=True):
@@ -102,7 +112,8 @@ class Forecaster:
         fading = gap / _RESTLESS
         faded = -np.expm1(-fading)
         self._restless[page] = self._restless[page] * (1 - faded) + news * faded / fading
-        return forecast
+        self._led[page] = by_kin / (forecast + 1e-20)
+        return forecast, by_kin
 
     def advance(self, cycles: float) -> None:
         self._surprises *= np.exp(-min(cycles / _MEAN_MEMORY, 1))
@@ -124,10 +135,12 @@ class Forecaster:
         kin_rate = blend.kin_rate()[self._site]
         rate = bulk.rate - bulk.creep + creep + kin_rate
         creep += _KIN_CREEP * kin_rate
-        return Prospects(near, far, bulk._replace(rate=rate, creep=creep, hazard=hazard))
+        sudden = bulk._replace(rate=rate, creep=creep, hazard=hazard)
+        return Prospects(near, far, sudden, kin_rate, self._led)
 
     def adopt(self, other: "Forecaster", pages: Indexes, sites: Indexes) -> None:
         """Take over what `other` knows of `pages`. `sites` are the numbers of its sites here."""
         self._restless[pages], self._kin.leads[:, pages] = other._restless, other._kin.leads
+        self._led[pages] = other._led
         self._surprises[:, sites] = other._surprises
         self._blend.adopt(other._blend, sites)

@@ -142,7 +142,7 @@ class Learner:
         rate, near, far = self._summarise()
         self._edits.visited(slice(None), self._ticks(checked_at))
         bulk = self._edits.exposure(slice(None), far / FAR)
-        near, far, bulk = self._forecaster.prospects(near, far, bulk)
+        near, far, bulk, kin_rate, led = self._forecaster.prospects(near, far, bulk)
         near, far, bulk = near[pages], far[pages], Exposure._make(column[pages] for column in bulk)
         return Beliefs(
             rate=np.add(rate[pages], bulk.seen_rate, dtype=np.float64),
@@ -151,6 +151,8 @@ class Learner:
             bulk=bulk,
             site=site[pages],
             revisits=self.revisits[pages],
+            kin_rate=kin_rate[pages],
+            led=led[pages],
             clocks=ClockReading(self._clocks, site[pages], checked_at[pages], self._now),
         )
 
@@ -227,25 +229,28 @@ class Learner:
     def _passed(self, site: Indexes, start: Floats, end: Floats | float) -> Singles:
         return np.clip(self._clocks.passed(site, start, end), 1e-9, 1e9).astype(np.float32)
 
+    def _elapsed(self) -> Singles:
+        return self._passed(self._sites.of_page, np.fmax(self._last_visit, -1e12), self._now)
+
     def _learn_step(self, evidence: Evidence) -> Singles:
         page, changed, shown = evidence.page, evidence.changed, VisitStretches.of(evidence)
         site, drift = self._sites.of_page[page], self._rates.drift
-        _, near, far = self._summarise()[:, page]
+        self._summarise()  # the forecaster needs the rates of the sections
         gap = self._passed(site, shown.start, shown.end)
         held, redrawn = self._rates.stay_chances(page, site, gap)
         own = -np.log(held + drift.chance(gap) * (redrawn - held))
         gaps = Gaps(page, self._ticks(shown.start), self._ticks(shown.end))
         expected = self._edits.hazard(gaps)
 
-        all_sites, last_visit = self._sites.of_page, np.nan_to_num(self._last_visit, nan=-1e18)
-        elapsed = self._passed(all_sites, last_visit, self._now)
-        hazard = self._forecaster.learn(page, gap, changed, (own, expected), elapsed)
-        bulk = self._learn_changes(shown, changed, gaps, gap, (own, expected))
+        hazard, by_kin = self._forecaster.learn(
+            page, gap, changed, (own, expected), self._elapsed()
+        )
+        bulk = self._learn_changes(shown, changed, gaps, gap, (own + by_kin, expected))
         spared = np.exp(-np.where(shown.dated, np.maximum(expected, bulk), bulk))
         if_held, if_redrawn = np.abs(changed - held * spared), np.abs(changed - redrawn * spared)
         drift.score(gap, if_held + 1e-9, if_redrawn)
 
-        rate = np.sqrt(near * far / (NEAR * FAR)) + self._edits.seen_rate(page)
+        rate = own / gap + self._edits.seen_rate(page)
         self._learn_clocks(site, shown, changed, np.minimum(rate, _FASTEST) / self.cycle)
         np.add.at(self.revisits, page, np.uint32(1))
         self._last_visit[page], self._outdated[page] = shown.end, True
@@ -259,9 +264,13 @@ class Learner:
         gap: Singles,
         hazards: tuple[Singles, Singles],
     ) -> Singles:
-        """Share the changes between bulk edits and own rates. Returns the former's hazard."""
+        """Share the changes between bulk edits and own rates. Returns the former's hazard.
+
+        `hazards` are those of all other causes, and of bulk edits. Leads count among the first, or
+        the visits that follow them would make an edit of one section look like one of the site.
+        """
         page, dated, site = gaps.page, shown.dated, self._sites.of_page[gaps.page]
-        own, bulk = hazards[0], hazards[1].copy()
+        other, bulk = hazards[0], hazards[1].copy()
         within = self._passed(site, shown.low, shown.high) * changed
         quiet, still, moved = np.maximum(gap - within, 0), gaps, gaps
         if dated.any():
@@ -279,7 +288,7 @@ class Learner:
         # Prompted visits pick the pages that changed, and would make any change look like one.
         seen = (self.revisits[page] > 0) & ~shown.prompted
         news, calm = seen & changed, seen & (dated | ~changed)
-        hazard = (own / gap * within + bulk)[news]
+        hazard = (other / gap * within + bulk)[news]
         bulk[news] += self._edits.learn(still.of(calm), moved.of(news), hazard)
         np.maximum(bulk, 0, out=bulk)
         self._edits.visited(page, gaps.end)

@@ -27,8 +27,8 @@ _QUIET_ODDS = np.array([0.15, 0.6, 0.25])
 _QUIET_PACES = (0.6, 0.25, 0.02)
 _QUIET_STEP = 12  # slots between the starts that are tried
 _DAILY_LAYERS, _WEEKLY_LAYERS = 3, 2
-_ANY = 0.1  # the first guess at the chance that a layer has a pattern
-_SWITCH = 0.01  # the chance in a round that a layer's pattern is drawn afresh
+_ANY = 0.05  # the first guess at the chance that a layer has a pattern
+_SWITCH = 0.02  # the chance in a round that a layer's pattern is drawn afresh
 _SLIP = 0.05  # and that its hour moves a little
 _LEAST = np.exp(-3.0)  # likelihood of a pattern in one round, beside the best one's
 

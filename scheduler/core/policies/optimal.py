@@ -25,7 +25,8 @@ _LOOKOUT = 0.4  # the share of a site's planned pace that it gets even when noth
 _IDLE_LOOKOUT = 0.04  # the same where a clock says that nothing happens, in case it is wrong
 _IDLEST = 0.8  # a site this idle needs no other lookouts
 _SCATTER = 0.02  # of each gap, so that neighbours are not visited together
-_SEARCH = 0.5  # the same for a page that every visit finds changed
+_SEARCH = 0.7  # the same for a page that every visit finds changed
+_REGROUP = 1.5  # and after a visit that followed a lead, or kin would stay in step
 _SHORTEST_SEARCHED = 6 * HOUR  # a shorter cycle brings visits at all hours anyway
 _LATENCY = 0.02  # the staleness that waiting for the next plan may add, as a share of all
 _SHORTEST, _LONGEST = 1 / 32, 1 / 4  # life of a plan
@@ -129,7 +130,8 @@ def _speed(situation: Situation, gap: Singles, ahead: Singles) -> Singles:
     speed = (own + beliefs.bulk.hazard + ahead * creep) / (own + gap * creep)
     # Visits a day apart say nothing of the hour, so gaps vary where that costs little.
     searching = situation.unit >= _SHORTEST_SEARCHED
-    width = _SCATTER + _SEARCH * searching * np.expm1(-own - beliefs.bulk.hazard) ** 2
+    width = _SCATTER + _SEARCH * searching * np.expm1(-beliefs.rate.astype(np.float32) * gap) ** 2
+    width += _REGROUP * beliefs.led
     turn = np.arange(len(gap)) * GOLDEN + beliefs.revisits * np.sqrt(2)
     return np.asarray(speed * np.exp(width * (turn % 1 - 0.5).astype(np.float32)))
 
