@@ -44,6 +44,9 @@ def status_lines(status: Status) -> Iterator[str]:
     for warning in status["warnings"]:
         yield ""
         yield from _labelled("warning", warning["message"])
+    for advice in status["advice"]:
+        yield ""
+        yield from _labelled("advice", advice["message"])
 
 
 def _activity(status: Status) -> str:

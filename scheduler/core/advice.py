@@ -18,6 +18,7 @@ from scheduler.model.market import Market
 from scheduler.records import Remedy
 
 _SAMPLE = 20_000  # pages
+_DRIFT = 0.1  # in the size of the crawl, at which it is looked at out of turn
 _FEWEST_REVISITS, _FEWEST_CHANGES = 4, 30  # the first for the mean page, the second in all
 _LEAST_SHARE = 0.15  # of the staleness, that a remedy must end
 _LEAST_FREE, _LEAST_PAID = 0.001, 0.03  # of freshness; a remedy is paid if it takes more requests
@@ -44,7 +45,7 @@ class Adviser:
     def __init__(self, every: float) -> None:
         self.every = every  # seconds
         self.remedies: list[Remedy] | None = None  # the best first; None before any plan
-        self._weighed_at = -inf
+        self._weighed_at, self._sizes = -inf, np.zeros(4)
 
     def consider(
         self,
@@ -55,12 +56,14 @@ class Adviser:
         run_gap: float | None,
     ) -> None:
         """`run_gap` is the seconds between runs with `--once`."""
-        if snapshot.now < self._weighed_at + self.every:
+        listings = len(snapshot.signals.listings.page) if snapshot.signals else 0
+        sizes = np.array([len(situation.weight), situation.budget, listings, run_gap or 0]) + 1.0
+        if snapshot.now < self._weighed_at + self.every and np.allclose(sizes, self._sizes, _DRIFT):
             return
         if not _has_evidence(situation, plan):
             self.remedies = []
             return
-        self._weighed_at = snapshot.now
+        self._weighed_at, self._sizes = snapshot.now, sizes
         crawl = _CrawlSample(snapshot, situation, plan, policy, run_gap)
         self.remedies = sorted(filter(_is_notable, crawl.remedies()), key=lambda one: one.after)
 
@@ -103,7 +106,9 @@ class _CrawlSample:
         bulk = beliefs.bulk
         self._edits = bulk.seen_rate[kept] * (1 - bulk.creep[kept] / (bulk.rate[kept] + 1e-20))
         self._reach = bulk.reach[kept].astype(np.float64)
-        self._published, self._publications = (one[kept] for one in beliefs.clocks.publications())
+        self._published, self._publications = np.array(beliefs.clocks.publications(), float)[
+            :, kept
+        ]
 
         self._is_optimal = isinstance(policy, Optimal)
         self._optimal = Optimal(policy.objective).demand(situation).of(kept)
@@ -162,7 +167,7 @@ class _CrawlSample:
             unpaid = np.maximum(size / setup.budget - setup.saved, self._run_gap)
             return np.asarray(np.maximum(unpaid, np.minimum(size, pages) / cap) / 2 + _NOTICE)
 
-        own = self._outlook.mean_staleness(interval.astype(np.float32))
+        own = self._outlook.mean_staleness(interval.astype(np.float32)).astype(np.float64)
         edited = self._edits * interval / 2
         if setup.demand is self._optimal:
             edited = self._edits * np.minimum(sweep(self._reach), interval / 2)

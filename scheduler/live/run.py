@@ -19,6 +19,7 @@ from scheduler.live.cluster.membership import Membership, SoleWorker
 from scheduler.live.ending import Ending
 from scheduler.live.leader_tasks import LeaderTasks
 from scheduler.live.progress import Progress
+from scheduler.live.schedule.advice import AdviceSaver
 from scheduler.live.schedule.budget import RunBudget
 from scheduler.live.schedule.checks import CheckDesk
 from scheduler.live.schedule.dispatcher import Dispatcher
@@ -146,7 +147,12 @@ def _build(
     dispatcher = Dispatcher(schedule, settings, write_ahead, paused=lambda: writer.full)
     budget = RunBudget(settings, dispatcher, start, policies=policies)
     loader = PageLoader(db, schedule)
-    replan_loop = ReplanLoop(schedule, loader, writer, counts, on_plan=budget.note_plan)
+    advice = None
+    if arm_ids == [CRAWL_ARM] and kind is not RunKind.CHECKS:
+        advice = AdviceSaver(db, schedule, settings.policy, lambda: budget.is_shared)
+    replan_loop = ReplanLoop(
+        schedule, loader, writer, counts, on_plan=budget.note_plan, advice=advice
+    )
 
     robots = RobotsCache(schedule, writer, settings.user_agent)
     gateway = Gateway(transport, dispatcher, robots, counts)

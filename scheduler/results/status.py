@@ -7,10 +7,11 @@ from typing import Any
 
 from scheduler.errors import InputError
 from scheduler.measure.freshness import measured_age, measured_freshness
+from scheduler.results.notices.advice import read_advice
+from scheduler.results.notices.warnings import find_warnings
 from scheduler.results.once import read_once_runs
 from scheduler.results.types import Age, Freshness, Requests, Status, TimeSpan
 from scheduler.results.values import finite, iso_time, per_day
-from scheduler.results.warnings import find_warnings
 from scheduler.units import format_time
 from scheduler.urls import without_password
 from store.database import Database
@@ -70,8 +71,10 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
             for source in totals.failing_sources(db)
         ],
         "warnings": [],
+        "advice": [],
     }
     status["warnings"] = find_warnings(db, status, period, run, hosts)
+    status["advice"] = read_advice(db, status)
     return status
 
 

@@ -152,6 +152,13 @@ class StatusWarning(TypedDict):
     message: str
 
 
+class StatusAdvice(TypedDict):
+    """Something that would make a crawl fresher, and by about how much."""
+
+    code: str  # for programs; the message may be reworded
+    message: str
+
+
 class Status(TypedDict):
     """How a crawl is doing, as `recrawl status --json` prints it."""
 
@@ -173,3 +180,4 @@ class Status(TypedDict):
     sources: list[SourceStatus]
     failing_sources: list[FailingSource]
     warnings: list[StatusWarning]
+    advice: list[StatusAdvice]

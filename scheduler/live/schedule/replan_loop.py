@@ -12,6 +12,7 @@ import numpy as np
 
 from scheduler.core.plan_job import PlanJob, PlanResult
 from scheduler.core.snapshot import Floats, Indexes
+from scheduler.live.schedule.advice import AdviceSaver
 from scheduler.live.schedule.estimates import EstimateSaver
 from scheduler.live.schedule.loader import PageLoader
 from scheduler.live.schedule.replay import replay
@@ -43,12 +44,14 @@ class ReplanLoop:
         counts: RunCounts,
         *,
         on_plan: Callable[[], None],
+        advice: AdviceSaver | None,
     ) -> None:
         self._planner, self._clock, self._pages, self._hosts, membership = schedule
         self._loader, self._writer, self._counts, self._on_plan = loader, writer, counts, on_plan
         self._savers = [
             EstimateSaver(schedule, arm, writer) for arm in range(len(self._pages.arm_ids))
         ]
+        self._advice = advice
         self._with_demand = not membership.alone
         self._woken = asyncio.Event()
         self._new_state = False
@@ -136,6 +139,8 @@ class ReplanLoop:
         for saver, arm, pages in zip(self._savers, made.arms, chosen, strict=False):
             assert arm.plan is not None
             await saver.save(arm.plan, pages)
+        if self._advice:
+            await self._advice.save()
 
     def _work(self, work: PlanJob, saves: int) -> tuple[PlanResult, list[Indexes]]:
         started = time.thread_time()

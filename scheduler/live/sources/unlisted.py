@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from math import inf
 
 from scheduler.live.sources.documents import Document
+from scheduler.results.notices.warnings import why_kept
 from scheduler.results.values import counted
-from scheduler.results.warnings import why_kept
 from store.database import Database
 from store.departures import UNLISTED
 from store.pages import remove_pages

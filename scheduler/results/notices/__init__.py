@@ -1,0 +1,1 @@
+"""What `status` tells in words: warnings, and advice."""
