@@ -39,6 +39,12 @@ _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _EMBEDDED = "script,style,svg,iframe,object,embed,video,audio,source,input,annotation,pre button"
 _DEEPEST, _INDENTING = 200, ("blockquote", "li", "dd", "table")
 _SPANS = ("colspan", "rowspan")
+_HOLDS_BLOCKS = {
+    *("html", "body", "div", "main", "article", "section", "blockquote", "ul", "ol", "li"),
+    *("dl", "dd", "table", "thead", "tbody", "tfoot", "tr", "td", "th"),
+}
+_EMPHASIS = "b,strong,i,em,cite,dfn,var,q,s,strike,del,ins,u,mark,sub,sup"
+_HEADINGS = "h1,h2,h3,h4,h5,h6"
 _INLINE_CODE = "code,kbd,samp,tt"
 _LINK_SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:")
 _ENDS_LINK = re.compile(r"[`|\\<> ]")
@@ -56,10 +62,11 @@ def from_html(html: str, base_url: str, style: Style = "markdown") -> str:
     for node in reversed(body.css(_EMBEDDED)):
         node.decompose()
     _limit_depth(body)
-    for bold in body.css(":is(h1,h2,h3,h4,h5,h6) :is(b,strong)"):
+    for bold in body.css(f":is({_HEADINGS}) :is(b,strong)"):
         bold.unwrap()
     _sort_tables(tree, body)
     _flatten_code(tree, body)
+    _free_blocks(tree, body)
     _resolve_links(body, base_url)
     if style == "markdown":
         _protect_text(body)
@@ -178,6 +185,16 @@ def _flatten_code(tree: LexborHTMLParser, body: LexborNode) -> None:
         if found := _LANGUAGE.search(" ".join(each.attrs.get("class") or "" for each in places)):
             code.attrs["class"] = f"language-{found[1]}"
         node.replace_with(element("pre", code))
+
+
+def _free_blocks(tree: LexborHTMLParser, body: LexborNode) -> None:
+    """Markdown has no block within a span. A fence that shares its line would let the code out."""
+    for block in body.css("pre,table"):
+        for holder in list(_outwards(block.parent)):
+            if holder.tag not in _HOLDS_BLOCKS:
+                _rename(tree, holder, "div")
+    for span in body.css(f":is({_EMPHASIS}):has({_HEADINGS},p,li,blockquote)"):
+        span.unwrap()
 
 
 def _verbatim(code: LexborNode) -> str:

@@ -52,6 +52,9 @@ def letters(text):
             "<table><tr><td><h1>T</h1><td><table><tr><td>a<td>b</table></table>",
             "# T\n\n| a | b |\n| --- | --- |",
         ),
+        ("<b><h2>Pasted</h2><p>One<ul><li>two</ul></b>", "## Pasted\n\nOne\n\n- two"),
+        ("<a href=/><table><tr><th>a<th>b</table></a>", "| a | b |\n| --- | --- |"),
+        ('<a href="#f"><h2>Fees</h2></a>', "## [Fees](https://a.test/docs/page#f)"),
         ("<p hidden>In a closed tab</p>", "In a closed tab"),
     ],
 )
@@ -116,3 +119,24 @@ def test_plain_text_stays_text(text):
     shown = rendered(from_text(text))
     assert letters(shown.text_content()) == letters(text)
     assert {node.tag for node in shown.iter()} <= {"div", "p"}
+
+
+@pytest.mark.parametrize(
+    "holders",
+    [
+        "<b>",
+        "<a href=/><em>",
+        "<h2>",
+        "<details><summary>",
+        "<figure><figcaption>",
+        "<table><caption>",
+        "<ul><li><sup>",
+        "<blockquote><q>",
+        "<dl><dt>",
+        "<label>",
+    ],
+)
+def test_code_stays_code_whatever_holds_it(holders):
+    code = "a\n\n<script>b</script>\n"
+    shown = rendered(from_html(f"{holders}See<pre>{escape(code)}</pre>more", BASE))
+    assert [block.text_content() for block in shown.iter("pre")] == [code]
