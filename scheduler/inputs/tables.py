@@ -251,9 +251,18 @@ class Table:
             if (
                 line > self._header.line
                 and text != self._header.text
-                and not text.lstrip().startswith(_COMMENTS)
+                and not self._is_comment(text)
             ):
                 yield line, text
+
+    def _is_comment(self, text: str) -> bool:
+        """Where the first column holds such texts as `#main`, a full row is none."""
+        if not text.lstrip().startswith(_COMMENTS):
+            return False
+        _, _, separator, keys, positions = self._header
+        if 0 not in positions[self._first_text :] or re.match(r'[\s"]*#[\s#]', text):
+            return True
+        return len(_split(text, separator)) != len(keys)
 
     def _find_header(
         self, lines: list[Line], is_value: Callable[[str], bool] | None

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from scheduler import Crawler
+from scheduler.inputs.named_pages import read_sources
 from tests.live.crawling import DB, pages
 
 WEIGHTS = {"https://example.com/caf%C3%A9": 1.5, "https://example.org/a,b": 2.0}
@@ -86,3 +87,13 @@ def test_no_good_line_is_one_line_of_error_and_no_database(recrawl):
     assert done.stderr.startswith("recrawl: urls.txt, line 2: 'junk' is not a URL")
     assert done.stderr.count("\n") == 1
     assert list(Path().iterdir()) == [Path("urls.txt")]
+
+
+def test_a_selector_in_the_first_column_is_no_comment(tmp_path):
+    rows = ["select,url", "#main,https://a.test/1", "# old,https://a.test/2", "#a note"]
+    (file := tmp_path / "urls.csv").write_text("\n".join(rows))
+    named = read_sources([file])
+    assert [(page.url, page.selector) for page in named.pages.values()] == [
+        ("https://a.test/1", "#main")
+    ]
+    assert not named.problems
