@@ -16,9 +16,10 @@ from scheduler.errors import UnreadableError
 TIME_LIMIT = 30.0
 _CHILDREN = 2  # so that one slow document does not hold up all others
 _PROGRAM = (sys.executable, "-P", str(Path(__file__).with_name("child.py")))
-_CONTROLS = re.compile(
-    "[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe]"
-)  # the last marks a word broken over lines
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe]")
+# PDFium joins a line that ends in a hyphen to the next, and leaves U+FFFE for the hyphen.
+_BROKEN_WORD = re.compile(r"\b(\w++)\ufffe(?=(\w+))")
+_COMPOUND = re.compile(r"\b(\w++)-(?=(\w+))")
 
 
 class Pdf(NamedTuple):
@@ -90,5 +91,19 @@ def _outcome(body: bytes) -> Pdf | str:
     answer = json.loads(line)
     if "problem" in answer:
         return str(answer["problem"])
-    pages = (_CONTROLS.sub("", page).strip() for page in answer["pages"])
+    pages = (_CONTROLS.sub("", page).strip() for page in _with_own_hyphens(answer["pages"]))
     return Pdf(" ".join(answer["title"].split()), "\n\n".join(filter(None, pages)))
+
+
+def _with_own_hyphens(pages: list[str]) -> list[str]:
+    """Put back the hyphens at line ends that belong to the word, and not to the typesetting."""
+    if not any("\ufffe" in page for page in pages):
+        return pages
+    compounds = {pair for page in pages for pair in _COMPOUND.findall(page.lower())}
+
+    def mend(word: re.Match[str]) -> str:
+        head, tail = word.groups()
+        goes_on = tail[0].isupper() if head.isupper() else tail[0].islower()
+        return head if goes_on and (head.lower(), tail.lower()) not in compounds else f"{head}-"
+
+    return [_BROKEN_WORD.sub(mend, page) for page in pages]

@@ -25,6 +25,17 @@ async def test_without_text_or_on_request_its_bytes_are_compared():
     assert verdicts == ["first", "changed", "changed"]
 
 
+async def test_one_that_needs_a_password_is_compared_by_its_bytes():
+    lock = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'1' * 64}>/U<{'2' * 64}>>>/ID[<00><00>]"
+    one, other = ((remade("Text")()[0].replace("/Info", f"{lock}/Info"), AS_PDF) for _ in "12")
+    assert await Desk().see(one, one, other) == ["first", "unchanged", "changed"]
+
+
+async def test_blank_lines_before_its_start_do_not_hide_a_pdf():
+    answers = [("\ufeff\r\n\n" + remade(text)()[0], AS_PDF) for text in ("July", "July", "June")]
+    assert await Desk().see(*answers) == ["first", "unchanged", "changed"]
+
+
 async def test_a_broken_one_fails_and_the_copy_stays():
     desk = Desk()
     assert await desk.see(BROKEN, remade("Text"), BROKEN) == ["failed", "first", "failed"]

@@ -18,6 +18,21 @@ def test_text_and_title():
     assert found == ("A report", "One line\nAnother\n\nPage three")
 
 
+@pytest.mark.parametrize(
+    ("printed", "text"),
+    [
+        ("The infor-\nmation", "The information"),
+        ("THIS AGREE-\nMENT", "THIS AGREEMENT"),
+        ("On COVID-\n19", "On COVID-19"),
+        ("The Anglo-\nSaxons", "The Anglo-Saxons"),
+        ("An EU-\nwide rule", "An EU-wide rule"),
+        ("Re-sign, or re-\nsign", "Re-sign, or re-sign"),
+    ],
+)
+def test_a_hyphen_at_a_lines_end_stays_where_it_belongs_to_the_word(printed, text):
+    assert read_pdf(pdf(printed)).text == text
+
+
 def test_one_that_needs_a_password_has_no_text():
     lock = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'1' * 64}>/U<{'2' * 64}>>>/ID[<00><00>]"
     assert read_pdf(pdf("Secret").replace(b"/Info", lock.encode() + b"/Info")).text == ""
