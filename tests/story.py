@@ -36,7 +36,7 @@ class Story:
         with Writer(self.db, self.keep, gather=0) as writer:
             writer.submit_all(items)
 
-    def sees(self, url, body, content_type="text/html", headers=()):
+    def sees(self, url, body, content_type="text/html", headers=(), *, announced=True):
         """A first copy, or a change."""
         copy = self._copies.get(url, Copy())
         pairs = json.dumps([("Content-Type", content_type), *headers])
@@ -47,7 +47,7 @@ class Story:
             verdict,
             200,
             version,
-            event,
+            event if announced else None,
             version=copy.version + 1,
             seen_hash=version.body_hash,
             changes=copy.version,

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from scheduler.actions.add import add
 from scheduler.actions.alerts import check_alerts
 from scheduler.actions.before_fetching import check_settings, warn_of_missed_hosts, with_logins
-from scheduler.config import file_mark
 from scheduler.content.markup import check_selectors
 from scheduler.errors import InputError
 from scheduler.fetch.browser.transport import check_browser
@@ -20,7 +19,7 @@ from scheduler.live.progress import Progress
 from scheduler.live.run import crawl as fetch_pages
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.records import RunKind
-from scheduler.results.stored import StoredCrawl, stored_rules
+from scheduler.results.stored import StoredCrawl
 from scheduler.results.types import OnceSummary
 from scheduler.settings import Settings
 from store.errors import AlreadyRunningError
@@ -98,7 +97,7 @@ class _EditedSettings(NamedTuple):
     first: Settings
 
     def mark(self) -> object:
-        return file_mark(self.crawl.config), stored_rules(self.crawl.db)
+        return self.crawl.settings_mark()
 
     def read(self) -> Settings:
         settings = self.crawl.settings(fetching=True, **self.options)

@@ -9,6 +9,7 @@ from scheduler.content.decoding import as_utf8
 from scheduler.content.nesting import is_pathological
 
 _END = re.compile(rb"</head\s*>", re.IGNORECASE)
+_TITLE = re.compile(rb"<title", re.IGNORECASE)
 _SIZE_WITHOUT_END = 65_536
 
 
@@ -20,8 +21,14 @@ class PageHead(NamedTuple):
 
 
 def read_head(body: bytes, content_type: str | None) -> PageHead:
-    end = _END.search(body)
-    source = as_utf8(body[: end.end() if end else _SIZE_WITHOUT_END], content_type)
+    size = end.end() if (end := _END.search(body)) else _SIZE_WITHOUT_END
+    head = _read(body[:size], content_type)
+    # A page that is streamed sends its title late, in the body.
+    return _read(body, content_type) if not head.title and _TITLE.search(body, size) else head
+
+
+def _read(start: bytes, content_type: str | None) -> PageHead:
+    source = as_utf8(start, content_type)
     if is_pathological(source):
         return PageHead()
     tree = LexborHTMLParser(source)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from scheduler.config import database_target, load_settings, worth_remembering
+from scheduler.config import database_target, file_mark, load_settings, worth_remembering
 from scheduler.results.status import require_pages
 from store.database import Database, open_database
 from store.facts import get_fact, set_fact
@@ -71,6 +71,10 @@ class StoredCrawl:
         """What a run would use, were it also given `options`."""
         settings = self.settings_over(remembered_settings(self.db), fetching=fetching, **options)
         return settings.model_copy(update={"rules": settings.rules + stored_rules(self.db)})
+
+    def settings_mark(self) -> object:
+        """Cheap to get, and different after any edit of the file or the stored rules."""
+        return file_mark(self.config), stored_rules(self.db)
 
     def settings_over(
         self, remembered: Mapping[str, Any], *, fetching: bool = False, **options: object

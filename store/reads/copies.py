@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from store import counters
 from store.bulk import among
 from store.database import Database
 from store.reads.pages import PageRow, page_rows
 from store.rows import CRAWL_ARM, State
-from store.schema import versions
+from store.schema import copies, versions
 
 _BATCH = 1000
 
@@ -37,7 +37,9 @@ def live_copies(db: Database) -> Iterator[LiveCopy]:
             yield LiveCopy(batch[page_id]._replace(version=number), time, body_hash)
 
 
-def edit_marks(db: Database) -> tuple[int, int]:
-    """Numbers that rise with each event, and whenever pages are added or removed."""
+def edit_marks(db: Database) -> tuple[int, ...]:
+    """Numbers that rise with each event, each edit of the pages, and each version stored."""
+    stored = select(func.sum(copies.c.version)).where(copies.c.arm == CRAWL_ARM)
     with db.read() as connection:
-        return counters.current(connection, "event"), counters.current(connection, "revision")
+        counts = [counters.current(connection, name) for name in ("event", "revision")]
+        return (*counts, connection.scalar(stored) or 0)

@@ -83,6 +83,11 @@ def test_titles(local_story):
     ]
 
 
+def test_a_title_that_is_streamed_after_the_head(local_story):
+    local_story.sees(A, b"<head></head><svg><title>An icon</title></svg><p>Text<title>Late</title>")
+    assert page_title(local_story.db, A) == "Late"
+
+
 async def test_changes_bring_only_the_sections_that_changed(story, cli):
     story.sees(A, terms())
     story.sees(A, terms(refunds="Seven days."))

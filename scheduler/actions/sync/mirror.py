@@ -1,6 +1,7 @@
 """`sync`: a file for each page with a live copy."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from xxhash import xxh3_64_hexdigest
 
 from scheduler.actions.sync.folder import NotOursError, SyncedFolder, synced_folder
 from scheduler.actions.sync.paths import RAW_SUFFIXES, page_path
+from scheduler.content.markup import check_selectors
 from scheduler.content.reading import CompareRules
 from scheduler.errors import InputError, UnreadableError
 from scheduler.results.documents import content_of, title_of
@@ -28,6 +30,8 @@ _SUFFIXES = {"markdown": ".md", "text": ".txt", "raw": None}
 _POLL_INTERVAL = 0.5
 _REST_A_PAGE = 0.0005  # a pass looks at every page, so a large folder gets fewer of them
 _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+
+log = logging.getLogger("recrawl")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -50,11 +54,14 @@ def sync(
     if not directory:
         raise InputError("the folder has no name; give one, or . for this one")
     db, seen = crawl.with_pages(or_removed=True), None
+    settings_seen, book = crawl.settings_mark(), RuleBook(crawl.settings())
     with synced_folder(Path(directory)) as folder:
         while not stop.is_set():
             try:
+                if follow and (mark := crawl.settings_mark()) != settings_seen:
+                    book, settings_seen, seen = _edited_rules(crawl) or book, mark, None
                 if (marks := edit_marks(db)) != seen:
-                    done = _one_pass(db, RuleBook(crawl.settings()), folder, form, stop)
+                    done = _one_pass(db, book, folder, form, stop)
                     seen = marks
                     yield done
             except TransientStoreError:
@@ -63,6 +70,15 @@ def sync(
             if not follow:
                 return
             stop.wait(_POLL_INTERVAL + _REST_A_PAGE * len(folder.pages))
+
+
+def _edited_rules(crawl: StoredCrawl) -> RuleBook | None:
+    try:
+        check_selectors(settings := crawl.settings())
+    except InputError as error:
+        log.warning("An edit is not taken up, and the old rules stand: %s.", error)
+        return None
+    return RuleBook(settings)
 
 
 def _one_pass(db: Database, book: RuleBook, folder: SyncedFolder, form: str, stop: Event) -> Synced:

@@ -13,6 +13,7 @@ import yaml
 from scheduler import Crawler, InputError
 from scheduler.actions.sync import mirror
 from scheduler.results.stored import StoredCrawl
+from store.pages import remove_pages
 from tests.pdfs import pdf
 from tests.site import until
 from tests.story import A, B, C, html
@@ -196,3 +197,33 @@ async def test_following(local_story):
         with suppress(asyncio.CancelledError):
             await follower
         assert (await crawler.sync(OUT)).unchanged == 1
+
+
+async def test_following_takes_up_edited_rules_and_outlasts_broken_ones(local_story, caplog):
+    local_story.sees(A, html("<b>Kept</b>", "<i>Dropped</i>"))
+    async with Crawler() as crawler:
+        follower = asyncio.create_task(crawler.sync(OUT, follow=True))
+        await until((OUT / ONE).exists)
+        Path("recrawl.toml").write_text("[[rules]")
+        await until(lambda: "the old rules stand" in caplog.text)
+        Path("recrawl.toml").write_text('[[rules]]\nmatch = "*"\nexclude = "i"')
+        await until(lambda: files()[ONE].endswith(b"**Kept**\n"))
+        local_story.sees(A, html("Stored without an event"), announced=False)
+        await until(lambda: files()[ONE].endswith(b"without an event\n"))
+        follower.cancel()
+        with suppress(asyncio.CancelledError):
+            await follower
+
+
+@pytest.mark.parametrize("reason", ["removed", "unlisted"])
+def test_a_page_that_leaves_the_crawl_loses_its_file_and_sections(local_story, sync, cli, reason):
+    local_story.sees(A, html("Text"))
+    sync()
+    remove_pages(local_story.db, [A], announce=reason)
+    assert (sync(), files()) == ({"removed": 1}, {})
+    local_story.add(A)
+    assert sync() == {"written": 1}
+    first, gone, back = cli("changes", "--sections").rows
+    (section,) = first["sections"]["added"]
+    assert (gone["reason"], gone["sections"]["removed"]) == (reason, [section["id"]])
+    assert back["sections"] == first["sections"]
