@@ -49,10 +49,11 @@ def forwarding_target(body: bytes, headers: Mapping[str, str], url: str) -> str 
     if_no_scripts = [node.attributes.get("content") for node in tree.css(f"noscript {selector}")]
     refreshes = [header, *(node.attributes.get("content") for node in tree.css(selector))]
     tree.strip_tags(["script", "style", "noscript", "noframes", "template"])
-    frames = [node.attributes.get("src") for node in tree.css("frame, iframe") if _is_shown(node)]
+    frames = [node.attributes.get("src") for node in _shown_frames(tree)]
     tree.strip_tags(["iframe"])
-    text = " ".join(tree.body.text().split()) if tree.body else ""
-    says_little = len(body) <= _READ_WHOLE and len(text) <= _LONGEST_NOTICE
+    text = _text_of(tree)
+    tree.strip_tags(["nav", "header", "footer", "aside"])  # a notice may come in the site's layout
+    says_little = len(body) <= _READ_WHOLE and len(_text_of(tree)) <= _LONGEST_NOTICE
 
     for written in refreshes:
         if (refresh := _REFRESH.match(written or "")) and (link := "".join(refresh.groups("")[1:])):
@@ -128,9 +129,26 @@ def _parse(start: bytes, headers: Mapping[str, str]) -> LexborHTMLParser | None:
     return None if is_pathological(source) else LexborHTMLParser(source)
 
 
+def _text_of(tree: LexborHTMLParser) -> str:
+    return " ".join(tree.body.text().split()) if tree.body else ""
+
+
+def _shown_frames(tree: LexborHTMLParser) -> list[LexborNode]:
+    for frameset in reversed(tree.css("frameset")):
+        given = frameset.attributes
+        sizes = [size.strip() for size in (given.get("rows") or given.get("cols") or "").split(",")]
+        no_room = ("0", "0%", "1", "*") if "100%" in sizes else ("0", "0%", "1")
+        frames = [node for node in frameset.iter() if node.tag in ("frame", "frameset")]
+        for frame, size in zip(frames, sizes, strict=False):
+            if size in no_room:
+                frame.decompose()
+    return [frame for frame in tree.css("frame, iframe") if _is_shown(frame)]
+
+
 def _is_shown(frame: LexborNode) -> bool:
     given = frame.attributes
-    too_small = not {"0", "1"}.isdisjoint((given.get("width"), given.get("height")))
+    sizes = ((given.get(side) or "").removesuffix("px") for side in ("width", "height"))
+    too_small = not {"0", "1"}.isdisjoint(sizes)
     return not (too_small or "hidden" in given or _HIDDEN.search(given.get("style") or ""))
 
 

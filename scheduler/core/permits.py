@@ -60,6 +60,7 @@ class PermitQueue:
         # Until a page has had a turn, a read could take a short run's only one.
         self.reads_lead = False
         self._behind_visit: dict[int, Permit] = {}  # probes of pages that are being visited
+        self._refused_until: dict[int, float] = {}  # by page, from its own Retry-After
         if not paced:
             for arm in arms:
                 arm.queue.yields_to = self._firsts.waiting
@@ -182,6 +183,9 @@ class PermitQueue:
                 if not self._tracked[permit.page]:
                     del self._probes.pending[permit.page]
                     continue
+                if self._refused_until.get(permit.page, now) > now:
+                    self._probes.finish(permit.page, Outcome(Verdict.FAILED, now))
+                    continue
                 if len(self._arms) == 1:
                     if self._arms[0].busy[permit.page]:
                         self._behind_visit[permit.page] = permit
@@ -233,6 +237,10 @@ class PermitQueue:
     def record(self, permit: Permit, outcome: Outcome) -> Observation:
         """End a visit. A probe's score goes to `probes.results`; in an A/B test that is all."""
         page = permit.page
+        if outcome.verdict is Verdict.FAILED and outcome.retry_in:
+            self._refused_until[page] = outcome.time + outcome.retry_in
+        elif self._refused_until:
+            self._refused_until.pop(page, None)
         if permit.purpose is _REVISIT or permit.purpose is Purpose.CHECK:
             observation = self._arms[permit.arm].record(page, outcome)
             if self._probes.pending and outcome.verdict is Verdict.CHANGED:

@@ -5,11 +5,14 @@ from collections.abc import Callable
 from typing import TypeVar
 from zlib import adler32, crc32
 
+from multidict import CIMultiDict
 from xxhash import xxh3_128_digest
 
+from scheduler.content.head import forwarding_target
 from scheduler.content.noise.differences import skeleton
 from scheduler.content.pdf_text import AS_TEXT, is_pdf
 from scheduler.content.reading import CompareRules, Reading, read
+from scheduler.content.session_ids import without_session
 from scheduler.detect.copy_state import NO_DIGEST, CopyNotes, Fingerprint
 from scheduler.detect.interface import HeldCopy, JudgeIO
 from scheduler.errors import UnreadableError
@@ -115,6 +118,15 @@ class ReplyComparison:
             if version := await self.io.stored(self.held.arm, self.held.copy.version):
                 self._stored = version, await self.read_stored(version)
         return self._stored
+
+    async def holds_only_the_way_here(self) -> bool:
+        """Whether the copy is a page that forwards as this visit was, which version 0.1 stored."""
+        if self.same_rules or not self.reply.forward or not (stored := await self.stored()):
+            return False
+        (url, target), version = self.reply.forward, stored[0]
+        headers = CIMultiDict[str](json.loads(version.headers))
+        old = forwarding_target(version.body, headers, url)
+        return old is not None and without_session(old) == without_session(target)
 
     async def stored_at(self) -> float:
         """When the server sent the stored version, by its own clock if it told the time."""

@@ -154,6 +154,8 @@ class Judge:
         if comparison.same_bytes and not comparison.same_rules:
             # Not the page but the rules have changed, and now count what once went unstored.
             return _unchanged(comparison, _new_version(comparison))
+        if await comparison.holds_only_the_way_here():
+            return _unchanged(comparison, _new_version(comparison))
         suspected = await soft_errors.suspect(comparison)
         if suspected and (judgement := soft_errors.hold(comparison, suspected, unconfirmed)):
             return judgement

@@ -51,6 +51,7 @@ class Reply(NamedTuple):
     private: bool = False  # it came from a private, loopback or link-local address
     moved_to: str | None = None  # where the unbroken run of 301s and 308s from the first URL led
     further: int = 0  # how many more requests it took to render
+    forward: tuple[str, str] | None = None  # the first page that only forwarded, and its target
 
 
 def failure(url: str, fault: Fault, detail: str) -> Reply:
@@ -73,6 +74,14 @@ def is_throttling(reply: Reply) -> bool:
     if reply.status < 400 or reply.status in (404, 410):
         return False
     return reply.status in (429, 503) or bool(retry_after(reply.headers, 0.0))
+
+
+def own_status(last_error: str | None, failures: int) -> int | None:
+    """The status in a URL's last error, if that may be its own trouble and not its host's."""
+    if not (status := re.fullmatch(r"HTTP (\d+)", last_error or "")):
+        return None
+    # A 429 is about the crawler's rate, so it takes one more to blame the URL.
+    return int(status[1]) if status[1] != "429" or failures > 1 else None
 
 
 def redirect_target(reply: Reply) -> str | None:

@@ -32,6 +32,20 @@ def test_probes_of_a_paused_host_are_unknown_and_not_dropped():
     assert scores == {(0, None), (1, True)}
 
 
+def test_a_page_is_not_probed_during_its_own_retry_after():
+    planner = make_planner(4, 20.0, probe_share=0.3)
+    planner.replan(0.0)
+    now = 0.0
+    while not (permits := planner.take(now, 1)):
+        now = planner.wake_at(now)
+    (refused,) = permits
+    planner.release(refused, now)
+    planner.record(refused, Outcome(Verdict.FAILED, now, retry_in=50.0))
+    assert 50 <= min(times(drive(planner, 100, start=now), page=refused.page)) < 60
+    scores = {(r.time > 60, r.fresh) for r in planner.probes.results if r.page == refused.page}
+    assert scores >= {(False, None), (True, True)}
+
+
 def test_one_probe_scores_all_arms_and_updates_none():
     planner = make_planner(10, 10.0, probe_share=0.5, policies=["uniform", "uniform"])
     planner.replan(0.0)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Literal
 
 import xxhash
@@ -43,11 +44,15 @@ class Document:
     error: str | None = None
     failures: int = 0
     passing: bool = False  # the failure is of a kind that soon ends
+    wait: float | None = None  # what Retry-After asks, once the error has repeated
     guessed: bool = False  # a sitemap at the usual place, which the site did not name
 
     def routine(self, usual: Routine) -> Routine:
         """`usual` is that of a sound sitemap or feed of this source."""
         growth = 2.0 ** min(self.failures - 1, 30)
+        if self.failures and self.wait:
+            wait = max(self.wait, min(_FIRST_RETRY * growth, usual.longest))
+            return Routine(inf, wait, wait)
         if self.failures and self.passing:
             soonest = min(_FIRST_RETRY * growth, usual.longest * min(growth, 2))
             return Routine(usual.cycles * min(growth, 2), soonest)

@@ -16,7 +16,7 @@ import xxhash
 from scheduler.content.links import links_of
 from scheduler.errors import InputError
 from scheduler.fetch import robots
-from scheduler.fetch.reply import Fault, Reply
+from scheduler.fetch.reply import Fault, Reply, own_status, retry_after
 from scheduler.fetch.transport import Request
 from scheduler.inputs import sitemaps
 from scheduler.inputs.scope import Scope
@@ -218,9 +218,11 @@ class SourceReader:
         next_read = read_at + interval if read_at and interval else None
         return self.source._replace(next_read=next_read, error=error, notes=notes)
 
-    async def _send(self, request: Request, permits: HeldPermits | None) -> Reply:
+    async def _send(
+        self, request: Request, permits: HeldPermits | None, usual_error: int | None = None
+    ) -> Reply:
         if permits:
-            return await self._gateway.fetch(request, permits)
+            return await self._gateway.fetch(request, permits, own_status=usual_error)
         return await self._gateway.get(request, paid=False)
 
     async def _fetch(self, read: _Read, max_size: int | None) -> Reply | None:
@@ -228,7 +230,12 @@ class SourceReader:
         url, document = read.url, read.document
         validators = document.validators()
         request = Request(url, validators, document.private_ok, max_size)
-        reply = await self._send(request, read.permits)
+        usual_error = own_status((document.error or "").removeprefix(f"{url}: "), document.failures)
+        document.wait, asked_at = None, time.monotonic()
+        reply = await self._send(request, read.permits, usual_error)
+        if reply.status == usual_error and (wait := retry_after(reply.headers, time.time())):
+            # Its host may not be paused. The planner counts from the permit, a moment earlier.
+            document.wait = wait + time.monotonic() - asked_at + 1
         if reply.status == 304 and validators:
             return None
         if not 200 <= reply.status < 300:

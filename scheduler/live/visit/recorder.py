@@ -9,7 +9,6 @@ Whoever fetches also releases the permit's host, and abandons a permit that gets
 
 import asyncio
 import logging
-import re
 import traceback
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -20,7 +19,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from scheduler.detect.interface import HeldCopy, Judgement
 from scheduler.detect.judge import Judge
 from scheduler.detect.trust import note_conditional
-from scheduler.fetch.reply import Fault, Reply, failure, retry_after
+from scheduler.fetch.reply import Fault, Reply, failure, own_status, retry_after
 from scheduler.fetch.transport import Request
 from scheduler.live.schedule.dates import note_first_date
 from scheduler.live.schedule.pages import ABSENT
@@ -46,7 +45,6 @@ T = TypeVar("T")
 
 _TROUBLES_TOLD_A_MINUTE = 20
 _OTHER_COPIES = 4
-_STATUS = re.compile(r"HTTP (\d+)").fullmatch
 
 
 class Visit(NamedTuple):
@@ -61,10 +59,7 @@ class Visit(NamedTuple):
     def own_status(self) -> int | None:
         """The error that the page gave last time, if it may be the page's and not the host's."""
         copy = next(iter(self.held.values())).copy
-        if copy.state != State.FAILING or not (status := _STATUS(copy.detail or "")):
-            return None
-        # A 429 is about the crawler's rate, so it takes one more to blame the page.
-        return int(status[1]) if status[1] != "429" or copy.failures > 1 else None
+        return own_status(copy.detail, copy.failures) if copy.state == State.FAILING else None
 
 
 class SharedProbeScore(NamedTuple):

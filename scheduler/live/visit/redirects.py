@@ -17,14 +17,13 @@ class RedirectChain:
     With `in_pages`, a page that only forwards its visitor counts as a temporary redirect.
     """
 
-    __slots__ = ("_cookies", "_first", "_in_pages", "_lasting", "_moved_to", "_seen", "request")
-
     def __init__(self, request: Request, *, in_pages: bool) -> None:
         self.request, self._first, self._in_pages = request, request.url, in_pages
         self._seen = {(request.url, "")}  # with another cookie, a URL may give another answer
         self._cookies = HopCookies()
         self._lasting = True
         self._moved_to: str | None = None
+        self._forward: tuple[str, str] | None = None
 
     def follow(self, reply: Reply) -> Reply | None:
         """The fetch's result if it ends with this reply, or None if there is another hop."""
@@ -45,6 +44,8 @@ class RedirectChain:
         if (target, cookies) in self._seen or len(self._seen) > _MAX_HOPS:
             return failure(reply.url, Fault.REDIRECTS, "the redirects loop, or are too many")
         self._seen.add((target, cookies))
+        if not redirects and self._forward is None:
+            self._forward = reply.url, target
         self._lasting = self._lasting and reply.status in _LASTING
         if (address := without_session(target)) == without_session(self._first):
             self._moved_to = None
@@ -60,7 +61,9 @@ class RedirectChain:
         return None
 
     def ending_in(self, reply: Reply) -> Reply:
-        return reply if self._moved_to is None else reply._replace(moved_to=self._moved_to)
+        if self._moved_to is None and self._forward is None:
+            return reply
+        return reply._replace(moved_to=self._moved_to, forward=self._forward)
 
 
 def may_share_credentials(first: str, url: str) -> bool:

@@ -5,7 +5,11 @@ import secrets
 import pytest
 from aiohttp import web
 
-from tests.live.crawling import answer, crawling, events, pages, until_more, until_states
+from scheduler.content import compare_rules
+from scheduler.live.visit import redirects
+from scheduler.results.pages import stored_body
+from scheduler.results.stored import StoredCrawl
+from tests.live.crawling import DB, answer, crawling, events, pages, until_more, until_states
 from tests.site import Site, html, until
 
 PROSE = html("The yard repairs wooden boats through the winter. " * 10)
@@ -23,6 +27,8 @@ FORWARDS = {
     "/header": answer(200, Refresh="0; url=/target"),
     "/frameset": '<frameset><frame src="/target"><frame src="about:blank"><noframes>Old</noframes>',
     "/iframe": '<title>Yard</title><div><iframe src="/target">No frames?</iframe></div>',
+    "/no-room": '<frameset rows="100%,*"><frame src="/target"><frame src="/blank"></frameset>',
+    "/in-layout": refresh("3; url=/target") + f"<nav>{'Boats ' * 80}</nav><p>We have moved.",
     "/two-steps": refresh("0;url=/frameset"),
 }
 STAYS = {
@@ -54,6 +60,24 @@ async def test_a_page_that_only_forwards_is_followed_and_its_edits_are_seen():
             for path in STAYS:
                 assert b"Closed" not in await crawler.body(site.url(path)), path
     assert pages().keys() == set(given)
+
+
+async def test_a_forwarding_page_that_was_stored_is_replaced_without_an_event(monkeypatch):
+    site = Site(FORWARDS | {"/turned": refresh("0; url=/old")})
+    async with site:
+        given = site.urls()
+        site.pages["/target"] = target = html("Closed on Monday.")
+        with monkeypatch.context() as first_release:
+            first_release.setattr(redirects, "forwarding_target", lambda *_: None)
+            first_release.setattr(compare_rules, "FINGERPRINT_VERSION", 1)
+            async with crawling(given):
+                await until_states(dict.fromkeys(given, "ok"))
+        site.pages["/turned"] = refresh("0; url=/target")
+        async with crawling(given) as crawler:
+            with StoredCrawl(DB) as crawl:
+                await until(lambda: {stored_body(crawl.db, u) for u in given} == {target.encode()})
+            changed = [change.url async for change in crawler.changes() if change.kind != "added"]
+            assert changed == [site.url("/turned")]
 
 
 async def test_a_refresh_obeys_robots_txt():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from scheduler.live.sources import documents
 from tests.live.crawling import answer, articles, crawling, gaps, in_turn, until_more, until_states
 from tests.site import Site, html, until
 
@@ -33,6 +34,20 @@ async def test_one_path_that_always_refuses_stops_pausing_its_host(status, pause
     waits = [gaps(site.log)[index] for index in refusals[:-1]]
     assert min(waits[:pauses]) >= 0.99 > min(waits[pauses:])
     assert min(gaps(site.hits("/0"))) >= 0.99
+
+
+async def test_a_sitemap_that_always_refuses_stops_pausing_its_host(monkeypatch):
+    monkeypatch.setattr(documents, "_FIRST_RETRY", 0.05)
+    site = Site(articles(5))
+    async with site:
+        given = site.urls()
+        site.pages["/map.xml"] = answer(503, Retry_After="1")
+        source = {"sitemaps": [site.url("/map.xml")]}
+        async with crawling(given, add=source, host_concurrency=1):
+            await until(lambda: len(site.hits("/map.xml")) >= 4)
+    refusals = site.hits("/map.xml")
+    assert min(gaps(site.log)[site.log.index(hit)] for hit in refusals[:-1]) < 0.99
+    assert min(gaps(refusals)) >= 0.99
 
 
 async def test_a_host_that_refuses_every_page_is_paused_every_time():
