@@ -8,6 +8,7 @@ the first, third and so on, and the others are held out.
 import argparse
 import asyncio
 import json
+import re
 import sys
 import tarfile
 import tempfile
@@ -20,8 +21,10 @@ from aiohttp import web
 from benchmarks.mock_crawl import judge
 from benchmarks.nginx import addresses
 from scheduler import Crawler
+from scheduler.content.head import forwarding_target
 
 _MOST_ALARMS, _LEAST_CAUGHT = 0.035, 0.97
+_REFRESH = re.compile(rb"""(?i)http-equiv(?=\s*=\s*["']?refresh)""")
 _ROUNDS_AFTER = 6  # enough for a reply that is held back as suspect to be believed
 
 
@@ -35,6 +38,11 @@ class Pair(NamedTuple):
 def load(archive: Path) -> list[Pair]:
     with tarfile.open(archive) as tar:
         files = {Path(m.name).name: tar.extractfile(m).read() for m in tar if m.isfile()}
+    # Real pages forward to real hosts, and the crawler would follow them there.
+    files = {name: _REFRESH.sub(b"data-equiv", body) for name, body in files.items()}
+    for name, body in files.items():
+        if forwarding_target(body, {"Content-Type": "text/html"}, "http://127.0.0.1/"):
+            sys.exit(f"{name} would lead the crawler away from loopback")
     return [
         Pair(
             each["pair"],
