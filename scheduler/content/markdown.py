@@ -64,6 +64,8 @@ def from_html(html: str, base_url: str, style: Style = "markdown") -> str:
     _limit_depth(body)
     for bold in body.css(f":is({_HEADINGS}) :is(b,strong)"):
         bold.unwrap()
+    for struck in body.css(":is(del,s,strike) :is(del,s,strike)"):  # four tildes would be a fence
+        struck.unwrap()
     _sort_tables(tree, body)
     _flatten_code(tree, body)
     _free_blocks(tree, body)

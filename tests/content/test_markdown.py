@@ -55,6 +55,7 @@ def letters(text):
         ("<b><h2>Pasted</h2><p>One<ul><li>two</ul></b>", "## Pasted\n\nOne\n\n- two"),
         ("<a href=/><table><tr><th>a<th>b</table></a>", "| a | b |\n| --- | --- |"),
         ('<a href="#f"><h2>Fees</h2></a>', "## [Fees](https://a.test/docs/page#f)"),
+        ("<del><s>$9</s></del> $5", "~~$9~~ $5"),
         ("<p hidden>In a closed tab</p>", "In a closed tab"),
     ],
 )
