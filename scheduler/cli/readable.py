@@ -69,6 +69,9 @@ def _verdict(status: Status) -> str:
         )
     if status["policy"] is None and not status["running"]:
         return "Start the crawl with `recrawl run`."
+    if status["probe_interval_s"] and not fresh["probes"]:
+        every = _duration(status["probe_interval_s"])
+        return f"Freshness is not yet measured: a run makes a probe about every {every}."
     cause = "every probe failed" if fresh["probes"] else "there were no probes in this time"
     return f"Freshness is not measured: {cause}."
 

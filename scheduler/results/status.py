@@ -43,6 +43,7 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
         "budget_per_day": per_day(run.get("budget")),
         "pace_per_day": per_day(_pace(db, run, start)),
         "cycle_s": finite(run.get("cycle")),
+        "probe_interval_s": None if read_once_runs(db) else _probe_interval(run),
         "pages": sum(counts.values()),
         "hosts": len(hosts),
         "states": {state: counts[state] for state in SHOWN_STATES},
@@ -168,6 +169,12 @@ def _pace(db: Database, run: Mapping[str, Any], start: float | None) -> float | 
         )
     period = totals.sum_periods(db, ended_after=max(run.get("started_at") or 0.0, start or 0.0))
     return period.paid_requests / period.covered if period and period.covered > 0 else None
+
+
+def _probe_interval(run: Mapping[str, Any]) -> float | None:
+    spent = min(run.get("budget") or 0.0, run.get("reachable") or math.inf)
+    rate = spent * run.get("probe_share", 0.0)
+    return 1 / rate if rate else None
 
 
 def _whole_span(period: Period | None) -> TimeSpan:

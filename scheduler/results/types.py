@@ -168,6 +168,7 @@ class Status(TypedDict):
     budget_per_day: float | None
     pace_per_day: float | None
     cycle_s: float | None
+    probe_interval_s: float | None
     pages: int
     hosts: int
     states: dict[str, int]

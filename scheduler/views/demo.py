@@ -77,7 +77,7 @@ def _from_zero(series: Series) -> Series:
 def _scores_panel(demo: Demo) -> Panel:
     panel = Panel("arms", "Does the measurement hold the truth?", "No probe was answered.")
     rows = [
-        comparisons.Score(crawl.policy, crawl.measured, crawl.low, crawl.high, crawl.true)
+        comparisons.ScoreRow(crawl.policy, crawl.measured, crawl.low, crawl.high, crawl.true)
         for crawl in demo.crawls
         if crawl.measured is not None
     ]

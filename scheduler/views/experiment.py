@@ -69,7 +69,7 @@ def _answer(result: ExperimentResult) -> Answer:
 
 def _side_by_side(result: ExperimentResult, differences: list[PairDifference]) -> list[Panel]:
     rows = [
-        comparisons.Score(arm["name"], arm["measured"], arm["low"], arm["high"])
+        comparisons.ScoreRow(arm["name"], arm["measured"], arm["low"], arm["high"])
         for arm in result["arms"]
         if arm["measured"] is not None
     ]

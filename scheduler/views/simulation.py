@@ -96,7 +96,7 @@ def _timeline(run: SimulationSummary) -> list[Panel]:
 
 
 def _side_by_side(run: SimulationSummary) -> list[Panel]:
-    rows = [comparisons.Score(r.policy, r.freshness, r.low, r.high) for r in run.results]
+    rows = [comparisons.ScoreRow(r.policy, r.freshness, r.low, r.high) for r in run.results]
     chart = comparisons.scores(rows, "Mean", height_for=len(run.differences))
     panels = [Panel("arms", "Which policy is freshest?", "The mean after the warm-up.", chart)]
     if run.differences:

@@ -144,3 +144,17 @@ def test_what_is_broken_is_named(story, cli):
     text = " ".join(cli("status").out.split())
     for part in ("a.test until 2096", "map.xml: HTTP 500", "1000/day of a budget of 5000/day"):
         assert part in text
+
+
+@pytest.mark.parametrize(
+    ("run", "said"),
+    [
+        ({"budget": 0.1, "probe_share": 0.05}, "a probe about every 3 min 20 s"),
+        ({"budget": 5, "probe_share": 0.05, "reachable": 1}, "a probe about every 20 s"),
+        ({"probe_share": 0}, "not measured: there were no probes"),
+    ],
+)
+def test_a_crawl_without_a_probe_yet_says_when_one_will_come(local_story, cli, run, said):
+    local_story.sees(A, html("a"))
+    set_fact(local_story.db, "run", RUN | run)
+    assert said in " ".join(cli("status").out.split())

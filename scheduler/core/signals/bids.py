@@ -80,7 +80,7 @@ class _Following:
 
 
 @dataclass(frozen=True, slots=True)
-class _Reading:
+class _DocumentDemand:
     """The reads that each document is worth."""
 
     changes: Floats  # W
@@ -110,7 +110,7 @@ class _JointDemand:
 
     silent: Demand
     following: _Following
-    reading: _Reading
+    reading: _DocumentDemand
 
     def at(self, log_threshold: Floats | float) -> Floats:
         pages, documents = _split(log_threshold, len(self.following.jump))
@@ -195,7 +195,7 @@ class SignalBids:
 
     def _read_bids(
         self, changes: Floats, sizes: Floats, power: int
-    ) -> tuple[_Reading, Flags, Floats]:
+    ) -> tuple[_DocumentDemand, Flags, Floats]:
         """A new page counts as a change. An index takes on those of documents that seldom move."""
         documents, unit = self._facts.documents, self._whole.unit
         changes = (changes + documents.found_rate * unit) * documents.working
@@ -204,7 +204,7 @@ class SignalBids:
         handed = changes * indexed * documents.index_recall * still
         kept = changes - handed + np.bincount(documents.parent * indexed, handed, len(changes))
         bidding = (kept > 0) | (sizes > 0)
-        reading = _Reading(
+        reading = _DocumentDemand(
             changes=kept,
             least=np.minimum(_TRIAL_SHARE * sizes, _MOST_TRIALS),
             most=np.minimum(unit / np.maximum(documents.shortest, 1e-300), self._whole.budget),

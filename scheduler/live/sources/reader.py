@@ -53,7 +53,7 @@ _PASSING = (Fault.TIMEOUT, Fault.CONNECTION, Fault.BROKEN, Fault.NO_ROBOTS)
 log = logging.getLogger("recrawl")
 
 
-class _UnreadableError(Exception):
+class _BadReplyError(Exception):
     """A source's document could not be fetched."""
 
     def __init__(self, url: str, reply: Reply) -> None:
@@ -179,9 +179,9 @@ class SourceReader:
                 await self._read_listing(read)
             else:
                 await self._read_page(read)
-        except (_UnreadableError, InputError) as error:
+        except (_BadReplyError, InputError) as error:
             document.error, document.failures = str(error), document.failures + 1
-            document.passing = isinstance(error, _UnreadableError) and error.passing
+            document.passing = isinstance(error, _BadReplyError) and error.passing
         else:
             document.error, document.failures = None, 0
         document.read_at, document.reads, document.urgent = time.time(), document.reads + 1, False
@@ -239,7 +239,7 @@ class SourceReader:
         if reply.status == 304 and validators:
             return None
         if not 200 <= reply.status < 300:
-            raise _UnreadableError(url, reply)
+            raise _BadReplyError(url, reply)
         if xxhash.xxh3_64_hexdigest(reply.body) != document.digest:
             return reply
         _keep(read, reply)
@@ -251,7 +251,7 @@ class SourceReader:
             permits.give_up_turn()
         rules = await self._gateway.rules(url, private_ok=document.private_ok)
         if isinstance(rules, Reply):
-            raise _UnreadableError(url, rules)
+            raise _BadReplyError(url, rules)
         named = [ListedUrl(link) for text in rules.sitemaps if (link := try_normalise(text, url))]
         if self.source.kind == FOUND:  # nobody has asked for requests to any other host
             named = [entry for entry in named if host_of(entry.url) == host_of(url)]

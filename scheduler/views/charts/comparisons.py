@@ -21,7 +21,7 @@ _ROW_HEIGHT = 46
 _MARGIN = 24
 
 
-class Score(NamedTuple):
+class ScoreRow(NamedTuple):
     """One policy's row in a chart of freshness: its value, its interval and the truth."""
 
     label: str
@@ -31,7 +31,7 @@ class Score(NamedTuple):
     true: float | None = None
 
 
-def scores(rows: Sequence[Score], what: str, *, height_for: int = 0) -> Chart:
+def scores(rows: Sequence[ScoreRow], what: str, *, height_for: int = 0) -> Chart:
     """`what` names the dots. `height_for` is the number of rows in the chart beside this one."""
 
     def paint(axes: Axes) -> None:
