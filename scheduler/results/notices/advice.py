@@ -41,8 +41,8 @@ def _message(remedy: StoredRemedy, budget: float, cycle: float) -> str:
     allowance = format_duration(_SAVED_CYCLES * cycle).replace(" ", "")
     return {
         "save-up": (
-            f"Saving up {cut}, for the same budget, since many pages change at once. "
-            f"Run with --save-up {allowance}, if the hosts can take requests in bursts."
+            f"Many pages have changed at once. If that goes on, saving up {cut}, for the same "
+            f"budget. Run with --save-up {allowance}, if the hosts can take requests in bursts."
         ),
         "use-optimal": f"Running with --policy optimal {cut}, for the same budget.",
         "raise-budget": f"Twice the budget, {format_rate(2 * budget)}, {cut}.",
