@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from scheduler.core.learning.hints import PageHints
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.snapshot import Evidence, Floats, Indexes, Snapshot
 from scheduler.units import DAY
@@ -60,7 +61,10 @@ def measure(pages: int, hosts: int) -> str:
     host = np.arange(pages) * hosts // pages
     rate = RANDOM.gamma(0.25, 4 / DAY, pages)
     checked_at = NOW - RANDOM.random(pages) * DAY
-    replanner, meter = PolicyRunner("optimal", "freshness"), Meter()
+    hints = PageHints()
+    urls = [f"https://example.org/docs/{page // 50}/{page % 500}.html" for page in range(pages)]
+    hints.add(range(pages), urls)
+    replanner, meter = PolicyRunner("optimal", "freshness", hints=hints), Meter()
     for group in np.array_split(np.arange(pages), min(hosts, max(pages // GROUP, 1))):
         kept = min(VISITS, max(3_000_000 // len(group), 6))  # as a crawl limits one host's rows
         times = (checked_at[group, None] - np.arange(kept)[::-1] * DAY).ravel()

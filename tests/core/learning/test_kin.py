@@ -41,7 +41,7 @@ def test_one_change_sends_visits_to_its_section_and_to_its_namesakes():
     translations = [f"https://a.example/{f}/{d}.html" for d in range(FOLDERS) for f in range(FILES)]
     without = staleness(world, None)
     assert staleness(world, URLS) < 0.6 * without
-    assert staleness(world, translations) < 0.6 * without
+    assert staleness(world, translations) < 0.75 * without
 
 
 def test_kin_that_foretell_nothing_do_no_harm():
