@@ -1,8 +1,10 @@
 """Pages that arrive empty, for a script to fill. Without a browser, their edits never show."""
 
 import re
+from typing import TYPE_CHECKING
 
-from scheduler.content.reading import Reading
+if TYPE_CHECKING:  # `status` reads the details below, and should not wait for the HTML parser
+    from scheduler.content.reading import Reading
 
 # These are stored as a copy's detail.
 EMPTY_SHELL = "looks like an empty shell that a script fills"
@@ -18,7 +20,7 @@ _EMPTY_FRAME = re.compile(
 _TITLE = re.compile(rb"<title>\s*[^<\s]", re.IGNORECASE)
 
 
-def is_empty_shell(reading: Reading) -> bool:
+def is_empty_shell(reading: "Reading") -> bool:
     """It has a script, and an empty place for content or no text but a title and "Loading"."""
     body, text = reading.body, reading.text
     if text is None or len(text) > _LONGEST_TEXT or not _SCRIPT.search(body):

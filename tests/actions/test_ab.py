@@ -221,7 +221,7 @@ def test_only_the_same_design_counts_as_the_same_command():
         ("", "needs 2 to 10 names"),
         ("--policy uniform", "needs 2 to 10 names"),
         ("--policy uniform,best", "policy: should be 'uniform'"),
-        ("--policy uniform,nutch --duration 1h --warmup 1h", "takes up the whole test of 1h"),
+        ("--policy uniform,nutch --duration 1h --warmup 1h", "takes up the whole test of 1 h"),
         ("--policy uniform,nutch --warmup soon", "warmup: 'soon' is not a duration"),
         ("--policy uniform,nutch --probe-share 0", "scored by its probes"),
         ("--policy uniform,nutch --metric speed", "freshness or age"),
