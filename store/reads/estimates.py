@@ -23,8 +23,9 @@ _RATES = (
     .select_from(_COPIES.join(hosts))
     .order_by(copies.c.page_id)
 )
-_PLANNED = and_(TRACKED, copies.c.state.in_((*KEPT_FRESH, State.NEW)))
-_LEARNT = and_(TRACKED, copies.c.state.in_(KEPT_FRESH), copies.c.rate.is_not(None))
+_VISITED = and_(TRACKED, ~copies.c.paused)
+_PLANNED = and_(_VISITED, copies.c.state.in_((*KEPT_FRESH, State.NEW)))
+_LEARNT = and_(_VISITED, copies.c.state.in_(KEPT_FRESH), copies.c.rate.is_not(None))
 # Knuth's multiplicative hash. Every n-th id could fall on one host of an interleaved list.
 _HASH_FACTOR, _HASH_RANGE = 2_654_435_761, 2**32
 

@@ -128,7 +128,7 @@ async def test_a_paused_page_gets_no_request_until_it_is_resumed(target):
         await until(lambda: pages(target)[paused]["changes"])
 
 
-async def test_a_paused_page_counts_in_no_freshness_figure():
+async def test_a_paused_page_counts_in_no_freshness_figure(recrawl):
     edits = iter(range(10**6))
     busy = {"/busy": lambda _: html(" ".join("abcdefghij"[int(d)] for d in str(next(edits))))}
     async with Site(articles(2) | busy) as site, Crawler(DB, **IDLE) as crawler:
@@ -142,6 +142,8 @@ async def test_a_paused_page_counts_in_no_freshness_figure():
             await until(probed)
         assert (await crawler.status())["freshness"]["measured"] == 1
     assert len(site.hits("/busy")) == 1
+    planned = await asyncio.to_thread(recrawl, "plan", "--budget", "1/s", "--json")
+    assert "/busy" not in planned.stdout and site.url("/0") in planned.stdout
 
 
 def test_the_commands_say_what_they_did(local_story, cli):
