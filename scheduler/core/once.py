@@ -43,6 +43,11 @@ def once_settings(settings: Settings) -> Settings:
     return settings.model_copy(update={"probe_share": 0.0, "sync_points": "even"})
 
 
+def time_to_visit_all(unspent: float, pages: int) -> float:
+    """A run visits nearly every page of a host whose round fits in this time; 0 if of none."""
+    return _SHORTEST_WINDOW if unspent >= (1 - ROUTINE_SHARE) * pages else 0.0
+
+
 def mean_between_runs(first: float, last: float) -> float:
     """The mean of a freshness that decays from the end of one run to the start of the next."""
     return (first - last) / log(first / last) if 0 < last < first else (first + last) / 2
@@ -64,6 +69,8 @@ class OnceRun:
         self._sources_read = not planner.permits.has_sources
         self._tokens_at_first = self._batch = 0.0
         self.hosts_left_out: set[int] = set()
+        self._pacer.advance(now)
+        planner.sure.line_up_until(began + gap, now)
 
     def next_step(self, now: float, *, busy: bool) -> Step:
         """`busy` says whether any visit or read has begun and not ended."""
@@ -121,7 +128,7 @@ class OnceRun:
         due = np.array(self._arm.queue.due)
         due[np.array(self._arm.checked_at) > self._began] = inf
         due[np.array(self._arm.retry_at) > self._loaded_at] = inf
-        due[self._named] = inf
+        due[self._named] = due[list(self._planner.sure.every)] = inf
         pages = np.flatnonzero(due < inf)
         host, room = self._planner.host_of_each_page()[pages], self._room_on_hosts(now)
         sizes = np.bincount(host, minlength=len(room))

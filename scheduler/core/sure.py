@@ -21,8 +21,8 @@ from scheduler.units import MINUTE
 _KEPT_FREE = 0.5  # the part of its delay for which a host may idle, so as to be free on time
 _PASSES = 8  # waiting visits on its host, which may be waiting for the budget
 _FURTHER_REQUESTS = 6  # what a test for noise may take
-# Or an hourly `--once` run would find an hourly page a second short of due, every other time.
-_EARLY, _EARLIEST = 0.05, 5 * MINUTE
+# Runs from cron are never quite on time. So much lateness is no cause to visit a whole run earlier.
+_LATE, _LATEST = 0.05, 5 * MINUTE
 
 
 class SureVisits:
@@ -37,6 +37,7 @@ class SureVisits:
         self._stretch = 1.0
         self._timers: list[tuple[float, int, float]] = []  # when to line up, the page, its due time
         self._lined_up: set[int] = set()
+        self._uncopied: set[int] = set()  # whose first copy is their one visit of a `--once` run
         self.every: dict[int, float] = {}  # as the user asked
         self.line: ArrivalQueue[int] = ArrivalQueue(hosts, passes=_PASSES)
 
@@ -50,6 +51,8 @@ class SureVisits:
         else:
             earned = self._earned(page, now) if before else float(self._is_free(page))
             self.every[page] = every
+            if self._kind is RunKind.ONCE and self._is_new(page):
+                self._uncopied.add(page)
             self._schedule(page, earned, now)
         self._arm.requeue(page, now)
         return True
@@ -64,18 +67,25 @@ class SureVisits:
 
     def start(self, now: float, unspent: float) -> float:
         """Credit each page's time since its last visit, out of `unspent`. Returns the rest."""
-        once = self._kind is RunKind.ONCE
         for page in sorted(self.every, key=self.every.__getitem__):
             if self._is_free(page):
                 continue
             interval, waited = self._interval(page), now - self._arm.checked_at[page]
-            waited += once * min(_EARLY * interval, _EARLIEST)
             earned = min(waited / interval if waited < interval else 1.0, max(unspent, 0.0))
             unspent -= earned
             self._schedule(page, earned, now)
-            if once and earned == 1:
-                self._line_up(page)
         return unspent
+
+    def line_up_until(self, next_run: float, now: float) -> None:
+        """For `--once`: visit the pages that cannot wait. Tokens pay what one has yet to earn."""
+        pacer = self._arm.pacer
+        for page in sorted(self.every.keys() - self._uncopied, key=self.every.__getitem__):
+            interval, lacking = self._interval(page), 1 - self._earned(page, now)
+            can_wait = self._due[page] + min(_LATE * interval, _LATEST) >= next_run
+            if not (lacking and (can_wait or lacking > pacer.tokens + pacer.reserve)):
+                pacer.tokens -= lacking
+                self._schedule(page, 1.0, now)
+                self._line_up(page)
 
     def _interval(self, page: int) -> float:
         return self.every[page] * self._stretch
@@ -84,8 +94,10 @@ class SureVisits:
         return 1 - max(self._due[page] - now, 0.0) / self._interval(page)
 
     def _is_free(self, page: int) -> bool:
-        arm = self._arm
-        return not self._paced and isnan(arm.checked_at[page]) and isnan(arm.retry_at[page])
+        return not self._paced and self._is_new(page)
+
+    def _is_new(self, page: int) -> bool:
+        return isnan(self._arm.checked_at[page]) and isnan(self._arm.retry_at[page])
 
     def _schedule(self, page: int, earned: float, now: float) -> None:
         due = self._due[page] = now + (1 - earned) * self._interval(page)
@@ -142,6 +154,7 @@ class SureVisits:
         if page not in self.every or self._kind is RunKind.CHECKS:
             return True
         pacer = self._arm.pacer
-        pacer.expect_further(now, _FURTHER_REQUESTS)
+        if pacer.reserve < _FURTHER_REQUESTS:  # a larger one would only starve the other pages
+            pacer.expect_further(now, _FURTHER_REQUESTS)
         paid_at = pacer.time_of(_FURTHER_REQUESTS * pacer.enough - pacer.reserve)
         return paid_at <= now + LONG_WAIT

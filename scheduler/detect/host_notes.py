@@ -31,6 +31,8 @@ class HostNotes:
     pages: int = 0  # how many are tracked; kept by the caller
     dirty: bool = False  # `dump()` has news; the caller stores it and clears this
     last_served: float = 0.0  # when the latest good visit began
+    thrifty: bool = False  # one of the first tests will do for this run
+    tested_enough: bool = False
     # The rest is stored.
     trust: dict[str, int] = field(default_factory=dict)  # a score for each of TRUST_SUBJECTS
     needless_bodies: int = 0  # conditional requests in a row that deserved a 304, and got none
@@ -90,10 +92,11 @@ class HostNotes:
 
     @property
     def little_tested(self) -> bool:
-        return self.noise_tests < _FIRST_TESTS
+        return self.noise_tests < _FIRST_TESTS and not self.tested_enough
 
     def count_test(self) -> None:
         self.noise_tests, self.dirty = min(self.noise_tests + 1, _FIRST_TESTS), True
+        self.tested_enough = self.thrifty
 
     def noise(self, *, sure: bool = True) -> list[Mask]:
         """The host's noise, less what has proved to be content about as often."""

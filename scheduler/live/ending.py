@@ -41,6 +41,7 @@ class Ending(NamedTuple):
         once = OnceRun(planner, clock.now(), rhythm.began, rhythm.gap)
         await self.replan_loop.plan_now()
         rhythm.note_start()
+        rhythm.warn_if_too_slow()
         while True:
             step = once.next_step(clock.now(), busy=self.dispatcher.is_busy)
             self.dispatcher.wake()

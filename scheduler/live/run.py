@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from scheduler.core.once import once_settings
+from scheduler.core.once import once_settings, time_to_visit_all
 from scheduler.core.planner import Planner
 from scheduler.detect.judge import Judge
 from scheduler.fetch.browser.transport import BrowserTransport
@@ -139,7 +139,8 @@ def _build(
         last_probe=start.last_probe,
         kind=kind,
     )
-    hosts = HostTable(planner, clock, writer, settings)
+    once = kind is RunKind.ONCE
+    hosts = HostTable(planner, clock, writer, settings, thrifty=once)
     schedule = Schedule(planner, clock, PageTable(arm_ids, judge.rules), hosts, membership)
     counts = RunCounts(arm_ids, clock.now())
 
@@ -170,7 +171,7 @@ def _build(
 
     def loading() -> bool:
         """A run that spends once has the crawl to itself, and plans only when it has all of it."""
-        lacks_pages = kind is RunKind.ONCE and planner.count_pages()[0] < budget.totals.pages
+        lacks_pages = once and planner.count_pages()[0] < budget.totals.pages
         return lacks_pages or loader.lock.locked()
 
     sources = SourceFollower(
@@ -178,6 +179,7 @@ def _build(
         dispatcher,
         gateway,
         search=settings.find_sitemaps == "on",
+        visits_all_in=time_to_visit_all(budget.unspent(0), start.totals.pages) if once else 0.0,
         loading=loading,
         on_news=replan_loop.wake,
     )

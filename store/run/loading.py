@@ -30,16 +30,18 @@ class Totals(NamedTuple):
     weight: float
     sure_pages: int = 0  # those that have a sure interval
     sure_rate: float = 0.0  # the visits a second that this costs
+    sure_hosts: int = 0  # that they are on
 
 
 def totals(db: Database, arm: int, rules: RuledValues = RuledValues()) -> Totals:  # noqa: B008
     """Of the pages that the arm tracks, in whatever state."""
-    sums = [weight_under(db, rules)]
+    sums, counts = [weight_under(db, rules)], []
     if arm == CRAWL_ARM:  # in an A/B test, the policies decide on every page
         rate = case((copies.c.state == State.MOVED.value, 0.0), else_=sure_rate_under(db, rules))
         sums += [case((rate > 0, 1), else_=0), rate]
+        counts.append(func.count(case((rate > 0, pages.c.host_id)).distinct()))
     query = (
-        select(func.count(), *(func.coalesce(func.sum(column), 0) for column in sums))
+        select(func.count(), *(func.coalesce(func.sum(column), 0) for column in sums), *counts)
         .join_from(copies, pages)
         .where(copies.c.arm == arm, VISITED)
     )

@@ -61,6 +61,12 @@ def test_a_visit_that_waits_on_its_host_does_not_hold_it_up():
     assert [(visit.page, visit.time) for visit in drive(planner, 7)] == [(0, 2), (0, 4), (0, 6)]
 
 
+def test_frequent_visits_reserve_no_more_than_one_test_for_noise_needs():
+    planner = sure_planner(1.0, budget=0.001)
+    assert not any(planner.sure.can_afford_more(0, float(now)) for now in range(100))
+    assert planner.needed_reserve == 6
+
+
 def test_a_page_goes_back_to_the_policy():
     planner = sure_planner(2.0)
     drive(planner, 20)

@@ -18,17 +18,55 @@ def edit(site, paths, words="revised"):
     site.pages |= {path: html(f"Article {path[1:]}, {words}") for path in paths}
 
 
-async def test_a_run_a_cycle_later_reports_nearly_all_of_30_edits(target, later):
-    async with Site(articles(30)) as site, Crawler(target, budget="30/h", **QUICK) as crawler:
+@pytest.mark.parametrize(("budget", "cycle"), [("30/h", HOUR), (None, DAY)])
+async def test_a_run_a_cycle_later_reports_nearly_all_of_30_edits(target, later, budget, cycle):
+    async with Site(articles(30)) as site, Crawler(target, budget=budget, **QUICK) as crawler:
         first = await crawler.run(site.urls(), once=True)
         assert (first["requests"], first["paid"]) == (31, 0)
         edit(site, site.pages)
-        later(HOUR)
+        later(cycle)
         site.log.clear()
         done = await crawler.run(once=True)
         changed = [change async for change in crawler.changes() if change.kind == "changed"]
     assert done["changes"] == len(changed) >= 28
     assert done["paid"] == len(site.log) == 30
+
+
+@pytest.mark.parametrize(("budget", "searches"), [("30/day", 0), ("15/day", 1)])
+async def test_a_sitemap_is_looked_for_only_if_pages_must_be_left_out(later, budget, searches):
+    async with Site(articles(30)) as site, Crawler(DB, budget=budget, **QUICK) as crawler:
+        await crawler.run(site.urls(), once=True)
+        later(DAY)
+        await crawler.run(once=True)
+    assert len(site.hits("/sitemap.xml")) == searches
+
+
+async def test_the_default_budget_pays_for_a_daily_page_and_its_robots_txt(target, later):
+    async with Site(articles(1)) as site, Crawler(target, **QUICK) as crawler:
+        await crawler.add(site.urls(), every="1d")
+        for gap in (0, DAY - 60, DAY + 60, DAY - 60):
+            later(gap)
+            await crawler.run(once=True)
+    assert [hit.path for hit in site.log] == ["/robots.txt", "/0"] * 4
+
+
+async def test_sure_pages_that_cannot_wait_for_the_next_run_go_first(later, caplog):
+    async with Site(articles(15)) as site, Crawler(DB, budget="6/h", **QUICK) as crawler:
+        site.pages["/3"] = 404
+        for path, every in {"/0": "30min", "/1": "90min", "/2": "2h", "/3": "1h"}.items():
+            await crawler.add(site.url(path), every=every)
+        await crawler.run(site.urls(), once=True)
+        assert len(site.hits("/3")) == 1
+        for expected in (["/0", "/1", "/3"], ["/0", "/1", "/2", "/3"]) * 2:
+            later(HOUR)
+            site.log.clear()
+            await crawler.run(once=True)
+            paths = [hit.path for hit in site.log]
+            assert sorted(paths[: len(expected)]) == expected
+            assert len(paths) == len(set(paths))
+            assert ("/2" in paths) == ("/2" in expected)
+    assert len(paths) > len(expected)  # once the reserve is full, the other pages have their turn
+    assert "too seldom for a sure interval of 30 min" in caplog.text
 
 
 async def test_twenty_runs_back_to_back_keep_the_budget_and_the_crawl_delay():

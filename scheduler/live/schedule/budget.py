@@ -8,7 +8,12 @@ from typing import Any
 from scheduler.core.pacer import most_accrued
 from scheduler.live.cluster.membership import Share
 from scheduler.live.schedule.dispatcher import Dispatcher
-from scheduler.live.schedule.shortfalls import MOST_FOR_SURE_INTERVALS, HostNeeds, budget_shortfall
+from scheduler.live.schedule.shortfalls import (
+    MOST_FOR_SURE_INTERVALS,
+    HostNeeds,
+    budget_shortfall,
+    sure_cost,
+)
 from scheduler.results.values import counted
 from scheduler.settings import Settings
 from scheduler.units import DAY, HOUR, format_duration, format_rate
@@ -24,17 +29,17 @@ _LEAST_CEILING_SHARE = 0.01  # a worker without hosts may still read sources
 
 
 def whole_budget(
-    settings: Settings, pages: int, sure_pages: int = 0, sure_rate: float = 0.0
+    settings: Settings, pages: int, sure_pages: int = 0, cost_of_sure: float = 0.0
 ) -> float:
     """By default one visit a page a day, and for pages with sure intervals what those cost."""
-    for_sure = sure_rate / MOST_FOR_SURE_INTERVALS
+    for_sure = cost_of_sure / MOST_FOR_SURE_INTERVALS
     return settings.budget or (pages - sure_pages) / DAY + for_sure or 1 / DAY
 
 
 def accrual_terms(settings: Settings, totals: Totals, arms: int = 1) -> Terms:
     """How the crawl's account grows, for all its workers and arms together."""
     pages = totals.pages
-    whole = whole_budget(settings, pages, totals.sure_pages, totals.sure_rate)
+    whole = whole_budget(settings, pages, totals.sure_pages, sure_cost(totals))
     rate = min(whole, settings.ceiling(whole * arms) / arms)
     return Terms(rate * arms, most_accrued(settings, rate, max(pages, 1) / rate) * arms)
 
@@ -67,7 +72,7 @@ class RunBudget:
     def whole(self) -> float:
         """For each arm, over all workers."""
         totals = self.totals
-        return whole_budget(self._settings, totals.pages, totals.sure_pages, totals.sure_rate)
+        return whole_budget(self._settings, totals.pages, totals.sure_pages, sure_cost(totals))
 
     @property
     def _ceiling(self) -> float:
@@ -131,7 +136,7 @@ class RunBudget:
         terms = accrual_terms(self._settings, self.totals, self._arms)
         self._dispatcher.write_ahead.terms, usable = terms, terms.rate / self._arms
         self.warn("budget-too-small", budget_shortfall(self._settings, self.totals, usable))
-        self._stretch = max(round(self.totals.sure_rate / MOST_FOR_SURE_INTERVALS / usable, 6), 1)
+        self._stretch = max(round(sure_cost(self.totals) / MOST_FOR_SURE_INTERVALS / usable, 6), 1)
         self._planner.sure.stretch_by(self._stretch, self._clock.now())
         usable -= self.totals.sure_rate / self._stretch
         # Probes pick pages by weight over the whole crawl, whoever holds them.

@@ -24,7 +24,17 @@ _PAUSE_WORTH_TELLING = 1.0
 class HostTable:
     """Each host's name, id and notes; it passes delays and pauses to the planner and the store."""
 
-    def __init__(self, planner: Planner, clock: Clock, writer: Writer, settings: Settings) -> None:
+    def __init__(
+        self,
+        planner: Planner,
+        clock: Clock,
+        writer: Writer,
+        settings: Settings,
+        *,
+        thrifty: bool = False,
+    ) -> None:
+        """A `thrifty` run makes one of a host's first tests for noise, and leaves the rest."""
+        self._thrifty = thrifty
         self._planner, self._clock, self._writer, self._settings = planner, clock, writer, settings
         self.by_name: dict[str, int] = {}
         self.by_id: dict[int, int] = {}
@@ -42,7 +52,7 @@ class HostTable:
             host = self._planner.add_host(own.delay, own.concurrency)
             self.by_id[row.id] = self.by_name[row.name] = host
             self.ids.append(row.id)
-            self.notes.append(HostNotes(row.name))
+            self.notes.append(HostNotes(row.name, thrifty=self._thrifty))
         self.notes[host].load(row.notes)
         now = self._clock.now()
         # A request was cut off by a kill, or the clock has been set back. Store what holds now,

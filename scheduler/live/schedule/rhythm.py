@@ -1,18 +1,22 @@
 """What one `run --once` leaves for the next: when it ran, and how fresh it left the copies."""
 
+import logging
 from functools import partial
-from math import isfinite
+from math import inf, isfinite
 
 from scheduler.core.once import mean_between_runs
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.threads import in_background
 from scheduler.results.once import ONCE_FACT, OnceRuns, RunEnd, read_once_runs, usual_gap
-from scheduler.units import DAY
+from scheduler.units import DAY, format_duration
 from store.facts import set_fact
 from store.rows import CRAWL_ARM, Period
 from store.run.writer import Writer
 
+log = logging.getLogger("recrawl")
+
 _RUNS_REMEMBERED = 8
+_TOLERANCE = 1.1
 
 
 class Rhythm:
@@ -37,6 +41,17 @@ class Rhythm:
         if not runs or runs.budget != budget or runs.first > self.began:
             runs = OnceRuns([], budget, earning_since, self.began, None)
         await self._store(runs._replace(starts=[*starts, self.began][-_RUNS_REMEMBERED:], end=None))
+
+    def warn_if_too_slow(self) -> None:
+        """A page gets one visit a run, so no budget keeps an interval below the gap."""
+        gap = usual_gap(self._runs.starts) or 0.0
+        if gap > _TOLERANCE * (shortest := min(self._planner.sure.every.values(), default=inf)):
+            log.warning(
+                "runs come about every %s, too seldom for a sure interval of %s; start them more "
+                "often, or leave out --once",
+                format_duration(gap),
+                format_duration(shortest),
+            )
 
     def note_start(self) -> None:
         """With the first plan, which says how stale the copies have grown since the last run."""

@@ -10,25 +10,31 @@ from scheduler.settings import Settings
 from scheduler.units import DAY, format_duration, format_rate
 from store.run.loading import Totals
 
-# The rest is kept for robots.txt, redirects, sources and probes, and for the other pages.
+# The rest is kept for redirects, sources and probes, and for the other pages.
 MOST_FOR_SURE_INTERVALS = 0.9
 _TOLERANCE = 1.01
 _HOSTS_NAMED = 3
+
+
+def sure_cost(totals: Totals) -> float:
+    """The requests a second for sure visits, and for the daily robots.txt that they wait on."""
+    return totals.sure_rate + min(totals.sure_hosts / DAY, totals.sure_rate)
 
 
 def budget_shortfall(settings: Settings, totals: Totals, budget: float) -> str | None:
     """`budget` is what may be spent in all, on each arm."""
     longest, others = settings.max_interval or inf, totals.pages - totals.sure_pages
     for_others = others / longest / (1 - settings.probe_share)
-    for_sure = totals.sure_rate / MOST_FOR_SURE_INTERVALS
+    for_sure = sure_cost(totals) / MOST_FOR_SURE_INTERVALS
     needed = max(for_sure, totals.sure_rate + for_others)
     if needed <= budget * _TOLERANCE:
         return None
     if for_sure > budget * _TOLERANCE:
         problem = (
             f"The sure intervals of {counted(totals.sure_pages, 'page')} cost "
-            f"{format_rate(totals.sure_rate)}, and may take {MOST_FOR_SURE_INTERVALS:.0%} of the "
-            f"budget of {format_rate(budget)}, so each is {for_sure / budget:.3g} times as long."
+            f"{format_rate(sure_cost(totals))} with robots.txt, and may take "
+            f"{MOST_FOR_SURE_INTERVALS:.0%} of the budget of {format_rate(budget)}, so each is "
+            f"{for_sure / budget:.3g} times as long."
         )
     else:
         round_of_all = longest * for_others / (budget - totals.sure_rate)

@@ -51,14 +51,16 @@ class SourceFollower:
         gateway: Gateway,
         *,
         search: bool,
+        visits_all_in: float,
         loading: Callable[[], bool],
         on_news: Callable[[], None],
     ) -> None:
         """With `search`, hosts' own sitemaps are looked for. `on_news` may bring a new plan.
 
+        A sitemap is of no use on a host whose pages all get their one visit, in `visits_all_in`.
         While pages are `loading` into the planner, no source is taken up.
         """
-        self._loading = loading
+        self._loading, self._visits_all_in = loading, visits_all_in
         self._db, self._dispatcher, self._gateway = db, dispatcher, gateway
         self._schedule, self._on_news = dispatcher.schedule, on_news
         self._arm_ids = self._schedule.pages.arm_ids
@@ -135,8 +137,12 @@ class SourceFollower:
             return
         self._page_counts = counts
         if self._search:
-            sizes = zip(hosts.ids, hosts.notes, strict=True)
-            self._large_hosts = [i for i, notes in sizes if notes.pages >= FEWEST_PAGES_TO_SEARCH]
+            self._large_hosts = [
+                hosts.ids[host]
+                for host, notes in enumerate(hosts.notes)
+                if notes.pages >= FEWEST_PAGES_TO_SEARCH
+                and notes.pages * hosts.delay(host) >= self._visits_all_in
+            ]
         for sources in list(self._planned.values()):
             for source in sources:
                 await source.list_waiting_pages()

@@ -16,7 +16,7 @@ A = NewPage("http://a.test/%7E'x", "a.test", private_ok=False)
 def test_adding_counts_new_and_known_pages(db):
     assert add_pages(db, iter(new_pages(5000, hosts=7)), NOW) == (5000, 0)
     assert add_pages(db, [*new_pages(5002, hosts=7), A, A], NOW) == (3, 5001)
-    assert loading.totals(db, 0) == (5003, 5003.0)
+    assert loading.totals(db, 0) == loading.Totals(5003, 5003.0)
     assert len(loading.load_hosts(db)) == 8
 
 
