@@ -16,6 +16,7 @@ from scheduler.model.budget import Problem
 from scheduler.model.closed_forms import Floats, expected, page_age, page_freshness
 from scheduler.results.stored import Database, remembered_settings
 from scheduler.results.values import finite, per_day
+from scheduler.rules import RuleBook
 from scheduler.settings import Settings, make_settings
 from scheduler.units import DAY
 from store.reads.estimates import StoredRate, stored_rates
@@ -97,7 +98,9 @@ def learnt_pages(rows: list[StoredRate], settings: Settings, last_run: Settings)
     if unknown.all():
         raise InputError("the crawl has learnt no rates yet; run it first, or give --rates FILE")
     rate[unknown] = np.median(rate[~unknown])
-    weight = np.array([row.weight for row in rows])
+    weight, book = np.array([row.weight for row in rows]), RuleBook(settings)
+    if book.weights:
+        weight = np.array([book.for_url(row.url).weight_or(row.weight) for row in rows])
     if not weight.any():
         raise InputError("every page of the crawl has a weight of 0; add some with more")
 

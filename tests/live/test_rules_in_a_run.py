@@ -1,6 +1,7 @@
 """Rules in a running crawl: sure intervals, their cost, and edits of recrawl.toml."""
 
 import asyncio
+import json
 from pathlib import Path
 
 from scheduler import Crawler
@@ -108,6 +109,16 @@ async def test_an_edited_file_is_taken_up_and_a_broken_one_leaves_the_old_rules(
             assert len(site.hits("/")) == count
             assert not await warnings(crawler)
         assert await events(crawler, site.url()) == ["added"]
+
+
+async def test_a_plan_goes_by_the_weights_of_the_rules(recrawl):
+    write_rules('[[rules]]\nmatch = "*/1"\nweight = 9')
+    async with Site(articles(2)) as site, Crawler(DB, budget="100/s", host_delay=0) as crawler:
+        await crawler.run(site.urls(), once=True)
+        await crawler.run(once=True)
+    plan = json.loads(recrawl("plan", "--json").stdout)
+    rates = {page["page"]: page["fetch_rate_per_day"] for page in plan["pages"]}
+    assert rates[site.url("/1")] > 2 * rates[site.url("/0")]
 
 
 async def test_a_run_from_cron_visits_a_sure_page_when_it_is_due_and_no_sooner():
