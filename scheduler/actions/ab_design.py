@@ -23,6 +23,12 @@ from store.rows import NewPage
 MOST_ARMS = 10
 # Politeness and fetching may change on the way.
 FIXED = frozenset(name for name, setting in SETTINGS.items() if setting.fixed_in_test)
+# A stored test is known again by its digest. So a setting that is not among these, which the first
+# release had, enters the digest only when it is not at its default.
+_ALWAYS_IN_DIGEST = frozenset(
+    {"budget", "objective", "order", "sync_points", "sync_period", "save_up", "first_pass"}
+    | {"max_interval", "probe_share", "seed", "compare", "duration"}
+)
 
 
 class AbRequest(NamedTuple):
@@ -35,7 +41,8 @@ class AbRequest(NamedTuple):
     pages: Sequence[NewPage] | None  # None for the crawl's
 
     def digest(self) -> str:
-        fixed = self.settings.model_dump(include=set(FIXED))
+        fixed = self.settings.model_dump(include=set(_ALWAYS_IN_DIGEST))
+        fixed |= self.settings.model_dump(include=set(FIXED), exclude_defaults=True)
         pages = None if self.pages is None else sorted((p.url, p.weight) for p in self.pages)
         text = json.dumps([self.policies, self.metric, self.warmup, fixed, pages], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()

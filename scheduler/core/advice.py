@@ -127,7 +127,8 @@ class _CrawlSample:
         setup = self._setup
         before = self._staleness(setup)
         spent = np.bincount(self._host, self._visit_rate(setup), len(setup.cap))
-        capped = (spent > 0) & (spent >= 0.98 * setup.cap * self._drawn)
+        capped = spent > 0
+        capped[capped] = spent[capped] >= 0.98 * setup.cap[capped] * self._drawn[capped]
         others = {
             "raise-budget": setup._replace(budget=2 * setup.budget),
             "lower-delay": setup._replace(cap=setup.cap * (1 + capped)),

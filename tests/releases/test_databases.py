@@ -167,8 +167,9 @@ def test_a_run_takes_up_the_remembered_settings_and_the_reserve(release, site):
     [status] = json_lines("status", "--db", "crawl.db")
     assert (status["policy"], status["budget_per_day"]) == ("uniform", pytest.approx(600 * 24))
     assert facts()["run"]["started_at"] > before["run"]["started_at"]
-    assert facts()["reserve"]["time"] > before["reserve"]["time"]
-    assert facts()["reserve"]["size"] >= 30
+    [account] = [row for row in stored.read_rows("crawl.db")["accounts"] if row["arm"] == 0]
+    assert account["time"] > before["reserve"]["time"]
+    assert account["reserve"] >= 30
 
 
 def test_the_same_command_finishes_the_unfinished_test(release, target, kind, site):
