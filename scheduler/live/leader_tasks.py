@@ -77,7 +77,8 @@ class LeaderTasks:
 
     async def _keep_delivering(self) -> None:
         async with self._delivering:
-            await until_first_ends([deliver(self._db, self._settings), self._ending.wait()])
+            following = deliver(self._db, self._settings, unhurried=self._ending)
+            await until_first_ends([following, self._ending.wait()])
         await asyncio.Event().wait()
 
     async def _until(self, *, leader: bool) -> None:

@@ -67,8 +67,9 @@ class FeedTarget(Protocol[T]):
 class Courier(Generic[T]):
     """Sends a target what is due, tries again after a failure, and skips a lasting refusal."""
 
-    def __init__(self, db: Database, target: FeedTarget[T]) -> None:
-        self._db, self._target = db, target
+    def __init__(self, db: Database, target: FeedTarget[T], unhurried: asyncio.Event) -> None:
+        self._db, self._target, self._unhurried = db, target, unhurried
+        self._stopping = False
         self._cursor = self._saved = TargetCursor(0)
         self._saved_at = time.monotonic()
         self._backoffs = _backoffs()
@@ -116,14 +117,18 @@ class Courier(Generic[T]):
         try:
             return await asyncio.shield(sending)
         except asyncio.CancelledError:
+            self._stopping = True
+            grace = None if self._unhurried.is_set() else self._target.grace
             with suppress(TimeoutError, TransientStoreError):
-                await asyncio.wait_for(sending, self._target.grace)
+                await asyncio.wait_for(sending, grace)
             raise
 
     async def _send_all(self, parcels: list[Parcel[T]]) -> Refusal | None:
         """Up to the first that has to be tried again."""
         name = self._target.name
         for parcel in parcels:
+            if self._stopping:
+                break
             refusal = None if parcel.content is None else await self._target.send(parcel.content)
             if refusal:
                 self._refusals += refusal.lasting

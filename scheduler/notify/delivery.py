@@ -17,14 +17,18 @@ async def start_cursors(db: Database, settings: Settings) -> None:
     await asyncio.to_thread(register_targets, db, names)
 
 
-async def deliver(db: Database, settings: Settings, *, follow: bool = True) -> None:
+async def deliver(
+    db: Database, settings: Settings, *, follow: bool = True, unhurried: asyncio.Event | None = None
+) -> None:
     """Of several workers, only one may do this at a time.
 
     Unless following, it ends when each target has caught up or failed. A digest that is not yet
-    due then waits for a later run.
+    due then waits for a later run. Once `unhurried` is set, a cancellation waits for the messages
+    on their way however long they take, and only a second one cuts them off.
     """
     targets = _targets(settings)
-    tasks = [asyncio.create_task(Courier(db, target).run(follow=follow)) for target in targets]
+    couriers = [Courier(db, target, unhurried or asyncio.Event()) for target in targets]
+    tasks = [asyncio.create_task(courier.run(follow=follow)) for courier in couriers]
     try:
         for task in asyncio.as_completed(tasks):
             await task
@@ -33,10 +37,12 @@ async def deliver(db: Database, settings: Settings, *, follow: bool = True) -> N
     finally:
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        for target in targets:
-            if isinstance(target, WebhookTarget):
-                await target.close()
+        try:
+            await asyncio.gather(*tasks, return_exceptions=True)
+        finally:
+            for target in targets:
+                if isinstance(target, WebhookTarget):
+                    await target.close()
 
 
 def _targets(settings: Settings) -> list[FeedTarget[Any]]:

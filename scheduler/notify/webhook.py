@@ -60,7 +60,7 @@ class WebhookTarget:
     """Makes a signed POST of each change. Close it after use."""
 
     name, fact, tries = "webhook", WEBHOOK_FACT, 3
-    grace = 0.0  # a receiver knows a repeat by its id
+    grace = 1.0  # short, since a receiver knows a repeat by its id
 
     def __init__(self, settings: Settings) -> None:
         self._receiver, self._timeout = _receiver(settings), settings.timeout

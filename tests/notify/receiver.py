@@ -22,7 +22,7 @@ class Post(NamedTuple):
 
 
 class Receiver:
-    """It gives the `answers` in turn (a status, "drop" or "hang"), and then accepts all."""
+    """It gives the `answers` in turn (a status, "slow", "drop" or "hang"), and then accepts all."""
 
     def __init__(self):
         self.answers, self.posts, self.accepted = [], [], []
@@ -42,6 +42,8 @@ class Receiver:
         post = Post(time.monotonic(), dict(request.headers), await request.read())
         self.posts.append(post)
         answer = self.answers.pop(0) if self.answers else 204
+        if answer == "slow":
+            answer = await asyncio.sleep(0.3, 204)
         if answer == "drop":
             request.transport.close()
         if answer in ("drop", "hang"):

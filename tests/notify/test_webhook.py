@@ -13,7 +13,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from scheduler.errors import InputError
 from scheduler.notify import courier
 from scheduler.notify.delivery import deliver, start_cursors
-from scheduler.notify.webhook import check_webhook
+from scheduler.notify.webhook import WebhookTarget, check_webhook
 from scheduler.results.status import read_status
 from scheduler.settings import Settings
 from store.facts import get_fact
@@ -128,6 +128,26 @@ async def test_a_restart_goes_on_from_the_stored_cursor(story, receiver):
     async with delivering(story.db, receiver.url):
         await until(lambda: len(receiver.accepted) == 5)
     assert [post.id for post in receiver.posts] == [1, 2, 3, 3, 4, 5]
+
+
+@pytest.mark.parametrize(("grace", "ends_by_itself"), [(60, False), (0, True)])
+async def test_an_end_waits_for_the_post_on_its_way_and_starts_no_other(
+    local_story, receiver, monkeypatch, grace, ends_by_itself
+):
+    monkeypatch.setattr(WebhookTarget, "grace", grace)
+    settings, unhurried = Settings(webhook=receiver.url), asyncio.Event()
+    await start_cursors(local_story.db, settings)
+    change(local_story, 2)
+    receiver.answers = ["slow"]
+    task = asyncio.create_task(deliver(local_story.db, settings, unhurried=unhurried))
+    await until(lambda: receiver.posts)
+    if ends_by_itself:
+        unhurried.set()
+    task.cancel()
+    await asyncio.wait([task])
+    assert [post.id for post in receiver.accepted] == [1]
+    await deliver(local_story.db, settings, follow=False)
+    assert [post.id for post in receiver.posts] == [1, 2]
 
 
 async def test_the_receiver_is_told_what_retention_dropped(local_story, receiver):
