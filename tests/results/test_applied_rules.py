@@ -1,5 +1,6 @@
 """How `pages` and `explain` show the rules."""
 
+import csv
 from pathlib import Path
 
 from scheduler.results.stored import store_rules
@@ -33,7 +34,8 @@ def test_pages_are_filtered_and_sorted_by_what_the_rules_give_them(story, cli):
         (C, 2, None, ["sale", "shop"]),
         (A, 9, 5400, ["shop"]),
     ]
-    assert cli("pages", "--csv", "--match", C).out.splitlines()[1].endswith(',"sale,shop"')
+    (row,) = csv.DictReader(cli("pages", "--csv", "--match", C).out.splitlines())
+    assert (row["url"], row["tags"]) == (C, "sale,shop")
 
 
 def test_explain_names_the_rules_from_the_lowest_rank_to_the_highest(local_story, cli):
