@@ -70,6 +70,7 @@ def site():
     site = Site({f"/docs/{n}": html(f"Page {n} has the refund policy.") for n in range(1000)})
     site.pages["/terms"] = lambda _: html(f"The fee is ${min(next(edits), 1)}.")
     site.pages["/kettle"] = html('<span class="price">$30</span>')
+    site.pages["/"] = html('<a href="/docs/">The docs</a>')
     site.pages["/docs/"] = html('<a href="/docs/1">The refund policy</a>')
     loop = asyncio.new_event_loop()
     loop.run_until_complete(site.__aenter__())

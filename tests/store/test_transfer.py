@@ -18,7 +18,7 @@ from store.running import run_lock
 from store.transfer import back_up, copy_database
 from tests.store.builders import NOW, rows, stored_pages, visit
 
-TRANSIENT = {"workers", "leases", "loans", "batches"}
+TRANSIENT = {"workers", "leases", "loans", "batches", "checks"}
 
 
 def fill(db):
@@ -28,7 +28,15 @@ def fill(db):
     some = stored_pages(db, 120, hosts=3, arms=(0, 1))
     with db.write() as connection:
         source = {"url": "http://h0.test/s.xml", "host_id": some[0].host_id, "kind": "sitemap"}
-        connection.execute(schema.sources.insert().values(source))
+        added = connection.execute(schema.sources.insert().values(source))
+        page, of_source = some[1].id, {"source_id": added.inserted_primary_key[0]}
+        for table, row in {
+            schema.departures: of_source | {"page_id": page, "time": NOW},
+            schema.listings: of_source | {"arm": 0, "page_id": page, "document": -(2**63)},
+            schema.source_records: of_source | {"arm": 0, "url": source["url"], "notes": "{}"},
+            schema.accounts: {"arm": 0, "time": NOW, "unspent": 1.5, "rate": 0.1, "reserve": 2.0},
+        }.items():
+            connection.execute(table.insert().values(row))
     remove_pages(db, [some[0].url])
     set_fact(db, "cursor", 7)
     set_fact(db, "settings", {"budget": 0.1, "text": "a\tb\\n"})

@@ -34,8 +34,9 @@ def test_a_visit_is_stored_whole(db):
     assert Copy(*row[loading.COPY]) == record.copy
     assert row[loading.NEXT_VISIT] == record.next_visit
     assert read_version(db, 0, page.id, 1) == record.version
+    seen = record.copy.seen_hash[:8]
     assert rows(db, *visits.c) == [
-        (0, page.id, 1, record.time, "first", None, None, 200, False, record.copy.seen_hash[:8])
+        (0, page.id, 1, record.time, "first", None, None, 200, False, seen, None)
     ]
     assert rows(db, *events.c) == [(1, record.time, page.id, "added", 1, None, None)]
 
