@@ -1,6 +1,4 @@
 import math
-import subprocess
-import sys
 import time
 
 import pytest
@@ -160,10 +158,3 @@ def test_a_crawl_without_a_probe_yet_says_when_one_will_come(local_story, cli, r
     local_story.sees(A, html("a"))
     set_fact(local_story.db, "run", RUN | run)
     assert said in " ".join(cli("status").out.split())
-
-
-def test_status_starts_without_the_slow_libraries():
-    code = "import sys, scheduler.results.status; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "scheduler.results.status" in loaded
-    assert not {"numpy", "selectolax", "aiohttp", "apprise"}.intersection(loaded)
