@@ -11,16 +11,15 @@ from scheduler.inputs import named_pages
 from scheduler.inputs.named_pages import read_sources
 from scheduler.results.stored import StoredCrawl
 from store.pages import untracked
-from store.rows import NewPage
+from store.rows import CRAWL_ARM, NewPage
 from store.schema import pages
 from store.sources import (
-    SourceEditedError,
     add_found,
     load_source,
-    read_times,
-    save_reading,
+    save_readings,
     source_errors,
     source_kinds,
+    source_states,
 )
 
 A, B, C = (f"https://example.com/{name}" for name in "abc")
@@ -42,8 +41,8 @@ def add(db, *given, **options):
 
 
 def only_source(db):
-    (source_id,) = read_times(db)
-    return load_source(db, source_id)
+    (state,) = source_states(db, CRAWL_ARM)
+    return load_source(db, state.id)
 
 
 def stored(db, column):
@@ -125,14 +124,13 @@ def test_input_past_a_limit(monkeypatch):
 def test_a_source_keeps_its_options_and_progress_until_it_is_given_others(db):
     assert add(db, sites=[A], depth=1, weight=2).sources == 1
     source = only_source(db)._replace(read_at=5.0, error="down", notes={"added": 3, "more": 1})
-    save_reading(db, source)
+    assert save_readings(db, [(source, None)]) == set()
     assert add(db, sites=[A]).sources == 0
     assert (only_source(db), source_errors(db)) == (source, ["down"])
 
     add(db, sites=[A], depth=2)
     assert only_source(db) == source._replace(depth=2, read_at=None, error=None, notes={"added": 3})
-    with pytest.raises(SourceEditedError):
-        save_reading(db, source)
+    assert save_readings(db, [(source, None)]) == {source.id}  # refused, as it was edited
 
 
 def test_what_a_source_may_do_to_pages(db, crawl):

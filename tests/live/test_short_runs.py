@@ -46,7 +46,7 @@ def cron(monkeypatch):
             pytest.fail("no run finished its visit")
 
     cron = Cron()
-    later = SimpleNamespace(time=lambda: time.time() + cron.hours * HOUR, monotonic=time.monotonic)
+    later = SimpleNamespace(**vars(time) | {"time": lambda: time.time() + cron.hours * HOUR})
     for module in (clock, follower, reader):
         monkeypatch.setattr(module, "time", later)
     return cron

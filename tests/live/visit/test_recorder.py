@@ -37,8 +37,10 @@ async def test_a_reply_from_elsewhere_is_judged_and_stored(texts, expected):
         with open_database(DB, create=False) as db, Writer(db) as writer:
             planner, judge = Planner(settings, clock.now(), budget=1, cycle=1), Judge(settings)
             hosts = HostTable(planner, clock, writer, settings)
-            schedule = Schedule(planner, clock, PageTable([CRAWL_ARM]), hosts, SoleWorker())
-            await PageLoader(db, schedule, judge).take_hosts(None, clock.now())
+            schedule = Schedule(
+                planner, clock, PageTable([CRAWL_ARM], judge.rules), hosts, SoleWorker()
+            )
+            await PageLoader(db, schedule).take_hosts(None, clock.now())
             counts = RunCounts([CRAWL_ARM], clock.now())
             recorder = Recorder(schedule, judge, writer, counts, on_new_state=lambda: None)
             for turn, text in enumerate(texts, 1):
