@@ -110,6 +110,11 @@ class Pacer:
         time = self._time + (need + _ROUNDING) / self._flow
         return time if time < self._next_period else self._next_period
 
+    @property
+    def enough_to_read(self) -> float:
+        """A source's read may use the reserve that visits do not need, or short runs had none."""
+        return self.enough - (self.reserve - self.needed_reserve)
+
     def can_probe(self, cost: float) -> bool:
         return self._purse >= cost
 

@@ -154,9 +154,8 @@ class PermitQueue:
     def _take_reads(self, now: float, limit: int, permits: list[Permit]) -> None:
         for index, arm in self._turns if not self._unpaid else ():
             pacer, reads = arm.pacer, arm.reads
-            while (
-                pacer.tokens >= pacer.enough and len(permits) < limit and reads.next_at(now) <= now
-            ):
+            enough = pacer.enough_to_read
+            while pacer.tokens >= enough and len(permits) < limit and reads.next_at(now) <= now:
                 host, document = reads.queue.host, reads.take(now)
                 pacer.tokens -= 1
                 self._hosts.free[host] -= 1
@@ -290,6 +289,9 @@ class PermitQueue:
             pacer, queue = arm.pacer, arm.queue
             if pacer.tokens < pacer.enough:
                 time = pacer.time_of(pacer.enough)
+                if pacer.reserve and self.has_sources:
+                    read_at = max(arm.reads.next_at(now), pacer.time_of(pacer.enough_to_read))
+                    time = min(time, read_at)
             else:
                 time = queue.peek(now) if self._by_plan else inf
                 if time < inf:
