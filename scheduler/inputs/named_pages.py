@@ -75,8 +75,12 @@ def read_sources(
     exclude: Iterable[str] = (),
     strip_params: Iterable[str] = (),
     drop_unlisted: bool | None = None,
+    urls_only: bool = False,
 ) -> NamedPages:
-    """Read URLs, files and `-`. InputError if something was named and none of it is any good."""
+    """Read URLs, files and `-`. InputError if something was named and none of it is any good.
+
+    With `urls_only`, for text that came over the network, no file is opened or even looked for.
+    """
     followed = [("sitemap", url) for url in sitemaps]
     followed += [("feed", url) for url in feeds] + [("site", url) for url in sites]
     followed += [("section", url) for url in sections]
@@ -90,11 +94,11 @@ def read_sources(
             "--every, --tag and --select are for the pages that you name; "
             "for those that a source brings, write a [[rules]] table in recrawl.toml"
         )
-    reader = _Gatherer(own, scope)
+    reader = _Gatherer(own, scope, urls_only)
     named = reader.named
     for kind, text in followed:
         try:
-            if "://" not in text and _is_file(text):
+            if not urls_only and _is_file(text):
                 raise BadUrlError("is not a URL; give a file without the flag")
             url = reader.url(text)
         except BadUrlError as error:
@@ -106,8 +110,8 @@ def read_sources(
         named.sources.append(source)
     files = []
     for item in given:
-        if isinstance(item, str) and not _is_file(item):
-            reader.page(item, own)
+        if urls_only or (isinstance(item, str) and not _is_file(item)):
+            reader.page(str(item), own)
             continue
         files.append(display_name(item))
         with open_bytes(item) as stream:
@@ -185,12 +189,14 @@ def _sure_interval(text: str) -> float:
 class _Gatherer:
     """Gathers URLs and the contents of files into one `NamedPages`."""
 
-    def __init__(self, own: _OwnValues, scope: dict[str, Any]) -> None:
+    def __init__(self, own: _OwnValues, scope: dict[str, Any], urls_only: bool) -> None:
         self.named = NamedPages()
         self._scope, self._stored_scope = Scope(scope) if scope else None, json.dumps(scope)
-        self._own = own
+        self._own, self._urls_only = own, urls_only
 
     def url(self, text: str) -> str:
+        if self._urls_only and "://" not in text and _FILE_ENDING.match(text):
+            raise BadUrlError("looks like a file's name; give URLs, which start with https://")
         if "@" not in text:
             return normalise(text)
         url, login = split_credentials(text)

@@ -72,7 +72,7 @@ def asset(name: str) -> str:
     return files(__package__).joinpath("static", name).read_text(encoding="utf-8")
 
 
-def _report_policy() -> str:
+def report_policy() -> str:
     """A report may use its own style sheet and icon, and nothing else."""
     digest = base64.b64encode(hashlib.sha256(asset("style.css").encode()).digest()).decode()
     return f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; base-uri 'none'"
@@ -118,7 +118,7 @@ def _environment() -> Environment:
         asset=lambda name: Markup(asset(name)),
         link=_link,
         icon_url="data:image/svg+xml," + quote(asset("icon.svg")),
-        report_policy=_report_policy(),
+        report_policy=report_policy(),
         version=VERSION,
         unknown=wording.UNKNOWN,
     )

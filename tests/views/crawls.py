@@ -103,12 +103,12 @@ def add_test(db, *, finished=True, policies=("proportional", "uniform"), metric=
 
 
 @contextmanager
-def dashboard(target, refresh=0.3):
+def dashboard(target, refresh=0.3, token=None):
     """Yields its URL."""
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
-    with Site(str(target), None, refresh) as site:
+    with Site(str(target), None, refresh, token) as site:
         server = TestServer(make_app(site, frozenset()))
         try:
             asyncio.run_coroutine_threadsafe(server.start_server(), loop).result()

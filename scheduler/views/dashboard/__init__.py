@@ -1,1 +1,1 @@
-"""The read-only web server: its pages, /api/status, /healthz and /metrics."""
+"""The web server: its pages, the HTTP API, /healthz and /metrics."""

@@ -1,4 +1,4 @@
-"""Where the dashboard listens, and which names it answers to. Imports nothing slow."""
+"""Where the dashboard listens, the names it answers to, and its token. Imports nothing slow."""
 
 import errno
 import ipaddress
@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from scheduler.errors import InputError
+
+TOKEN_VARIABLE = "RECRAWL_TOKEN"
 
 _LOOPBACK = "127.0.0.1"
 _HOST = r"\[[0-9a-f:.]+\]|[a-z0-9_.-]+"
@@ -78,6 +80,18 @@ def is_allowed(host_header: str, names: frozenset[str]) -> bool:
     """
     name = _name_in(host_header)
     return name is not None and (name in names or _is_ip_address(name))
+
+
+def given_token() -> str | None:
+    """Only from the environment: other users can read flags, and settings are remembered."""
+    text = os.environ.get(TOKEN_VARIABLE, "")
+    token = text.strip()
+    if text and not (token and token.isascii() and token.isprintable()):
+        raise InputError(
+            f"{TOKEN_VARIABLE} should be one line of ASCII, which is all that a header can carry; "
+            "`openssl rand -hex 16` makes one"
+        )
+    return token or None
 
 
 def _name_in(authority: str) -> str | None:

@@ -1,27 +1,30 @@
-"""Routes, headers and errors. Every view runs in a thread, so a slow one holds up no other."""
+"""The web server: what every request passes through, and what every reply carries."""
 
 import asyncio
-import json
 import logging
 import signal
 import socket
-from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
 from scheduler.errors import InputError
 from scheduler.results.errors import StoreError
 from scheduler.results.status import check_running
-from scheduler.views.dashboard import listings, page
-from scheduler.views.dashboard.listening import is_allowed
+from scheduler.views.dashboard import routes
+from scheduler.views.dashboard.api.endpoint import json_reply
+from scheduler.views.dashboard.api.table import add_api
+from scheduler.views.dashboard.exchange import (
+    LARGEST_BODY,
+    RefusalError,
+    html_reply,
+    is_for_programs,
+)
+from scheduler.views.dashboard.guard import guard
+from scheduler.views.dashboard.listening import given_token, is_allowed
 from scheduler.views.dashboard.metrics import exposition
 from scheduler.views.dashboard.site import NotFoundError, Site
-from scheduler.views.rendering import asset
-
-Query = Mapping[str, str]
 
 REFRESH = 5.0  # seconds
 
@@ -34,10 +37,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
-    "Server": "recrawl",
 }
-_ASSETS = {"style.css": "text/css", "live.js": "text/javascript"}
-_FOR_PROGRAMS = ("/api/", "/healthz", "/metrics")
 _LONGEST_LINE = 65536  # a page's URL, quoted once more, is part of the request line
 
 log = logging.getLogger("recrawl")
@@ -47,7 +47,7 @@ def serve(target: str, listener: socket.socket, names: frozenset[str], config: s
     """Answer until SIGINT or SIGTERM."""
     # Otherwise each malformed request would print a traceback among the crawl's log lines.
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
-    with Site(target, config, REFRESH) as site:
+    with Site(target, config, REFRESH, given_token()) as site:
         site.warm_up()
         asyncio.run(_until_signalled(make_app(site, names), listener))
 
@@ -69,25 +69,16 @@ async def _until_signalled(app: web.Application, listener: socket.socket) -> Non
 
 def make_app(site: Site, names: frozenset[str]) -> web.Application:
     app = web.Application(
-        middlewares=[_host_check(names), _errors(site)],
-        handler_args={"max_line_size": _LONGEST_LINE},
+        client_max_size=LARGEST_BODY, handler_args={"max_line_size": _LONGEST_LINE}
     )
-    app.on_response_prepare.append(_add_headers)
-    views: dict[str, Callable[[Site, Query], str]] = {
-        "/": listings.overview_page,
-        "/charts/{name}": listings.chart,
-        "/pages": listings.pages,
-        "/page": page.page,
-        "/hosts": listings.hosts,
-        "/changes": listings.changes,
-        "/experiments": listings.experiments,
-    }
-    for path, view in views.items():
-        app.router.add_get(path, _html(site, view))
+    app.middlewares.extend([_host_check(names), _errors(site), guard(app.router, site.token)])
+    # Under no-referrer, a browser would hide the Origin of the dashboard's own forms.
+    headers = _HEADERS | ({"Referrer-Policy": "same-origin"} if site.writable else {})
 
-    async def status(request: web.Request) -> web.Response:
-        found = await asyncio.to_thread(site.status, listings.since_of(request.query))
-        return _json(found)
+    async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
+        response.headers["Server"] = "recrawl"
+        for name, value in headers.items():
+            response.headers.setdefault(name, value)
 
     async def metrics(request: web.Request) -> web.Response:
         found = await asyncio.to_thread(site.status, None)
@@ -95,39 +86,23 @@ def make_app(site: Site, names: frozenset[str]) -> web.Application:
         return web.Response(body=body, headers={"Content-Type": content_type})
 
     async def health(_: web.Request) -> web.Response:
-        return _json(
-            {"ok": True, "running": await asyncio.to_thread(lambda: check_running(site.db))}
-        )
+        try:
+            running = await asyncio.to_thread(lambda: check_running(site.db))
+        except StoreError:
+            if site.writable:  # anyone may ask, and the cause names the database
+                raise RefusalError(503, "the database cannot be read") from None
+            raise
+        return json_reply({"ok": True, "running": running})
 
-    app.router.add_get("/api/status", status)
+    app.on_response_prepare.append(add_headers)
+    routes.add_routes(app.router, site)
+    add_api(app.router, site)
     app.router.add_get("/metrics", metrics)
     app.router.add_get("/healthz", health)
-    app.router.add_get("/static/{name}", _static)
     return app
 
 
-def _html(site: Site, view: Callable[[Site, Query], str]) -> Handler:
-    async def handle(request: web.Request) -> web.Response:
-        query = {**request.query, **request.match_info}
-        if any("\0" in value or not _is_text(value) for value in query.values()):
-            raise InputError("the address holds something that is not text; remove it")
-        return _page(await asyncio.to_thread(view, site, query))
-
-    return handle
-
-
-async def _static(request: web.Request) -> web.Response:
-    name = request.match_info["name"]
-    if name not in _ASSETS:
-        raise web.HTTPNotFound
-    return web.Response(text=asset(name), content_type=_ASSETS[name])
-
-
-async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
-    response.headers.update(_HEADERS)
-
-
-def _host_check(names: frozenset[str]) -> Any:
+def _host_check(names: frozenset[str]) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not is_allowed(request.headers.get("Host", ""), names):
@@ -140,41 +115,43 @@ def _host_check(names: frozenset[str]) -> Any:
     return check
 
 
-def _errors(site: Site) -> Any:
+def _errors(site: Site) -> Middleware:
     @web.middleware
     async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             return await handler(request)
-        except web.HTTPNotFound:
-            status, headline, detail = 404, "There is nothing here.", "Check the address."
-        except web.HTTPException:
+        except web.HTTPRedirection:
             raise
-        except NotFoundError as error:
-            status, headline, detail = 404, "There is nothing here.", str(error)
-        except InputError as error:
-            status, headline, detail = 400, "That cannot be shown.", str(error)
-        except StoreError as error:
-            status, headline, detail = 503, "The database cannot be read.", str(error)
         except Exception as error:
-            detail = f"unexpected {type(error).__name__}: {error}"
-            log.error("the dashboard could not show %s: %s", request.path, detail)
-            status, headline = 500, "Something went wrong."
-        if request.path.startswith(_FOR_PROGRAMS):
-            return _json({"error": detail}, status)
-        return _page(site.message(headline, detail), status)
+            refusal = _as_refusal(request, error)
+        if is_for_programs(request):
+            reply = json_reply({"error": str(refusal)}, refusal.status)
+        else:
+            page = routes.error_page(site, request, refusal.status, str(refusal))
+            reply = html_reply(page, refusal.status)
+        reply.headers.update(refusal.headers)
+        return reply
 
     return explain
 
 
-def _is_text(value: str) -> bool:
-    return value.encode(errors="replace").decode() == value
-
-
-def _page(html: str, status: int = 200) -> web.Response:
-    body = html.encode(errors="replace")
-    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
-
-
-def _json(value: object, status: int = 200) -> web.Response:
-    text = json.dumps(value, allow_nan=False) + "\n"
-    return web.Response(text=text, status=status, content_type="application/json")
+def _as_refusal(request: web.Request, error: Exception) -> RefusalError:
+    match error:
+        case RefusalError():
+            return error
+        case web.HTTPNotFound():
+            return RefusalError(404, "Check the address.")
+        case web.HTTPMethodNotAllowed():
+            allowed = error.headers["Allow"]
+            return RefusalError(405, f"this address takes only {allowed}", {"Allow": allowed})
+        case web.HTTPException():
+            return RefusalError(error.status, error.text or error.reason)
+        case NotFoundError():
+            return RefusalError(404, str(error))
+        case InputError():
+            return RefusalError(400, str(error))
+        case StoreError():
+            return RefusalError(503, str(error))
+    detail = f"unexpected {type(error).__name__}: {error}"
+    log.error("the dashboard could not answer %s: %s", request.path, detail)
+    return RefusalError(500, detail)

@@ -21,8 +21,16 @@ class NotFoundError(InputError):
 class Site:
     """What the dashboard's views share: the crawl, and its recent results."""
 
-    def __init__(self, target: str, config: str | None, refresh: float) -> None:
+    def __init__(
+        self, target: str, config: str | None, refresh: float, token: str | None = None
+    ) -> None:
         self.crawl, self._refresh = StoredCrawl(target, config), refresh
+        self.token, self.writable = token, token is not None
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop the recent results, so that what an action did shows at once."""
+        refresh = self._refresh
         # One for each kind of work, since a cache makes one result at a time.
         self._statuses = Cache(least=refresh / 5, factor=refresh)
         self.tables = Cache(least=refresh / 5, factor=refresh)
