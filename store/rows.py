@@ -127,12 +127,14 @@ class Host(NamedTuple):
     paused_until: float | None
     notes: str | None
     asked_at: float | None
+    failing_since: float | None = None
 
 
 class HostUpdate(NamedTuple):
     """A change to a host's row.
 
-    Counts are added. None leaves a column as it is; a `paused_until` of 0 ends the pause.
+    Counts are added. None leaves a column as it is; a `paused_until` of 0 ends the pause, and a
+    `failing_since` of 0 the failures.
     """
 
     host_id: int
@@ -142,6 +144,8 @@ class HostUpdate(NamedTuple):
     paused_until: float | None = None
     notes: str | None = None
     asked_at: float | None = None
+    failing_since: float | None = None
+    failure: str | None = None
 
 
 class CheckAnswer(NamedTuple):

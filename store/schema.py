@@ -63,6 +63,8 @@ hosts = Table(
     Column("notes", Text),  # JSON: trust in validators and dates, and learnt noise
     # No request ended later. It is kept up only where the delay is long, and with each pause.
     Column("asked_at", Double),
+    Column("failing_since", Double),  # every request since has failed; null while it answers
+    Column("failure", Text),  # the latest cause, which means nothing without that time
 )
 
 robots = Table(

@@ -14,6 +14,8 @@ def upgrade() -> None:
     _checks_and_pauses()
     _accounts()
     _rendering()
+    op.add_column("hosts", sa.Column("failing_since", sa.Double(), nullable=True))
+    op.add_column("hosts", sa.Column("failure", sa.Text(), nullable=True))
     op.add_column("events", sa.Column("reason", sa.Text(), nullable=True))
     op.add_column("pages", sa.Column("every", sa.Double(), nullable=True))
     op.add_column("pages", sa.Column("tags", sa.Text(), nullable=True))

@@ -1,7 +1,7 @@
 """Judgements for the visits that bring no page. Each keeps the last good copy as it is."""
 
 from scheduler.content.session_ids import differ_by_tokens
-from scheduler.detect.copy_state import MISSING, CopyNotes, Unconfirmed
+from scheduler.detect.copy_state import MISSING, MOVED, CopyNotes, Unconfirmed
 from scheduler.detect.host_notes import MANY
 from scheduler.detect.interface import HeldCopy, Judgement
 from scheduler.fetch.reply import Fault, Reply
@@ -75,7 +75,8 @@ def setback(
         failures=copy.failures + 1,
         notes=notes,
     )
-    status = reply.status or None
+    is_move = verdict is Verdict.MOVED or (unconfirmed and unconfirmed.kind == MOVED)
+    status = (is_move and reply.moved_by) or reply.status or None
     return Judgement(
         verdict, copy, now, status, event=event, retry_in=retry_in, private=reply.private
     )

@@ -52,6 +52,7 @@ class Reply(NamedTuple):
     moved_to: str | None = None  # where the unbroken run of 301s and 308s from the first URL led
     further: int = 0  # how many more requests it took to render
     forward: tuple[str, str] | None = None  # the first page that only forwarded, and its target
+    moved_by: int = 0  # the status of the first of the redirects to `moved_to`
 
 
 def failure(url: str, fault: Fault, detail: str) -> Reply:

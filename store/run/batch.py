@@ -56,6 +56,10 @@ _UPDATE_HOSTS = Bulk(
             paused_until=func.nullif(func.coalesce(batch.c.paused_until, hosts.c.paused_until), 0),
             notes=func.coalesce(batch.c.notes, hosts.c.notes),
             asked_at=func.coalesce(batch.c.asked_at, hosts.c.asked_at),
+            failing_since=func.nullif(
+                func.coalesce(batch.c.failing_since, hosts.c.failing_since), 0
+            ),
+            failure=func.coalesce(batch.c.failure, hosts.c.failure),
         )
     ),
 )
@@ -219,6 +223,8 @@ def _in_turn(first: HostUpdate, second: HostUpdate) -> HostUpdate:
         first.paused_until if second.paused_until is None else second.paused_until,
         first.notes if second.notes is None else second.notes,
         first.asked_at if second.asked_at is None else second.asked_at,
+        first.failing_since if second.failing_since is None else second.failing_since,
+        first.failure if second.failure is None else second.failure,
     )
 
 

@@ -43,6 +43,7 @@ class HostTable:
         self._crawl_delays: dict[int, dict[str, float]] = {}  # by host and origin
         self._delays_untold: set[int] = set()
         self._pauses_told: dict[int, float] = {}
+        self._failing_since: dict[int, float] = {}
 
     def enter(self, row: Host) -> int:
         """Take up a stored host, which an earlier run or another worker may have just visited."""
@@ -54,6 +55,9 @@ class HostTable:
             self.ids.append(row.id)
             self.notes.append(HostNotes(row.name, thrifty=self._thrifty))
         self.notes[host].load(row.notes)
+        self._failing_since.pop(host, None)
+        if row.failing_since:
+            self._failing_since[host] = row.failing_since
         now = self._clock.now()
         # A request was cut off by a kill, or the clock has been set back. Store what holds now,
         # or else every short run would begin the wait again.
@@ -119,11 +123,18 @@ class HostTable:
                     format_duration(delay * notes.pages),
                 )
 
+    def note_answer(self, host: int) -> None:
+        self._planner.note_health(host, HostHealth.FINE, self._clock.now())
+        if self._failing_since.pop(host, None):
+            self._writer.submit(HostUpdate(self.ids[host], failing_since=0))
+
     def note_trouble(
         self, host: int, health: HostHealth, cause: str, retry_after: float | None = None
     ) -> None:
-        """Tell the planner. If it pauses the host, store that, and tell the user."""
+        """Tell the planner, and store the cause. If the host is paused, tell the user."""
         now = self._clock.now()
+        since = self._failing_since.setdefault(host, now)
+        self._writer.submit(HostUpdate(self.ids[host], failing_since=since, failure=cause))
         self._planner.note_health(host, health, now, retry_after)
         until = self._planner.paused_until(host)
         if until > now and until != self._pauses_told.get(host):

@@ -114,7 +114,7 @@ class Gateway:
         return reply
 
     def _note_health(self, host: int, reply: Reply, for_robots: bool) -> None:
-        planner, clock, _, hosts, _ = self._schedule
+        _, clock, _, hosts, _ = self._schedule
         if is_throttling(reply):
             self._serving.discard(host)
             wait = retry_after(reply.headers, clock.now())
@@ -123,6 +123,6 @@ class Gateway:
             self._serving.discard(host)
             hosts.note_trouble(host, HostHealth.FAILED, reply.detail or f"HTTP {reply.status}")
         elif reply.status:
-            planner.note_health(host, HostHealth.FINE, clock.now())
+            hosts.note_answer(host)
             if not for_robots and reply.status not in REDIRECTS:
                 self._serving.add(host)

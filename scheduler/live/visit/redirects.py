@@ -23,6 +23,7 @@ class RedirectChain:
         self._cookies = HopCookies()
         self._lasting = True
         self._moved_to: str | None = None
+        self._moved_by = 0
         self._forward: tuple[str, str] | None = None
 
     def follow(self, reply: Reply) -> Reply | None:
@@ -50,7 +51,7 @@ class RedirectChain:
         if (address := without_session(target)) == without_session(self._first):
             self._moved_to = None
         elif self._lasting:
-            self._moved_to = address
+            self._moved_to, self._moved_by = address, self._moved_by or reply.status
         self.request = self.request._replace(
             url=target,
             validators=None,  # they belong to one URL: another could match them by chance
@@ -63,7 +64,8 @@ class RedirectChain:
     def ending_in(self, reply: Reply) -> Reply:
         if self._moved_to is None and self._forward is None:
             return reply
-        return reply._replace(moved_to=self._moved_to, forward=self._forward)
+        moved_by = self._moved_by if self._moved_to else 0
+        return reply._replace(moved_to=self._moved_to, forward=self._forward, moved_by=moved_by)
 
 
 def may_share_credentials(first: str, url: str) -> bool:

@@ -95,9 +95,14 @@ def test_host_updates_add_counts_and_keep_what_they_leave_out(db):
     host_id = stored_pages(db, 1)[0].host_id
     write(db, HostUpdate(host_id, 2, 1, delay=3.0), HostUpdate(host_id, 5, paused_until=NOW))
     write(db, HostUpdate(host_id, 1, notes="{}"))
-    assert loading.load_hosts(db) == [(host_id, "h0.test", 8, 1, 3.0, NOW, "{}", None)]
+    assert loading.load_hosts(db) == [(host_id, "h0.test", 8, 1, 3.0, NOW, "{}", None, None)]
     write(db, HostUpdate(host_id, delay=0.0, paused_until=0))
-    assert loading.load_hosts(db, [host_id]) == [(host_id, "h0.test", 8, 1, 0.0, None, "{}", None)]
+    (host,) = loading.load_hosts(db, [host_id])
+    assert host == (host_id, "h0.test", 8, 1, 0.0, None, "{}", None, None)
+    write(db, HostUpdate(host_id, failing_since=NOW, failure="refused"), HostUpdate(host_id, 1))
+    assert loading.load_hosts(db)[0].failing_since == NOW
+    write(db, HostUpdate(host_id, failing_since=0))
+    assert loading.load_hosts(db)[0].failing_since is None
 
 
 def test_robots_probes_and_periods(db):
