@@ -239,6 +239,27 @@ source_records = Table(
     Column("notes", Text, nullable=False),  # JSON
 )
 
+# Snapshots of what the crawl's policy has learnt. `visits` can rebuild them. See run/learnt.py.
+learning = Table(
+    "learning",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("session", Text, nullable=False),  # of the run that wrote it, as in `workers`
+    Column("version", Text, nullable=False),  # of the code, the policy and the history
+    Column("time", Double, nullable=False),
+    Column("pages", BigInteger, nullable=False),  # that it has room for, removed ones too
+    Column("hosts", LargeBinary, nullable=False),  # the ids of those that the run held, packed
+    Column("digest", LargeBinary),  # of its pieces; null until they are all there
+)
+
+learning_pieces = Table(
+    "learning_pieces",
+    metadata,
+    Column("learning_id", Text, ForeignKey("learning.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),  # zstd
+)
+
 bodies = Table(
     "bodies",
     metadata,

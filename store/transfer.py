@@ -77,7 +77,7 @@ def _copy_tables(source: Database, copy: Database, progress: Progress | None) ->
             if table.name in _SEEDED:
                 writing.execute(table.delete())
             counts[table.name] = 0
-            size = _BODIES_AT_ONCE if table.name == "bodies" else _ROWS_AT_ONCE
+            size = _BODIES_AT_ONCE if "data" in table.c else _ROWS_AT_ONCE
             for rows in _rows(source, reading, table, size):
                 _insert(writing, table, rows)
                 counts[table.name] += len(rows)

@@ -16,6 +16,7 @@ def upgrade() -> None:
     _rendering()
     op.add_column("hosts", sa.Column("failing_since", sa.Double(), nullable=True))
     op.add_column("hosts", sa.Column("failure", sa.Text(), nullable=True))
+    _learning()
     op.add_column("events", sa.Column("reason", sa.Text(), nullable=True))
     op.add_column("pages", sa.Column("every", sa.Double(), nullable=True))
     op.add_column("pages", sa.Column("tags", sa.Text(), nullable=True))
@@ -78,6 +79,30 @@ def _rendering() -> None:
         ["detail", "tracked"],
         sqlite_where=few,
         postgresql_where=few,
+    )
+
+
+def _learning() -> None:
+    op.create_table(
+        "learning",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("session", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("pages", sa.BigInteger(), nullable=False),
+        sa.Column("hosts", sa.LargeBinary(), nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_learning"),
+    )
+    op.create_table(
+        "learning_pieces",
+        sa.Column("learning_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("learning_id", "number", name="pk_learning_pieces"),
+        sa.ForeignKeyConstraint(
+            ["learning_id"], ["learning.id"], "fk_learning_pieces_learning_id", ondelete="CASCADE"
+        ),
     )
 
 

@@ -82,6 +82,11 @@ class Writer:
         """Start no fetch while this is true. What is in flight may still be submitted."""
         return self._submitted - self._done >= _QUEUE_ITEMS or self._bytes >= _QUEUE_BYTES
 
+    @property
+    def progress(self) -> tuple[int, int]:
+        """How many items have been submitted, and how many of them are stored."""
+        return self._submitted, self._done
+
     def submit(self, item: Item) -> None:
         """Never blocks."""
         with self._lock:

@@ -13,6 +13,7 @@ from store.errors import StoreError, UnusableDatabaseError
 from store.facts import set_fact
 from store.pages import add_pages, remove_pages
 from store.rows import HostUpdate, NewPage, Period, Probe, RobotsFile
+from store.run.learnt import SnapshotLabel, write_snapshot
 from store.run.writer import Writer
 from store.running import run_lock
 from store.transfer import back_up, copy_database
@@ -22,6 +23,7 @@ TRANSIENT = {"workers", "leases", "loans", "batches", "checks"}
 
 
 def fill(db):
+    write_snapshot(db, SnapshotLabel("any", NOW, 1, [1]), [b"\0learnt"])
     with db.write() as connection:
         connection.execute(schema.experiments.insert().values(created_at=NOW, design={"é": [1]}))
         connection.execute(schema.arms.insert().values(id=1, experiment_id=1, policy="uniform"))
