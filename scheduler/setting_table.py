@@ -153,6 +153,16 @@ class SettingTable:
         "the larger of `50/s` and twice the budget of all arms",
         commands=_SIMULATED,
     )
+    address_rate: kinds.Rate | None = setting(
+        None,
+        "RATE",
+        "The ceiling on the requests to one public address, whatever their host names",
+        "`10/s`, or what a host's delay allows if that is more",
+        "See [politeness](crawling.md#many-hosts-on-one-server)",
+    )
+    address_rate_private: bool = setting(
+        False, "", "Apply `address_rate` to loopback and private addresses too", "off", commands=""
+    )
     host_delay: kinds.Duration = setting(
         1.0, "DURATION", "The least gap between requests to a host", "`1s`", commands=_PLANNED
     )

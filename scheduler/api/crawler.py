@@ -65,6 +65,8 @@ class Options(TypedDict, total=False):
     first_pass: str | None
     find_sitemaps: str | None
     max_rate: str | None
+    address_rate: str | None
+    address_rate_private: bool | None
     host_delay: Duration | None
     host_concurrency: int | None
     max_interval: Duration | None

@@ -30,6 +30,7 @@ class Exchange:
     private_ok: bool
     keep_alive: bool
     raw_headers: bytes  # whole lines, which aiohttp itself cannot send
+    more_follow: bool
     private: bool = False
     reused: bool = False
     refused: bool = False
@@ -74,6 +75,10 @@ class Pool(aiohttp.TCPConnector):
         self._private: WeakKeyDictionary[ResponseHandler, bool] = WeakKeyDictionary()
         self._idle: OrderedDict[ResponseHandler, None] = OrderedDict()
 
+    async def addresses_of(self, name: str, port: int) -> list[str]:
+        """From the same cache that connections use."""
+        return [answer["host"] for answer in await self._resolve_host(name, port)]
+
     async def connect(self, req: Any, traces: Any, timeout: Any) -> Connection:
         connection = await super().connect(req, traces, timeout)
         exchange, protocol = current.get(), connection.protocol
@@ -85,7 +90,9 @@ class Pool(aiohttp.TCPConnector):
         else:
             exchange.reused = True
             self._idle.pop(protocol, None)
-        connection.add_callback(lambda: self._rest(protocol, exchange.reused))
+        connection.add_callback(
+            lambda: self._rest(protocol, exchange.reused or exchange.more_follow)
+        )
         if private and not exchange.private_ok:  # opened for a page that the user gave
             exchange.refused = True
             connection.release()
@@ -97,11 +104,11 @@ class Pool(aiohttp.TCPConnector):
             protocol.transport = _HeaderAdder(protocol, exchange.raw_headers)  # type: ignore[assignment]
         return connection
 
-    def _rest(self, protocol: ResponseHandler, reused: bool) -> None:
+    def _rest(self, protocol: ResponseHandler, wanted: bool) -> None:
         idle = self._idle
         while idle and not next(iter(idle)).is_connected():
             idle.popitem(last=False)
-        if len(idle) >= self._max_idle and not reused:
+        if len(idle) >= self._max_idle and not wanted:
             # Evicting another would leave its remains in aiohttp's pool, thousands at a time.
             protocol.force_close()
         elif not protocol.should_close:

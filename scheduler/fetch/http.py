@@ -8,6 +8,7 @@ import ssl
 from typing import Any, Self
 
 import aiohttp
+from aiohttp.helpers import is_ip_address
 from aiohttp.http import HttpProcessingError
 from multidict import CIMultiDict
 from yarl import URL
@@ -23,6 +24,7 @@ from scheduler.settings import HostSettings, Settings
 from scheduler.units import format_duration
 from scheduler.urls import host_of
 
+_LOOKUP_TIMEOUT = 5.0  # after this, the request itself waits for the rest of the look-up
 _MAX_HEADER = 65536
 _MAX_HEADERS = 256
 _MAX_VALIDATOR = 4096  # servers refuse requests with much longer lines
@@ -47,8 +49,9 @@ class HttpTransport:
     async def __aenter__(self) -> Self:
         busy, idle = socket_allowance(self._settings.concurrency)
         self._sockets = asyncio.Semaphore(busy)
+        self._pool = Pool(idle, ssl=self._certificates.default)
         self._session = aiohttp.ClientSession(
-            connector=Pool(idle, ssl=self._certificates.default),
+            connector=self._pool,
             headers={
                 "User-Agent": self._settings.user_agent,
                 "Accept-Encoding": compression.ACCEPTED,
@@ -66,8 +69,21 @@ class HttpTransport:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
+    async def addresses_of(self, url: str) -> list[str]:
+        try:
+            target = _target(url)
+            name = target.raw_host or ""
+            if self._proxies and self._proxies.for_url(target):
+                return await self._proxies.addresses_of(name)
+            if is_ip_address(name):
+                return [name]
+            async with asyncio.timeout(min(self._settings.timeout, _LOOKUP_TIMEOUT)):
+                return await self._pool.addresses_of(name, target.port or 0)
+        except (OSError, ValueError):
+            return []
+
     async def send(self, request: Request) -> Reply:
-        url, validators, private_ok, max_size, truncate, credentials, cookies, script = request[:8]
+        url, validators, private_ok, _, _, credentials, cookies, script = request[:8]
         host = host_of(url)
         headers = CIMultiDict(self._host_headers.get(host, ()) if credentials else ())
         if script:
@@ -76,7 +92,7 @@ class HttpTransport:
             headers["Cookie"] = "; ".join([*headers.getall("Cookie", ()), cookies])
         raw_headers = _add_validators(headers, validators) if validators else b""
         private_ok = private_ok or self._settings.allow_private
-        exchange = Exchange(private_ok, host not in self._closers, raw_headers)
+        exchange = Exchange(private_ok, host not in self._closers, raw_headers, request.more_follow)
         if not exchange.keep_alive:
             headers["Connection"] = "close"
         token = current.set(exchange)
@@ -104,7 +120,7 @@ class HttpTransport:
             ):
                 if response.status == 407:  # never the site's own word on the page
                     return failure(url, Fault.CONNECTION, "the proxy answered 407")
-                body = await _body(response, max_size or self._settings.max_size, truncate)
+                body = await _body(response, request, request.max_size or self._settings.max_size)
         except _BadBodyError as error:
             return failure(url, error.fault, error.detail)
         except _DisconnectedError:
@@ -153,7 +169,7 @@ async def _never_resend(
         raise _DisconnectedError from None
 
 
-async def _body(response: aiohttp.ClientResponse, limit: int, truncate: bool) -> bytes:
+async def _body(response: aiohttp.ClientResponse, request: Request, limit: int) -> bytes:
     status = response.status
     if status == 304:
         return b""
@@ -162,14 +178,15 @@ async def _body(response: aiohttp.ClientResponse, limit: int, truncate: bool) ->
     if status == 206:
         raise _BadBodyError(Fault.BROKEN, "the server sent only a part of the body")
     try:
-        return await _whole_body(response, limit, truncate)
+        return await _whole_body(response, request, limit)
     except (_BadBodyError, aiohttp.ClientError, HttpProcessingError, OSError):
         if 200 <= status < 300:
             raise
         return b""  # a redirect or a 429 means the same without its body
 
 
-async def _whole_body(response: aiohttp.ClientResponse, limit: int, truncate: bool) -> bytes:
+async def _whole_body(response: aiohttp.ClientResponse, request: Request, limit: int) -> bytes:
+    truncate, on_size = request.truncate, request.on_size
     encoding = ",".join(response.headers.getall("Content-Encoding", ()))
     # What does not compress grows a little.
     raw_limit = limit + limit // 100 + 1000 if encoding else limit
@@ -181,6 +198,8 @@ async def _whole_body(response: aiohttp.ClientResponse, limit: int, truncate: bo
         size += len(chunk)
         if size > raw_limit and not truncate:
             raise _too_large(limit)
+        if on_size:
+            on_size(size, raw_limit if encoding else response.content_length or limit)
     body = b"".join(chunks)
     if encoding and body:
         try:
@@ -194,6 +213,8 @@ async def _whole_body(response: aiohttp.ClientResponse, limit: int, truncate: bo
             raise _BadBodyError(Fault.BROKEN, str(error)) from None
     if len(body) > limit and not truncate:
         raise _too_large(limit)
+    if on_size and encoding:
+        on_size(len(body), len(body))
     return body[:limit]
 
 

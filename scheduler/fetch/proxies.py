@@ -44,7 +44,7 @@ class Proxies:
             for scheme in ("http", "https")
             if (key := scheme if scheme in named else "all") in named
         }
-        self._lookups: dict[str, tuple[float, bool]] = {}
+        self._lookups: dict[str, tuple[float, list[str]]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._by_scheme)
@@ -55,17 +55,19 @@ class Proxies:
         return self._by_scheme.get(url.scheme)
 
     async def leads_to_private(self, name: str) -> bool:
+        return any(map(addresses.is_private, await self.addresses_of(name)))
+
+    async def addresses_of(self, name: str) -> list[str]:
         """The proxy resolves the name out of sight, so the local answer is the best there is."""
-        expires, private = self._lookups.get(name, (0.0, False))
+        expires, found = self._lookups.get(name, (0.0, []))
         if time.monotonic() >= expires:
             try:
                 async with asyncio.timeout(_LOOKUP_TIMEOUT):
-                    found = await Resolver().resolve(name)
+                    found = [answer["host"] for answer in await Resolver().resolve(name)]
             except (OSError, UnicodeError):
                 found = []
-            private = any(addresses.is_private(answer["host"]) for answer in found)
-            self._lookups[name] = (time.monotonic() + _LOOKUP_LIFE, private)
-        return private
+            self._lookups[name] = (time.monotonic() + _LOOKUP_LIFE, found)
+        return found
 
 
 def basic_authorization(user: str, password: str) -> str:

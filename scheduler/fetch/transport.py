@@ -27,6 +27,9 @@ class Request(NamedTuple):
     submission: Submission | None = None
     render: bool = False  # the reply is the page as a browser has it, once its scripts have run
     allows: Callable[[str], bool] | None = None  # which URLs those scripts may ask for
+    # Told the body's size so far, and the most that it can come to. It may raise, to break off.
+    on_size: Callable[[int, int], None] | None = None
+    more_follow: bool = False  # other requests will soon want the same connection
 
 
 class Transport(Protocol):
@@ -37,3 +40,6 @@ class Transport(Protocol):
 
         Whatever the network or the server does wrong is a reply with a `fault`, never an exception.
         """
+
+    async def addresses_of(self, url: str) -> list[str]:
+        """Those that a request for the URL would go to, or none if that cannot be told."""

@@ -145,7 +145,9 @@ def _build(
     counts = RunCounts(arm_ids, clock.now())
 
     write_ahead = WriteAhead(schedule, writer, settings.timeout)
-    dispatcher = Dispatcher(schedule, settings, write_ahead, paused=lambda: writer.full)
+    dispatcher = Dispatcher(
+        schedule, settings, write_ahead, look_up=transport.addresses_of, paused=lambda: writer.full
+    )
     budget = RunBudget(settings, dispatcher, start, policies=policies)
     loader = PageLoader(db, schedule)
     advice = None

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
+from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -14,8 +15,6 @@ _Inbox = SimpleQueue[Callable[[], None] | None]
 # Starting a thread blocks the event loop until the thread runs, so a few are kept.
 _MOST_IDLE = 8
 _idle: list[_Inbox] = []
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def in_background(work: Callable[[], T]) -> Awaitable[T]:
@@ -34,17 +33,33 @@ def in_background(work: Callable[[], T]) -> Awaitable[T]:
 class WorkThread:
     """Background work in order, on one thread, so that each job reuses the last one's memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "recrawl-plan") -> None:
         self._inbox: _Inbox = SimpleQueue()
-        threading.Thread(
-            target=_drain, args=[self._inbox], name="recrawl-plan", daemon=True
-        ).start()
+        threading.Thread(target=_drain, args=[self._inbox], name=name, daemon=True).start()
 
     def run(self, work: Callable[[], T]) -> Awaitable[T]:
         return _submit(self._inbox, work)
 
     def close(self) -> None:
         self._inbox.put(None)
+
+
+def in_size_lane(size: int, work: Callable[[], T]) -> Awaitable[T]:
+    """Background work on a body. It waits only behind bodies of up to four times its size.
+
+    Each lane is one thread, so the work under way takes little more memory than its largest part.
+    """
+    return _lane(size.bit_length() // 2).run(work)
+
+
+@cache
+def _lane(_number: int) -> WorkThread:
+    return WorkThread("recrawl-read")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+    os.register_at_fork(after_in_child=_lane.cache_clear)
 
 
 def _submit(inbox: _Inbox, work: Callable[[], T]) -> Awaitable[T]:

@@ -36,6 +36,9 @@ class BrowserTransport:
     async def __aexit__(self, *_: object) -> None:
         await asyncio.gather(*(browser.close() for browser in self._browsers))
 
+    async def addresses_of(self, url: str) -> list[str]:
+        return await self._plain.addresses_of(url)
+
     async def send(self, request: Request) -> Reply:
         reply = await self._plain.send(request)
         if not request.render or reply.status != 200:

@@ -37,6 +37,7 @@ class HostLoans:
         self._in_use: defaultdict[int, list[int]] = defaultdict(list)
         self._lent: dict[LoanKey, asyncio.Task[None]] = {}
         self._ready: set[LoanKey] = set()
+        self._out: dict[LoanKey, int] = {}  # the hosts of loans that may have been used
         self._news = asyncio.Event()
 
     async def borrow(self, host_id: int, patience: float) -> bool:
@@ -82,8 +83,11 @@ class HostLoans:
             borrower, number = loan.key
             if borrower != me:
                 asked[loan.key] = loan.host_id
+                if loan.granted:  # perhaps by the host's last holder
+                    self._out[loan.key] = loan.host_id
             elif number in self._wanted and (loan.granted or self._holds(loan.host_id)):
                 self._wanted[number].granted.set()
+        await self._take_back(handler, self._out.keys() - asked.keys())
         for key in self._lent.keys() - asked.keys():
             self._ready.discard(key)
             self._lent.pop(key).cancel()
@@ -91,8 +95,15 @@ class HostLoans:
             if key not in self._lent and self._holds(host_id):
                 self._lent[key] = tasks.create_task(self._lend(handler, key, host_id))
 
+    async def _take_back(self, handler: HostHandler, ended: set[LoanKey]) -> None:
+        if host_ids := {self._out[key] for key in ended}:
+            await handler.take_back(host_ids)
+        for key in ended:
+            del self._out[key]
+
     async def _lend(self, handler: HostHandler, key: LoanKey, host_id: int) -> None:
         async with handler.lend(host_id):
             self._ready.add(key)
+            self._out[key] = host_id
             self._news.set()
             await asyncio.Event().wait()  # until the loan is given back

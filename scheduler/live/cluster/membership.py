@@ -1,7 +1,7 @@
 """Which hosts this process crawls: all of them, unless several workers share the crawl."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol
 
@@ -29,6 +29,9 @@ class HostHandler(Protocol):
 
     def lend(self, host_id: int) -> AbstractAsyncContextManager[None]:
         """Keep one turn on a held host free for another worker. May run beside the other calls."""
+
+    async def take_back(self, host_ids: Collection[int]) -> None:
+        """Loans of these hosts have ended. Heed what the borrowers stored. Likewise at any time."""
 
     def set_share(self, share: Share) -> None: ...
 

@@ -145,7 +145,7 @@ class RunBudget:
         visits = usable * (1 - probe_share) * self._share.visits
         cycle = max(self.totals.pages - self.totals.sure_pages or self.totals.pages, 1) / usable
         self._planner.set_budget(visits + probes, cycle, self._clock.now(), probes * self._arms)
-        self._dispatcher.set_ceiling(self._ceiling * max(self._share.ceiling, _LEAST_CEILING_SHARE))
+        self._dispatcher.set_ceiling(self._ceiling, max(self._share.ceiling, _LEAST_CEILING_SHARE))
         self._dispatcher.wake()
 
     def start(self) -> None:

@@ -1,14 +1,15 @@
 """Turns the planner's permits into tasks, under the ceiling on all requests."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine
 from itertools import count
-from math import inf
 from typing import Any
 
 from asyncio_throttle.throttler import Throttler
 
+from scheduler.live.limits.addresses import AddressCeiling, LookUp
+from scheduler.live.limits.big_bodies import BigBodies
+from scheduler.live.limits.slots import Slots
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.schedule.write_ahead import WriteAhead
 from scheduler.records import Permit, Purpose
@@ -17,6 +18,7 @@ from scheduler.settings import Settings
 _CEILING_WINDOW = 0.1
 _STARTS_AT_ONCE = 20  # so that one turn of the event loop stays short
 _FULL_WRITER_WAIT = 0.02
+_FULL_SLOTS_WAIT = 0.1  # until they are searched again for slow hosts
 _LONGEST_SLEEP = 1.0  # timers stop while the machine sleeps
 
 
@@ -29,12 +31,15 @@ class Dispatcher:
         settings: Settings,
         write_ahead: WriteAhead,
         *,
+        look_up: LookUp,
         paused: Callable[[], bool],
     ) -> None:
         self.schedule, self.write_ahead = schedule, write_ahead
         self.longest_pause = settings.timeout  # of a host, that a further request waits out
         self._planner, self._clock, self._paused = schedule.planner, schedule.clock, paused
-        self._room = settings.concurrency  # visits that wait for a permit take none
+        self.slots = Slots(settings.concurrency, self._clock.now, self.wake)
+        self.big_bodies = BigBodies()
+        self.addresses = AddressCeiling(schedule, settings, look_up)
         self._loop = asyncio.get_running_loop()
         self._sleep: asyncio.Future[None] | None = None
         self._throttler = Throttler(1)
@@ -49,7 +54,9 @@ class Dispatcher:
         """Whether any permit has been taken, and its work has not ended."""
         return bool(self._tasks or self._askers) or self._starting
 
-    def set_ceiling(self, rate: float) -> None:
+    def set_ceiling(self, whole: float, share: float = 1.0) -> None:
+        """This worker has a `share` of the ceiling on all requests, and of each address's."""
+        rate, self.addresses.share = whole * share, share
         # The throttler takes whole limits and lets each through at once, so the window is short.
         throttler = self._throttler
         throttler.rate_limit = max(1, int(rate * _CEILING_WINDOW))
@@ -62,20 +69,25 @@ class Dispatcher:
             self._sleep.set_result(None)
 
     async def run(self, make_visit: Callable[[Permit], Coroutine[Any, Any, None]]) -> None:
-        planner, throttler = self._planner, self._throttler
+        planner, throttler, slots = self._planner, self._throttler, self.slots
         while self._failure is None:
             now = self._clock.now()
-            if self._room <= 0 or self._paused():
-                await self._rest(_FULL_WRITER_WAIT if self._room > 0 else inf)
+            if self._paused():
+                await self._rest(_FULL_WRITER_WAIT)
                 continue
-            permits = planner.take(now, min(self._room, throttler.rate_limit, _STARTS_AT_ONCE))
+            if slots.free <= 0 and slots.has_slow() and planner.wake_at(now) <= now + 1e-3:
+                slots.make_room()
+            if slots.free <= 0:
+                await self._rest(_FULL_SLOTS_WAIT)
+                continue
+            permits = planner.take(now, min(slots.free, throttler.rate_limit, _STARTS_AT_ONCE))
             self._starting = True
             for permit in permits:
                 await throttler.acquire()  # type: ignore[no-untyped-call]
                 if permit.purpose is Purpose.OTHER:
                     self._grant(permit)
                 else:
-                    self._room -= 1
+                    slots.free -= 1
                     task = self._loop.create_task(make_visit(permit))
                     self._tasks[task] = permit
                     task.add_done_callback(self._ended)
@@ -93,7 +105,7 @@ class Dispatcher:
 
     def _ended(self, task: "asyncio.Task[None]") -> None:
         del self._tasks[task]
-        self._room += 1
+        self.slots.free += 1
         if not task.cancelled():
             self._failure = self._failure or task.exception()
         self.wake()
@@ -119,18 +131,6 @@ class Dispatcher:
             if waiter.done() and not waiter.cancelled():
                 self._planner.release(waiter.result(), self._clock.now())
             raise
-
-    @contextmanager
-    def waiting(self, home: int) -> Iterator[None]:
-        """Meanwhile a visit to `home` leaves its connection to other hosts' visits."""
-        self._room += 1
-        self._planner.set_waiting(home, True)
-        self.wake()
-        try:
-            yield
-        finally:
-            self._room -= 1
-            self._planner.set_waiting(home, False)
 
     async def abandon(self, chosen: Callable[[Permit], bool], grace: float = 0.0) -> None:
         """End the chosen visits, after letting them finish for `grace` seconds."""

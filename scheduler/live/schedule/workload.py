@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from functools import partial
 
+from scheduler.core.hosts import LONGEST_PAUSE
 from scheduler.core.snapshot import Floats
 from scheduler.live.cluster.membership import Share
 from scheduler.live.schedule.budget import RunBudget
@@ -79,6 +80,15 @@ class Workload:
             schedule.planner.release(permit, schedule.clock.now(), took=0.0)
             write_ahead.after_request(permit.host)
             self._dispatcher.wake()
+
+    async def take_back(self, host_ids: Collection[int]) -> None:
+        planner, clock, _, hosts, _ = self._schedule
+        for row in await in_background(partial(loading.load_hosts, self._loader.db, host_ids)):
+            host, now = await hosts.find(row.name), clock.now()
+            # Only the borrower may have read the host's robots.txt.
+            planner.put_off(host, now + max(row.delay or 0.0, hosts.delay(host)))
+            if row.paused_until:
+                planner.put_off(host, min(row.paused_until, now + LONGEST_PAUSE), pause=True)
 
     async def is_up_to_date(self) -> bool:
         """Whether the run holds all its pages, as they are after the latest edit."""

@@ -46,7 +46,7 @@ class WriteAhead:
             must_wait = must_wait or self._stored < self._sent
         return self.all_stored() if must_wait else None
 
-    def all_stored(self) -> Awaitable[None]:
+    def all_stored(self) -> "asyncio.Future[None]":
         """Wait until all that the writer has been given is committed."""
         self._waiters.append(waiter := asyncio.get_running_loop().create_future())
         self._wanted.set()

@@ -35,7 +35,14 @@ async def read_sources_alone(db: Database, settings: Settings) -> None:
         hosts = HostTable(planner, clock, writer, settings)
         schedule = Schedule(planner, clock, pages, hosts, SoleWorker())
         write_ahead = WriteAhead(schedule, writer, settings.timeout)
-        dispatcher = Dispatcher(schedule, settings, write_ahead, paused=lambda: writer.full)
+        transport = HttpTransport(settings)
+        dispatcher = Dispatcher(
+            schedule,
+            settings,
+            write_ahead,
+            look_up=transport.addresses_of,
+            paused=lambda: writer.full,
+        )
         dispatcher.set_ceiling(settings.ceiling(0.0))
         robots = RobotsCache(schedule, writer, settings.user_agent)
 
@@ -44,7 +51,7 @@ async def read_sources_alone(db: Database, settings: Settings) -> None:
                 if source := await asyncio.to_thread(load_source, db, state.id):
                     await SourceReader(db, gateway, parsing, source).read_first()
 
-        async with HttpTransport(settings) as transport:
+        async with transport:
             gateway = Gateway(transport, dispatcher, robots, RunCounts([CRAWL_ARM], clock.now()))
             try:
                 await until_first_ends(

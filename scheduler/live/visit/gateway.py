@@ -1,5 +1,7 @@
 """Polite requests: each one, redirect hops included, obeys robots.txt and holds a permit."""
 
+from contextlib import suppress
+
 from scheduler.fetch import robots
 from scheduler.fetch.reply import (
     DROPPED,
@@ -11,6 +13,7 @@ from scheduler.fetch.reply import (
     retry_after,
 )
 from scheduler.fetch.transport import Request, Transport
+from scheduler.live.limits.allowance import TryLaterError
 from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.statistics import RunCounts
 from scheduler.live.visit.permits import HeldPermits, HostUnavailableError
@@ -50,7 +53,8 @@ class Gateway:
 
         `own_status` is an error that this page keeps giving, and that need not be the host's.
         """
-        chain = RedirectChain(request, in_pages=not for_robots)
+        url, chain = request.url, RedirectChain(request, in_pages=not for_robots)
+        permits.body.expect(url)
         while True:
             request = chain.request
             if not for_robots:
@@ -64,6 +68,7 @@ class Gateway:
             if reply.detail == DROPPED:
                 reply = await self._send(request, permits, for_robots, own_status)
             if last := chain.follow(reply):
+                permits.body.settle(url, len(last.body))
                 return last
 
     async def get(self, request: Request, *, paid: bool, for_robots: bool = False) -> Reply:
@@ -73,7 +78,6 @@ class Gateway:
             return await self.fetch(request, permits, for_robots=for_robots)
         finally:
             permits.close()
-            self._dispatcher.wake()
 
     async def rules(self, url: str, *, private_ok: bool) -> robots.Rules | Reply:
         """The robots.txt that governs the URL, or the failure to read it."""
@@ -92,15 +96,24 @@ class Gateway:
     async def _send(
         self, request: Request, permits: HeldPermits, for_robots: bool, own_status: int | None
     ) -> Reply:
+        while True:
+            with suppress(TryLaterError):
+                return await self._try_to_send(request, permits, for_robots, own_status)
+
+    async def _try_to_send(
+        self, request: Request, permits: HeldPermits, for_robots: bool, own_status: int | None
+    ) -> Reply:
         """One request, on one permit."""
         host = await self._schedule.hosts.find(host_of(request.url))
         try:
-            permit = await permits.take(host)
+            permit = await permits.take(host, request.url)
         except HostUnavailableError as error:
             return failure(request.url, Fault.CONNECTION, str(error))
         started, reply = self._schedule.clock.now(), None
+        request = request._replace(on_size=permits.body.grow)
         try:
-            reply = await self._transport.send(request)
+            reply = await permits.slot.unless_cut(self._transport.send(request))
+            permits.slot.note_answer()
         finally:
             permits.release(permit, started)
             if reply is None:

@@ -1,0 +1,128 @@
+"""The slots of `--concurrency`, of which slow hosts can hold only a part.
+
+A host is slow while its latest visit held a slot for long, be it for the answer or for reading it.
+Its requests then go through the slow lane. Hosts that turn slow give no warning, so when every slot
+is taken and the lane is full, one of their requests is cut short and sent again through the lane.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from itertools import takewhile
+from typing import TypeVar
+
+from scheduler.live.limits.allowance import Allowance, TryLaterError
+
+T = TypeVar("T")
+
+SLOW = 2.0  # seconds
+_LANE = 0.75  # of the slots
+
+
+class Slots:
+    """Counts the free slots, and knows which hosts are slow."""
+
+    def __init__(self, size: int, now: Callable[[], float], on_free: Callable[[], None]) -> None:
+        self.free, self.now, self.on_free = size, now, on_free
+        self.lane = Allowance(max(int(size * _LANE), 1))
+        self.slow_hosts: set[int] = set()
+        self.outside_lane: dict[Slot, None] = {}  # those at work, the oldest first
+
+    def has_slow(self) -> bool:
+        """Whether any that is outside the lane has turned out slow."""
+        oldest = next(iter(self.outside_lane), None)
+        return oldest is not None and oldest.since < self.now() - SLOW
+
+    def make_room(self) -> None:
+        """Call this when no slot is free, and a request could go."""
+        slow_since = self.now() - SLOW
+        slow = list(takewhile(lambda slot: slot.since < slow_since, self.outside_lane))
+        self.slow_hosts.update(slot.host for slot in slow)
+        surplus = [slot for slot in slow if not slot.try_lane()]
+        for slot in reversed(surplus):  # the youngest loses least
+            if slot.cut_short():
+                return
+
+
+class Slot:
+    """One visit's or read's hold on a slot, which it leaves whenever it waits."""
+
+    def __init__(self, slots: Slots, *, given: bool) -> None:
+        """One that was `given` is counted by the dispatcher, from its task's start to its end."""
+        self._slots, self._given, self._occupied = slots, given, given
+        self.host, self.since = -1, 0.0  # while it is at work
+        self._in_lane = self._used = self.was_cut = False
+        self._scope: asyncio.Timeout | None = None
+
+    def set_occupied(self, occupied: bool) -> None:
+        self._slots.free -= occupied - self._occupied
+        self._occupied = occupied
+
+    def try_begin(self, host: int) -> bool:
+        """Start to work for the host, unless that must wait for the lane."""
+        slots = self._slots
+        if self.host < 0:
+            if (self.was_cut or host in slots.slow_hosts) and not self.try_lane():
+                return False
+            self.host, self.since = host, slots.now()
+            self.set_occupied(True)
+            if not self._in_lane:
+                slots.outside_lane[self] = None
+        return True
+
+    def try_lane(self) -> bool:
+        self._in_lane = self._in_lane or self._slots.lane.try_take(1)
+        if self._in_lane:
+            self._slots.outside_lane.pop(self, None)
+        return self._in_lane
+
+    async def wait_for_lane(self) -> None:
+        if not self._in_lane:
+            await self._slots.lane.take(1)
+            self._in_lane = True
+
+    async def unless_cut(self, work: Awaitable[T]) -> T:
+        """Raises TryLaterError if the slot is needed for other hosts meanwhile."""
+        try:
+            async with asyncio.timeout(None) as self._scope:
+                return await work
+        except TimeoutError:
+            if self._scope:
+                raise
+            raise TryLaterError from None
+        finally:
+            self._scope = None
+
+    def cut_short(self) -> bool:
+        if self._scope is None:
+            return False
+        self._scope.reschedule(0)
+        self._scope, self.was_cut = None, True
+        self.leave()
+        return True
+
+    def note_answer(self) -> None:
+        self._used, self.was_cut = True, False
+
+    def leave(self) -> None:
+        """A place in the lane that has not been used yet is kept."""
+        slots = self._slots
+        if self.host >= 0:
+            if slots.now() - self.since > SLOW:
+                slots.slow_hosts.add(self.host)
+            elif self._used:
+                slots.slow_hosts.discard(self.host)
+            slots.outside_lane.pop(self, None)
+            self.host, self._used = -1, False
+            self._leave_lane()
+        self.set_occupied(False)
+        slots.on_free()
+
+    def close(self) -> None:
+        self.leave()
+        self._leave_lane()
+        self.set_occupied(self._given)
+
+    def _leave_lane(self) -> None:
+        if self._in_lane:
+            self._in_lane = False
+            self._slots.lane.give_back(1)
