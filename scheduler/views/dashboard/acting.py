@@ -1,6 +1,7 @@
 """Running actions from the server, for its forms and its API alike."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
@@ -51,16 +52,16 @@ async def check_now(site: Site, selection: Selection, wait: float) -> CheckedInT
     await asyncio.to_thread(import_module, "scheduler.actions.check")
     from scheduler.actions.check import check
 
-    stop, selected = asyncio.Event(), 0
+    stop, selected, deadline = asyncio.Event(), 0, time.monotonic() + wait
 
-    def count(_: int, total: int) -> None:
+    def watch(_: int, total: int) -> None:
         nonlocal selected
         selected = total
+        if time.monotonic() > deadline:
+            stop.set()
 
-    timer = asyncio.get_running_loop().call_later(wait, stop.set)
     try:
-        pages = await check(site.crawl, selection, stop=stop, on_progress=count)
+        pages = await check(site.crawl, selection, stop=stop, on_progress=watch)
     finally:
-        timer.cancel()
         site.forget()
     return CheckedInTime(pages, selected - len(pages))

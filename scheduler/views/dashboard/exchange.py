@@ -17,9 +17,12 @@ _MOST_FIELDS = 10_000
 class RefusalError(Exception):
     """A request is answered with this status and message, as JSON or as a page."""
 
-    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, status: int, message: str, headers: Mapping[str, str] | None = None, **fields: object
+    ) -> None:
         super().__init__(message)
         self.status, self.headers = status, dict(headers or {})
+        self.json = {"error": message} | fields
 
 
 def is_for_programs(request: web.Request) -> bool:

@@ -17,8 +17,9 @@ from scheduler.views.dashboard.exchange import (
 from scheduler.views.dashboard.listening import TOKEN_VARIABLE
 from scheduler.views.rendering import render, report_policy
 
+OPEN_PATHS = ("/healthz", "/login")
+
 _READING = ("GET", "HEAD")
-_OPEN = ("/healthz", "/login")
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="recrawl"'}
 _LARGEST_LOGIN = 2**18  # it holds the address to go on to
 
@@ -56,7 +57,7 @@ class _Door:
                 "the request came from another site; if it did not, have your proxy pass on "
                 "the Host header with its port, or set X-Forwarded-Host",
             )
-        if request.path in _OPEN or self._credentials.is_logged_in(_login_key(request)):
+        if request.path in OPEN_PATHS or self._credentials.is_logged_in(_login_key(request)):
             return await handler(request)
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() == "bearer":

@@ -11,7 +11,6 @@ from aiohttp.typedefs import Handler, Middleware
 
 from scheduler.errors import InputError
 from scheduler.results.errors import StoreError
-from scheduler.results.status import check_running
 from scheduler.views.dashboard import routes
 from scheduler.views.dashboard.api.endpoint import json_reply
 from scheduler.views.dashboard.api.table import add_api
@@ -38,6 +37,10 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_WRONG_NAME = (
+    "The dashboard does not answer to that name. "
+    "Use its IP address, or start it with --allow-host NAME."
+)
 _LONGEST_LINE = 65536  # a page's URL, quoted once more, is part of the request line
 
 log = logging.getLogger("recrawl")
@@ -85,20 +88,10 @@ def make_app(site: Site, names: frozenset[str]) -> web.Application:
         body, content_type = exposition(found, request.headers.get("Accept", ""))
         return web.Response(body=body, headers={"Content-Type": content_type})
 
-    async def health(_: web.Request) -> web.Response:
-        try:
-            running = await asyncio.to_thread(lambda: check_running(site.db))
-        except StoreError:
-            if site.writable:  # anyone may ask, and the cause names the database
-                raise RefusalError(503, "the database cannot be read") from None
-            raise
-        return json_reply({"ok": True, "running": running})
-
     app.on_response_prepare.append(add_headers)
     routes.add_routes(app.router, site)
     add_api(app.router, site)
     app.router.add_get("/metrics", metrics)
-    app.router.add_get("/healthz", health)
     return app
 
 
@@ -106,10 +99,9 @@ def _host_check(names: frozenset[str]) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not is_allowed(request.headers.get("Host", ""), names):
-            raise web.HTTPForbidden(
-                text="The dashboard does not answer to that name. "
-                "Use its IP address, or start it with --allow-host NAME.\n"
-            )
+            if is_for_programs(request):
+                return json_reply({"error": _WRONG_NAME}, 403)
+            raise web.HTTPForbidden(text=_WRONG_NAME + "\n")  # a page's style would be refused too
         return await handler(request)
 
     return check
@@ -125,7 +117,7 @@ def _errors(site: Site) -> Middleware:
         except Exception as error:
             refusal = _as_refusal(request, error)
         if is_for_programs(request):
-            reply = json_reply({"error": str(refusal)}, refusal.status)
+            reply = json_reply(refusal.json, refusal.status)
         else:
             page = routes.error_page(site, request, refusal.status, str(refusal))
             reply = html_reply(page, refusal.status)

@@ -1,13 +1,25 @@
 """Every route of the API."""
 
+from typing import Any
+
 from aiohttp import web
 
-from scheduler.views.dashboard.api import reading
+from scheduler.views.dashboard.api import reading, writing
+from scheduler.views.dashboard.api.endpoint import Endpoint
+from scheduler.views.dashboard.api.openapi import document
 from scheduler.views.dashboard.site import Site
 
-ENDPOINTS = (
+
+def openapi(site: Site, asked: reading.Anything) -> dict[str, Any]:
+    """This document."""
+    return document(ENDPOINTS)
+
+
+ENDPOINTS: tuple[Endpoint, ...] = (
     *reading.ENDPOINTS,
-)  # fmt: skip
+    *writing.ENDPOINTS,
+    Endpoint("GET", "/api/openapi.json", openapi),
+)
 
 
 def add_api(router: web.UrlDispatcher, site: Site) -> None:
