@@ -63,6 +63,7 @@ hosts = Table(
     Column("notes", Text),  # JSON: trust in validators and dates, and learnt noise
     # No request ended later. It is kept up only where the delay is long, and with each pause.
     Column("asked_at", Double),
+    Column("log_revision", BigInteger),  # at which `import` last added to its pages' logs
     Column("failing_since", Double),  # every request since has failed; null while it answers
     Column("failure", Text),  # the latest cause, which means nothing without that time
 )
@@ -210,6 +211,24 @@ visits = Table(
     Column("seen_hash", LargeBinary),  # the first 8 bytes of the copy's, after this visit
     Column("quiet", Double),  # where signals prompted it: the time that their source vouched for
     sqlite_with_rowid=False,
+)
+
+# Another crawler's fetches of a page, from `import`. Retention leaves them alone.
+logs = Table(
+    "logs",
+    metadata,
+    Column("page_id", Id, ForeignKey("pages.id"), primary_key=True, autoincrement=False),
+    Column("revision", BigInteger, nullable=False),
+    # These are worked out from the fetches, and `requests` is null until that has been done.
+    Column("requests", Integer),
+    Column("first_at", Double),
+    Column("last_at", Double),
+    Column("revisits", Integer),  # the requests that were evidence
+    Column("changes", Integer),
+    Column("watched", Double),  # the sum of those revisits' gaps
+    Column("fresh", Double),  # of that time, how long that crawler's copy was likely fresh
+    Column("rate", Double),  # null if the page is gone, or nothing can be said
+    Column("fetches", LargeBinary, nullable=False),  # packed; see logs/fetches.py
 )
 
 # The pages that each source lists. An A/B test's arms read the sources for themselves.

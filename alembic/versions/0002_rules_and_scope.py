@@ -14,6 +14,7 @@ def upgrade() -> None:
     _checks_and_pauses()
     _accounts()
     _rendering()
+    _imported_logs()
     op.add_column("hosts", sa.Column("failing_since", sa.Double(), nullable=True))
     op.add_column("hosts", sa.Column("failure", sa.Text(), nullable=True))
     _learning()
@@ -64,6 +65,26 @@ def _checks_and_pauses() -> None:
         sa.ForeignKeyConstraint(["page_id"], ["pages.id"], name="fk_checks_page_id"),
         sa.PrimaryKeyConstraint("page_id", "number", name="pk_checks"),
         sqlite_with_rowid=False,
+    )
+
+
+def _imported_logs() -> None:
+    op.add_column("hosts", sa.Column("log_revision", sa.BigInteger(), nullable=True))
+    op.create_table(
+        "logs",
+        sa.Column("page_id", Id, nullable=False, autoincrement=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("requests", sa.Integer(), nullable=True),
+        sa.Column("first_at", sa.Double(), nullable=True),
+        sa.Column("last_at", sa.Double(), nullable=True),
+        sa.Column("revisits", sa.Integer(), nullable=True),
+        sa.Column("changes", sa.Integer(), nullable=True),
+        sa.Column("watched", sa.Double(), nullable=True),
+        sa.Column("fresh", sa.Double(), nullable=True),
+        sa.Column("rate", sa.Double(), nullable=True),
+        sa.Column("fetches", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["page_id"], ["pages.id"], name="fk_logs_page_id"),
+        sa.PrimaryKeyConstraint("page_id", name="pk_logs"),
     )
 
 
