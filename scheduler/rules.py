@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple, Protocol
 
 from scheduler.globs import Glob
-from scheduler.setting_types import Compare, PageSettings, Watched
+from scheduler.setting_types import Compare, PageSettings, StoredRule, Watched
 from scheduler.settings import Settings
 from scheduler.urls import host_of
 
@@ -46,7 +46,8 @@ class RuleBook:
     """Gives each page's effective rules.
 
     From the lowest rank to the highest: the crawl's settings, the host's table, each matching rule
-    in turn, and the page's own columns. A key replaces what a lower rank gave, but tags add up.
+    in turn, and the page's own columns. A key replaces what a lower rank gave, but tags add up,
+    and so does what a stored rule leaves out.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -98,7 +99,8 @@ class RuleBook:
         for layer in layers:
             for key in layer.model_fields_set.intersection(PageRules._fields):
                 if (value := getattr(layer, key)) is not None:
-                    values[key] = value
+                    adds = isinstance(layer, StoredRule) and key in ("exclude", "ignore")
+                    values[key] = (*values.get(key, ()), *value) if adds else value
         if values.get("every") == float("inf"):  # "none", which lifts an earlier rule's
             del values["every"]
         values["tags"] = tuple(sorted({tag for rule in rules for tag in rule.tags}))

@@ -1,7 +1,7 @@
 """URLs in one spelling: the WHATWG standard's, without fragment, user name or password."""
 
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import ada_url
 
@@ -25,6 +25,8 @@ _BARE_SITE = re.compile(
     re.IGNORECASE,
 ).match
 _HOST = re.compile(r"(?:(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[\da-f:]+\])(?::[1-9]\d*)?").fullmatch
+_LETTERS_ESCAPED = re.compile(r"(?:%(?:2[027]|[89a-f][\da-f]))+", re.IGNORECASE)  # and quotes
+_AUTHORITY = re.compile(r"(?<=://)[^/]+")
 
 
 class BadUrlError(InputError):
@@ -86,6 +88,28 @@ def as_in_urls(text: str) -> str:
     """Stored URLs have spaces and all that is not ASCII percent-encoded."""
     raw = text.encode(errors="replace")
     return "".join(chr(byte) if 32 < byte < 127 else f"%{byte:02X}" for byte in raw)
+
+
+def readable(url: str) -> str:
+    """A normal URL as a browser shows it. What would not show, or would mislead, stays escaped."""
+    if "%" not in url and "xn--" not in url:
+        return url
+    url = _LETTERS_ESCAPED.sub(_unescaped, url)
+    return _AUTHORITY.sub(lambda host: readable_host(host[0]), url, count=1)
+
+
+def readable_host(host: str) -> str:
+    if "xn--" not in host:
+        return host
+    name, colon, port = host.partition(":")
+    return ada_url.idna_to_unicode(name) + colon + port
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    letters = unquote(escapes[0], errors="surrogateescape")
+    return "".join(
+        each if each.isprintable() else quote(each, errors="surrogateescape") for each in letters
+    )
 
 
 def without_password(text: str) -> str:

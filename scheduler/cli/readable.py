@@ -99,6 +99,8 @@ def _status_facts(status: Status) -> Iterator[tuple[str, str]]:
         yield "budget", f"{_rate(status['budget_per_day'])}, a cycle of {cycle}{spending}"
     states = [f"{count:,} {state}" for state, count in status["states"].items() if count]
     yield "pages", ", ".join(states) or "none yet"
+    if (lacking := sum(status["without_copy"].values())) > status["states"]["new"]:
+        yield "", f"{status['pages'] - lacking:,} of the {status['pages']:,} with a copy"
     requests = status["requests"]
     if requests["total"]:
         yield (
@@ -127,6 +129,12 @@ def _status_facts(status: Status) -> Iterator[tuple[str, str]]:
                 yield "", f"{down} of it is not covered, since the crawler was down"
     paused = [f"{row['host']} until {_moment(row['until'])}" for row in status["paused_hosts"]]
     yield from _listed("paused", paused, _MOST_LISTED)
+    down = [
+        f"{row['host']} since {_moment(row['since'])}: {row['reason']}; "
+        f"next try {_due(row['next_try']) if row['next_try'] else 'due'}"
+        for row in status["down_hosts"]
+    ]
+    yield from _listed("down", down, _MOST_LISTED)
     yield from _listed("sources", [_source(row) for row in status["sources"]], _MOST_LISTED)
     failing = [
         f"{row['kind']} {row['url']}: {cause_alone(row['url'], row['error'])}"

@@ -1,5 +1,6 @@
 """Which tables of the settings bear on a page, and what each of them says."""
 
+from bisect import bisect_left
 from math import inf
 from typing import Any, TypedDict
 
@@ -18,18 +19,38 @@ class AppliedRule(TypedDict):
     sets: dict[str, Any]  # as it would be written in the file
 
 
+def all_rules(settings: Settings) -> tuple[list[AppliedRule], list[AppliedRule]]:
+    """Those of the settings file, with the hosts' tables first, and those of the database."""
+    tables = [("host's table", name, _page_keys(table)) for name, table in settings.hosts.items()]
+    rules = [_named(settings, place) for place in range(len(settings.rules))]
+    in_file = _count_in_file(settings)
+    return _listed(tables + rules[:in_file]), _listed(rules[in_file:])
+
+
 def rules_that_apply(page: PageRow, effective: PageRules, settings: Settings) -> list[AppliedRule]:
     found = [("host's table", page.host, _page_keys(settings.for_host(page.host)))]
-    in_file = sum(not isinstance(rule, StoredRule) for rule in settings.rules)
-    for place in effective.applied:
-        name = f"rule {place + 1}" if place < in_file else f"stored rule {place + 1 - in_file}"
-        found.append((name, settings.rules[place].match, _page_keys(settings.rules[place])))
+    found += [_named(settings, place) for place in effective.applied]
     own = {
         "every": page.every and format_duration(page.every),
         "tags": page.tags and page.tags.split(","),
         "select": page.selector and [page.selector],
     }
     found.append(("as added", page.url, {key: value for key, value in own.items() if value}))
+    return _listed(found)
+
+
+def _named(settings: Settings, place: int) -> tuple[str, str, dict[str, Any]]:
+    in_file, rule = _count_in_file(settings), settings.rules[place]
+    name = f"rule {place + 1}" if place < in_file else f"stored rule {place + 1 - in_file}"
+    return name, rule.match, _page_keys(rule)
+
+
+def _count_in_file(settings: Settings) -> int:
+    """The stored rules come last."""
+    return bisect_left(settings.rules, True, key=lambda rule: isinstance(rule, StoredRule))
+
+
+def _listed(found: list[tuple[str, str, dict[str, Any]]]) -> list[AppliedRule]:
     return [{"name": name, "match": match, "sets": sets} for name, match, sets in found if sets]
 
 

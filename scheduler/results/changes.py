@@ -40,12 +40,12 @@ def read_changes(db: Database, *, after: int | None = None, limit: int = _BATCH)
     resume_after = rows[0].id - 1 if rows else last_id
     if after is not None and resume_after > after:
         raise CursorPassedError(after, resume_after)
-    return [_change(row) for row in rows]
+    return [change_of(row) for row in rows]
 
 
 def latest_changes(db: Database, limit: int, *, before: int | None = None) -> list[Change]:
     """Newest first."""
-    return [_change(row) for row in newest_events(db, limit, before)]
+    return [change_of(row) for row in newest_events(db, limit, before)]
 
 
 def iterate_changes(
@@ -96,7 +96,7 @@ def _batches(
             return
 
 
-def _change(row: EventRow) -> Change:
+def change_of(row: EventRow) -> Change:
     return Change(
         id=row.id,
         time=datetime.fromtimestamp(row.time, UTC),

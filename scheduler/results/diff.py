@@ -30,9 +30,15 @@ class Diff(TypedDict):
 
 
 def diff_page(
-    db: Database, url: str, settings: Settings, *, version: int | None = None, context: int = 3
+    db: Database,
+    url: str,
+    settings: Settings,
+    *,
+    version: int | None = None,
+    against: int | None = None,
+    context: int = 3,
 ) -> Diff:
-    """`version` against the one before it; by default, the last change."""
+    """From version `against` to `version`. By default they are the latest and the one before."""
     if context < 0:
         raise InputError(f"context is {context}; give a number of lines, 0 or more")
     page, surroundings = look_up(db, url)
@@ -40,16 +46,19 @@ def diff_page(
     number = page.version if version is None else version
     times = {row.number: row.time for row in read_history(db, page.id).versions}
     new = load_version(db, page, number)
-    if number == 1:
+    if number == 1 and against is None:
         cause = (
             "has not changed since its first copy" if page.version == 1 else "began at version 1"
         )
         raise InputError(f"{page.url} {cause}, so there is no diff; `recrawl show` prints a copy")
-    if number - 1 not in times:
+    earlier = number - 1 if against is None else against
+    if earlier == number:
+        raise InputError(f"that is version {number} twice; name two versions")
+    if against is None and earlier not in times:
         raise InputError(
-            f"version {number - 1} of {page.url} is no longer kept; raise keep_versions for more"
+            f"version {earlier} of {page.url} is no longer kept; raise keep_versions for more"
         )
-    old = load_version(db, page, number - 1)
+    old = load_version(db, page, earlier)
     before, after = (text_of(each, page, surroundings, settings) for each in (old, new))
     lines, note = [], None
     if before is None or after is None:
@@ -60,7 +69,7 @@ def diff_page(
             note = "The compared text is the same under today's rules; only the bytes differ."
     return {
         "url": page.url,
-        "before": {"number": number - 1, "time": format_time(times[number - 1])},
+        "before": {"number": earlier, "time": format_time(times[earlier])},
         "after": {"number": number, "time": format_time(times[number])},
         "lines": lines,
         "note": note,

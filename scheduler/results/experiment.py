@@ -1,6 +1,7 @@
 """An A/B test's result, as `ab --json` prints it. The scores are withheld until the test ends."""
 
 import math
+from collections.abc import Callable
 from typing import Literal, TypedDict
 
 import numpy as np
@@ -24,6 +25,8 @@ from store.rows import Probe
 _UNEVEN_REQUESTS = 0.03
 _SHORTFALL = 0.8
 _FEW_CYCLES = 5
+
+Amount = Callable[[float, Metric], str]  # writes a difference between two arms
 
 
 class ArmResult(TypedDict):
@@ -98,7 +101,13 @@ def find_experiment(db: Database, number: int | None = None) -> Experiment:
     return found[max(found) if number is None else number]
 
 
-def experiment_result(db: Database, number: int | None = None) -> ExperimentResult:
+def _amount(difference: float, metric: Metric) -> str:
+    return f"{min(difference, 1):.3f}" if metric == "freshness" else format_duration(difference)
+
+
+def experiment_result(
+    db: Database, number: int | None = None, amount: Amount = _amount
+) -> ExperimentResult:
     """For the latest test where no number is given."""
     experiment = find_experiment(db, number)
     design = Design(**experiment.design)
@@ -157,7 +166,7 @@ def experiment_result(db: Database, number: int | None = None) -> ExperimentResu
         ],
         "winner": None if judgement.winner is None else names[judgement.winner],
         "verdict": (
-            verdict_in_words(judgement, design.metric, names)
+            verdict_in_words(judgement, design.metric, names, amount)
             if finished
             else f"The test has run for {progress}. The verdict waits for the end."
         ),
@@ -165,7 +174,9 @@ def experiment_result(db: Database, number: int | None = None) -> ExperimentResu
     }
 
 
-def verdict_in_words(judgement: ArmsVerdict, metric: Metric, names: list[str]) -> str:
+def verdict_in_words(
+    judgement: ArmsVerdict, metric: Metric, names: list[str], amount: Amount = _amount
+) -> str:
     comparisons = judgement.differences[metric]
     if all(math.isnan(each.interval.low) or math.isnan(each.interval.mean) for each in comparisons):
         return (
@@ -175,36 +186,32 @@ def verdict_in_words(judgement: ArmsVerdict, metric: Metric, names: list[str]) -
     if judgement.winner is not None:
         wins = [each for each in decided if better_arm(each, metric) == judgement.winner]
         return f"{names[judgement.winner]} wins. " + " ".join(
-            _lead(each, metric, names) for each in wins
+            _lead(each, metric, names, amount) for each in wins
         )
     widest = max(
         max(-each.interval.low, each.interval.high) for each in comparisons if each not in decided
     )
-    room = f"A difference of up to {_amount(widest, metric)} is still possible."
+    room = f"A difference of up to {amount(widest, metric)} is still possible."
     if not decided:
         return f"Inconclusive: the test found no difference in {metric} beyond chance. {room}"
-    leads = " ".join(_lead(each, metric, names) for each in decided)
+    leads = " ".join(_lead(each, metric, names, amount) for each in decided)
     return (
         f"Inconclusive: no arm beat all the others. {leads} The other pairs are too close to call."
     )
 
 
-def _lead(comparison: Comparison, metric: Metric, names: list[str]) -> str:
+def _lead(comparison: Comparison, metric: Metric, names: list[str], amount: Amount) -> str:
     better = better_arm(comparison, metric)
     first, second = (
         (comparison.b, comparison.a) if better == comparison.b else (comparison.a, comparison.b)
     )
     mean, *ends = map(abs, comparison.interval)
-    least, most = (_amount(end, metric) for end in sorted(ends))
+    least, most = (amount(end, metric) for end in sorted(ends))
     how = "fresher" if metric == "freshness" else "younger"
     return (
         f"Copies under {names[first]} were {how} than under {names[second]} "
-        f"by {_amount(mean, metric)} (95% interval {least} to {most})."
+        f"by {amount(mean, metric)} (95% interval {least} to {most})."
     )
-
-
-def _amount(difference: float, metric: Metric) -> str:
-    return f"{min(difference, 1):.3f}" if metric == "freshness" else format_duration(difference)
 
 
 def _paired(scores: list[list[Probe]]) -> PairedProbes:

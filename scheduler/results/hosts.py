@@ -1,16 +1,15 @@
 """A crawl's hosts: their load, their limits and what they can be trusted on."""
 
+import json
 import math
 import time
 from typing import NamedTuple
 
 from scheduler.detect.trust import standings
+from scheduler.results.browsing.search import hosts_named
 from scheduler.results.values import per_day
 from store.database import Database
 from store.reads import overview
-from store.reads.overview import count_hosts
-
-__all__ = ["VALIDATORS", "HostInfo", "count_hosts", "list_hosts"]
 
 VALIDATORS = {
     "etag": "ETag",
@@ -20,6 +19,14 @@ VALIDATORS = {
 }
 
 _NEAR_THE_CAP = 0.9  # probes and errands take the rest
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+class HostHours(NamedTuple):
+    """When a host is found to publish, in UTC. Both are empty for most."""
+
+    busy: list[str]  # like "08:00 to 09:30"
+    quiet_days: list[str]
 
 
 class HostInfo(NamedTuple):
@@ -36,14 +43,29 @@ class HostInfo(NamedTuple):
     paused_until: float | None
     trusted: list[str]
     distrusted: list[str]
+    hours: HostHours
 
 
 def list_hosts(
     db: Database, *, search: str = "", order: str = "requests", limit: int, offset: int = 0
 ) -> list[HostInfo]:
-    now = time.time()
-    found = overview.list_hosts(db, now, search=search, order=order, limit=limit, offset=offset)
+    now, also = time.time(), hosts_named(db, search)
+    found = overview.list_hosts(
+        db, now, search=search, also=also, order=order, limit=limit, offset=offset
+    )
     return [_describe(row, found.requests, now) for row in found.rows]
+
+
+def count_hosts(db: Database, search: str = "") -> int:
+    return overview.count_hosts(db, search, hosts_named(db, search))
+
+
+def hours_of(host_notes: str | None) -> HostHours:
+    busy, quiet_days = json.loads(host_notes or "{}").get("hours") or ((), ())
+    return HostHours(
+        [" to ".join(f"{at // 60:02}:{at % 60:02}" for at in span) for span in busy],
+        [_WEEKDAYS[day] for day in quiet_days],
+    )
 
 
 def _describe(row: overview.HostRow, all_requests: int, now: float) -> HostInfo:
@@ -61,4 +83,5 @@ def _describe(row: overview.HostRow, all_requests: int, now: float) -> HostInfo:
         paused_until=row.paused_until if (row.paused_until or 0) > now else None,
         trusted=[name for name, word in standing.items() if word == "trusted"],
         distrusted=[name for name, word in standing.items() if word == "distrusted"],
+        hours=hours_of(row.notes),
     )

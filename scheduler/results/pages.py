@@ -5,23 +5,24 @@ from typing import TypedDict
 
 from scheduler.core.learning.history import is_guess
 from scheduler.errors import InputError
+from scheduler.results.browsing.search import url_search
 from scheduler.results.selection import OneOrMany, normal_host, normal_url, url_filter
 from scheduler.results.values import finite, iso_time, per_day
 from scheduler.rules import PageRules, RuleBook
 from scheduler.settings import Settings
-from scheduler.urls import as_in_urls
 from store.bodies import read_version
 from store.database import Database
 from store.reads import pages as stored
 from store.reads.history import read_history
 from store.reads.matching import RuledValues
-from store.reads.pages import PageFilter, PageRow, Surroundings
-from store.rows import CRAWL_ARM, PAUSED, SHOWN_STATES, State, Version
+from store.reads.pages import GIVEN_UP, PageFilter, PageRow, Surroundings
+from store.rows import CRAWL_ARM, KEPT_FRESH, PAUSED, SHOWN_STATES, State, Version
 
 SORTS = tuple(stored.SORT_COLUMNS)
 REMOVED = "removed"  # not a state of the crawl: only a page that is asked for by name has it
 
 STATES = SHOWN_STATES
+LIVE_STATES = [state.value for state in KEPT_FRESH]
 
 
 class PageInfo(TypedDict):
@@ -63,7 +64,7 @@ def list_pages(
     if limit is not None and limit < 0:
         raise InputError(f"limit is {limit}; give a number that is 0 or more")
     book = rules or RuleBook(Settings())
-    wanted = _filter(states, host, search)._replace(urls=url_filter(book, match, tag))
+    wanted = page_filter(db, states, host, search)._replace(urls=url_filter(book, match, tag))
     weights = RuledValues(book.weights)
     rows = stored.page_rows(
         db, wanted, sort=sort, descending=descending, limit=limit, offset=offset, rules=weights
@@ -82,27 +83,33 @@ def count_pages(
     rules: RuleBook | None = None,
 ) -> int:
     urls = url_filter(rules or RuleBook(Settings()), match, tag)
-    return stored.count_pages(db, _filter(states, host, search)._replace(urls=urls))
+    return stored.count_pages(db, page_filter(db, states, host, search)._replace(urls=urls))
 
 
 def describe_page(page: PageRow, rules: PageRules) -> PageInfo:
+    """What a plan once stored for a page is given only while it still holds."""
     visited = page.tracked and not page.paused
+    rate = None if page.state in GIVEN_UP else page.rate
+    interval = page.interval if page.state in (State.OK, State.UNSTABLE) else None
+    if rules.every and page.state in (State.FAILING, State.SUSPECT, State.GONE):
+        interval = rules.every
+    due = page.next_visit if visited and page.state != State.DISALLOWED else None
     return {
         "url": page.url,
         "state": page.state if visited else PAUSED if page.tracked else REMOVED,
         "weight": rules.weight_or(page.weight),
-        "change_rate_per_day": per_day(page.rate),
+        "change_rate_per_day": per_day(rate),
         "visits": page.visits,
         "changes": page.changes,
-        "next_visit": iso_time(page.next_visit) if visited else None,
+        "next_visit": iso_time(due and max(due, page.host_paused_until or 0.0)),
         "last_visit": iso_time(page.checked_at),
         "last_change": iso_time(page.changed_at),
-        "interval_s": finite(page.interval) if visited else None,
+        "interval_s": finite(interval) if visited else None,
         "host": page.host,
         "detail": page.detail,
         "every_s": rules.every,
         "tags": list(rules.tags),
-        "rate_is_guess": page.rate is not None and is_guess(page.visits, page.changes),
+        "rate_is_guess": rate is not None and is_guess(page.visits, page.changes),
     }
 
 
@@ -148,9 +155,15 @@ def require_copies(db: Database) -> None:
         raise InputError("no page has a copy yet; `recrawl run` fetches them")
 
 
-def _filter(states: Collection[str], host: str | None, search: str | None) -> PageFilter:
+def known_tags(db: Database, rules: RuleBook) -> list[str]:
+    return sorted(stored.own_tags(db).union(*(rule.tags for rule in rules.rules)))
+
+
+def page_filter(
+    db: Database, states: Collection[str] = (), host: str | None = None, search: str | None = None
+) -> PageFilter:
     for state in states:
         if state not in STATES:
             raise InputError(f"{state!r} is not a state; choose from {', '.join(STATES)}")
     host = None if host is None else normal_host(host)
-    return PageFilter(states, host, search and as_in_urls(search))
+    return PageFilter(states, host, url_search(db, search))

@@ -1,11 +1,11 @@
 """Why a page is due when it is, in plain words."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from scheduler.core.learning.history import is_guess
 from scheduler.core.planner import MAX_INTERVAL_CYCLES
+from scheduler.results.hosts import hours_of
 from scheduler.results.values import counted
 from scheduler.settings import Settings
 from scheduler.units import format_duration, format_time
@@ -28,7 +28,6 @@ _BY_POLICY = {
     "nutch": f"The nutch policy {_ADAPTIVE}",
     "stormcrawler": f"The stormcrawler policy {_ADAPTIVE}",
 }
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ABOUT_AVERAGE = 1.25  # within this factor of an even share
 _HEEDED = 0.05  # a recall or precision below this moves no visit by much
 _HOPELESS = 1.6  # changes between visits, past which a faster page earns fewer visits, not more
@@ -49,7 +48,7 @@ def why_due(
         return "It was removed, and is not visited. `recrawl add` tracks it again."
     if page.paused:
         return "It is paused, and is not visited. `recrawl resume` ends that."
-    if page.every and page.state not in (State.MOVED, State.DISALLOWED):
+    if page.every and page.state not in (State.NEW, State.MOVED, State.DISALLOWED):
         sentences = list(_by_sure_interval(page.every, run))
     elif page.state == State.FAILING:
         sentences = [
@@ -62,8 +61,10 @@ def why_due(
         sentences = [*_by_signals(page, signals), *_by_plan(page, run, settings, kept_fresh)]
         if run.get("policy") == "optimal":
             sentences += _by_clock(surroundings.host_notes)
-    if (paused_until := surroundings.host_paused_until) and paused_until > now:
-        sentences.append(f"Its host is paused until {format_time(paused_until)}.")
+    if page.host_paused_until and page.host_paused_until > now:
+        cause = f" ({surroundings.host_failure})" if surroundings.host_failure else ""
+        until = format_time(page.host_paused_until)
+        sentences.append(f"Its host is paused until {until}{cause}.")
     if not running:
         sentences.append("No run is going, so nothing is visited until `recrawl run`.")
     elif page.next_visit is not None and page.next_visit < now:
@@ -87,14 +88,14 @@ def _by_signals(page: PageRow, signals: Sequence[PageSignal]) -> Iterator[str]:
         if not signal.is_later_than(page.checked_at):
             if signal.recall >= _HEEDED:
                 yield (
-                    f"{signal.url} shows {signal.recall:.0%} of changes and has given no signal "
+                    f"{signal.url} shows {signal.recall:.1%} of changes and has given no signal "
                     "since the last visit, which puts the next one off."
                 )
             continue
         heeded = signal.precision >= _HEEDED
         yield (
             f"A signal {'brings its visit forward' if heeded else 'is ignored'}: {signal.url} says "
-            f"that it changed at {format_time(signal.date)}, and {signal.precision:.0%} of that "
+            f"that it changed at {format_time(signal.date)}, and {signal.precision:.1%} of that "
             "source's signals have proved true."
         )
 
@@ -133,15 +134,14 @@ def _by_plan(
 
 
 def _by_clock(host_notes: str | None) -> Iterator[str]:
-    busy, quiet_days = json.loads(host_notes or "{}").get("hours") or ((), ())
-    if busy:
-        spans = (" to ".join(f"{at // 60:02}:{at % 60:02}" for at in span) for span in busy)
+    spans, quiet_days = hours_of(host_notes)
+    if spans:
         yield (
             f"Its host's clock counts too: it mostly publishes from {' and from '.join(spans)} "
             "UTC, so the page falls due just afterwards."
         )
     if quiet_days:
-        days = ", ".join(_WEEKDAYS[day] for day in quiet_days)
+        days = ", ".join(quiet_days)
         yield f"By its host's clock little changes on {days} (UTC), so visits wait for other days."
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from scheduler.errors import InputError
 from scheduler.measure.freshness import measured_age, measured_freshness
 from scheduler.results.notices.advice import read_advice
+from scheduler.results.notices.troubles import down_hosts
 from scheduler.results.notices.warnings import find_warnings
 from scheduler.results.once import read_once_runs
 from scheduler.results.types import Age, Freshness, Requests, Status, TimeSpan
@@ -19,7 +20,8 @@ from store.experiments import list_experiments
 from store.facts import get_fact
 from store.reads import totals
 from store.reads.events import last_event_id
-from store.rows import CRAWL_ARM, KEPT_FRESH, SHOWN_STATES, Period
+from store.reads.troubles import count_without_copy
+from store.rows import CRAWL_ARM, KEPT_FRESH, SHOWN_STATES, Period, State
 from store.running import is_running
 from store.sources import summarise_sources
 
@@ -47,6 +49,7 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
         "pages": sum(counts.values()),
         "hosts": len(hosts),
         "states": {state: counts[state] for state in SHOWN_STATES},
+        "without_copy": count_without_copy(db, counts[State.NEW]),
         "changes": period.changes,
         "time": _whole_span(found) if start is None else _window(db, found, start, now, running),
         "requests": _requests(period),
@@ -56,6 +59,7 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
             {"host": host, "until": format_time(until)}
             for host, until in totals.paused_hosts(db, now)
         ],
+        "down_hosts": down_hosts(db, now),
         "sources": [
             {
                 "url": source.url,
@@ -100,7 +104,11 @@ def holds_only_tests(db: Database) -> bool:
 
 def kept_fresh(status: Status) -> int:
     """How many pages have a copy that is being kept fresh."""
-    return sum(status["states"][state] for state in KEPT_FRESH)
+    return sum(status["states"][state] - status["without_copy"][state] for state in KEPT_FRESH)
+
+
+def with_copy(status: Status) -> int:
+    return status["pages"] - sum(status["without_copy"].values())
 
 
 def check_running(db: Database) -> bool:

@@ -126,6 +126,15 @@ class PausedHost(TypedDict):
     until: str
 
 
+class DownHost(TypedDict):
+    """A host whose latest requests have all failed."""
+
+    host: str
+    since: str
+    reason: str
+    next_try: str | None  # None where it is due now
+
+
 class FailingSource(TypedDict):
     """A sitemap, feed or site that could not be read at the last try."""
 
@@ -172,12 +181,14 @@ class Status(TypedDict):
     pages: int
     hosts: int
     states: dict[str, int]
+    without_copy: dict[str, int]  # how many of the pages in each state have no copy
     changes: int
     time: TimeSpan
     requests: Requests
     freshness: Freshness
     age: Age
     paused_hosts: list[PausedHost]
+    down_hosts: list[DownHost]
     sources: list[SourceStatus]
     failing_sources: list[FailingSource]
     warnings: list[StatusWarning]

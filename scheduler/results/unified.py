@@ -35,7 +35,7 @@ class _Matcher(SequenceMatcher[str]):
 
     def get_matching_blocks(self) -> list[Match]:
         runs: list[list[int]] = []
-        for old, new in _equal_lines(self._before, self._after):
+        for old, new in equal_items(self._before, self._after):
             if runs and (old - runs[-1][0], new - runs[-1][1]) == (runs[-1][2],) * 2:
                 runs[-1][2] += 1
             else:
@@ -43,8 +43,8 @@ class _Matcher(SequenceMatcher[str]):
         return [*map(Match._make, runs), Match(len(self._before), len(self._after), 0)]
 
 
-def _equal_lines(before: list[str], after: list[str]) -> Iterator[tuple[int, int]]:
-    """The positions, on each side, of the lines that stay."""
+def equal_items(before: list[str], after: list[str]) -> Iterator[tuple[int, int]]:
+    """The positions, on each side, of the lines or words that stay."""
     allowance = _MOST_PAIRS
     cuts = [(-1, -1), *_anchors(before, after), (len(before), len(after))]
     for (old, new), (old_cut, new_cut) in pairwise(cuts):

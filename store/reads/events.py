@@ -1,11 +1,13 @@
 """The change feed."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import select
 
 from store import counters
 from store.database import Database
+from store.reads.pages import PageFilter, url_conditions
 from store.schema import events, pages
 
 
@@ -42,8 +44,21 @@ def events_after(db: Database, after: int, limit: int) -> FeedSlice:
         return FeedSlice([EventRow(*row) for row in connection.execute(query)], last_id)
 
 
-def newest_events(db: Database, limit: int, before: int | None = None) -> list[EventRow]:
+def newest_events(
+    db: Database,
+    limit: int,
+    before: int | None = None,
+    *,
+    kinds: Collection[str] = (),
+    of: PageFilter = PageFilter(),  # noqa: B008
+) -> list[EventRow]:
     query = _EVENTS if before is None else _EVENTS.where(events.c.id < before)
+    if kinds:
+        query = query.where(events.c.kind.in_(kinds))
+    if narrowing := url_conditions(db, of):  # tried once for each page, and not for each event
+        query = query.where(
+            events.c.page_id.in_(select(pages.c.id).where(*narrowing).correlate(None))
+        )
     with db.read() as connection:
         rows = connection.execute(query.order_by(events.c.id.desc()).limit(limit))
         return [EventRow(*row) for row in rows]

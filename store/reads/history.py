@@ -1,12 +1,13 @@
 """The visits and versions that retention has kept of a page."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import func, select
 
 from store.database import Database
 from store.rows import CRAWL_ARM
-from store.schema import bodies, versions, visits
+from store.schema import bodies, pages, versions, visits
 
 
 class VisitRow(NamedTuple):
@@ -58,6 +59,18 @@ def read_history(db: Database, page_id: int) -> History:
             [VisitRow(*row) for row in connection.execute(visit_query)],
             [VersionRow(*row) for row in connection.execute(version_query)],
         )
+
+
+def kept_versions(db: Database, urls: Collection[str]) -> dict[tuple[str, int], bytes]:
+    """The hash of each kept version of some pages, by its URL and number."""
+    ids = select(pages.c.id).where(pages.c.url.in_(urls)).correlate(None)
+    query = (
+        select(pages.c.url, versions.c.number, versions.c.body_hash)
+        .join_from(versions, pages, versions.c.page_id == pages.c.id)
+        .where(versions.c.arm == CRAWL_ARM, versions.c.page_id.in_(ids))
+    )
+    with db.read() as connection:
+        return {(url, number): body_hash for url, number, body_hash in connection.execute(query)}
 
 
 def repeated_bodies(db: Database) -> set[bytes]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, case, false, func, literal, or_
+from sqlalchemy import ColumnElement, case, false, func, literal, or_, select
 
 from store.database import Database
-from store.schema import pages
+from store.schema import hosts, pages
 
 
 class UrlFilter(NamedTuple):
@@ -16,6 +16,21 @@ class UrlFilter(NamedTuple):
     patterns: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     tagged: tuple[str, ...] = ()  # patterns whose pages have one of the tags through a rule
+
+
+class Spelling(NamedTuple):
+    """A text to look for in URLs, in any letter case."""
+
+    text: str
+    part: str  # what every match holds, and is quick to look for
+    pattern: str | None  # a regular expression for its other forms, if it has any
+
+
+class UrlSearch(NamedTuple):
+    """Takes in the pages whose URLs hold any of its spellings, and all on its hosts."""
+
+    spellings: tuple[Spelling, ...]
+    hosts: tuple[str, ...] = ()
 
 
 class RuledValues(NamedTuple):
@@ -32,6 +47,20 @@ def conditions(db: Database, wanted: UrlFilter) -> list[ColumnElement[bool]]:
         has = [own.contains(f",{tag},", autoescape=True) for tag in wanted.tags]
         found.append(or_(*has, _matches_any(db, wanted.tagged)))
     return found
+
+
+def found_by(search: UrlSearch) -> ColumnElement[bool]:
+    ways: list[ColumnElement[bool]] = []
+    for text, part, pattern in search.spellings:
+        if text.isascii():
+            ways.append(pages.c.url.icontains(text, autoescape=True))
+        if pattern:
+            likely = pages.c.url.icontains(part, autoescape=True)
+            ways.append(likely & pages.c.url.regexp_match(pattern))
+    if search.hosts:
+        named = select(hosts.c.id).where(hosts.c.name.in_(search.hosts)).correlate(None)
+        ways.append(pages.c.host_id.in_(named))
+    return or_(*ways)
 
 
 def weight_under(db: Database, rules: RuledValues) -> ColumnElement[float]:

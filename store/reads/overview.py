@@ -1,5 +1,6 @@
 """Queries for charts and tables of a whole crawl. Each returns few rows however large it is."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, and_, case, func, select
@@ -69,15 +70,17 @@ def list_hosts(
     now: float,
     *,
     search: str = "",
+    also: Collection[str] = (),
     order: str = "requests",
     limit: int,
     offset: int = 0,
 ) -> HostList:
-    """In the order of requests, paused hosts come first."""
-    keys = [case((hosts.c.paused_until > now, 0), else_=1)] if order == "requests" else []
+    """In the order of requests, those in trouble come first. `also` are found whatever `search`."""
+    troubled = (hosts.c.paused_until > now) | hosts.c.failing_since.is_not(None)
+    keys = [case((troubled, 0), else_=1)] if order == "requests" else []
     query = (
         select(hosts.c.id, *(hosts.c[name] for name in HostRow._fields[:-2]))
-        .where(_named_like(search))
+        .where(_named_like(search, also))
         .order_by(*keys, HOST_ORDERS[order], hosts.c.name)
     )
     with db.read() as connection:
@@ -89,14 +92,14 @@ def list_hosts(
     return HostList(rows, int(requests or 0))
 
 
-def count_hosts(db: Database, search: str = "") -> int:
-    query = select(func.count()).where(_named_like(search))
+def count_hosts(db: Database, search: str = "", also: Collection[str] = ()) -> int:
+    query = select(func.count()).where(_named_like(search, also))
     with db.read() as connection:
         return connection.execute(query).scalar_one()
 
 
-def _named_like(search: str) -> ColumnElement[bool]:
-    return hosts.c.name.icontains(search, autoescape=True)
+def _named_like(search: str, also: Collection[str]) -> ColumnElement[bool]:
+    return hosts.c.name.icontains(search, autoescape=True) | hosts.c.name.in_(also)
 
 
 def _loads(host_ids: list[int]) -> Select[Any, Any, Any]:

@@ -4,28 +4,37 @@ from array import array
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, and_, case, exists, func, select
+from sqlalchemy import ColumnElement, Select, and_, case, exists, func, select
 
 from store.bulk import among
 from store.database import Database
-from store.reads.matching import RuledValues, UrlFilter, conditions, weight_under
-from store.rows import CRAWL_ARM, PAUSED
+from store.reads.matching import (
+    RuledValues,
+    UrlFilter,
+    UrlSearch,
+    conditions,
+    found_by,
+    weight_under,
+)
+from store.rows import CRAWL_ARM, PAUSED, State
 from store.schema import copies, hosts, pages
 
+GIVEN_UP = (State.GONE, State.MOVED, State.DISALLOWED)  # no plan or rate holds for these
 TRACKED = and_(copies.c.arm == CRAWL_ARM, copies.c.tracked == True)  # noqa: E712
 _SHOWN_STATE = case((copies.c.paused, PAUSED), else_=copies.c.state)
+_UNVISITED = copies.c.paused | (copies.c.state == State.DISALLOWED)
 
 SORT_COLUMNS = {
     "id": pages.c.id,
     "url": pages.c.url,
     "state": _SHOWN_STATE,
     "weight": pages.c.weight,
-    "rate": copies.c.rate,
+    "rate": case((copies.c.state.not_in(GIVEN_UP), copies.c.rate)),
     "visits": copies.c.visits,
     "changes": copies.c.changes,
     "checked": copies.c.checked_at,
     "changed": copies.c.changed_at,
-    "next": copies.c.next_visit,
+    "next": case((~_UNVISITED, copies.c.next_visit)),
 }
 _BATCH = 1000
 
@@ -53,6 +62,7 @@ class PageRow(NamedTuple):
     tags: str | None = None
     selector: str | None = None
     paused: bool = False
+    host_paused_until: float | None = None
 
 
 class PageFilter(NamedTuple):
@@ -60,7 +70,7 @@ class PageFilter(NamedTuple):
 
     states: Collection[str] = ()
     host: str | None = None
-    search: str | None = None  # a part of the URL, in any letter case
+    search: UrlSearch | None = None
     urls: UrlFilter = UrlFilter()
 
 
@@ -70,7 +80,7 @@ class Surroundings(NamedTuple):
     notes: str | None
     host_notes: str | None
     host_delay: float | None
-    host_paused_until: float | None
+    host_failure: str | None  # why its latest requests failed, if they did
 
 
 _PAGES = pages.join(copies, and_(copies.c.arm == CRAWL_ARM, copies.c.page_id == pages.c.id))
@@ -79,13 +89,15 @@ _ROWS = select(
     pages.c.url,
     hosts.c.name,
     pages.c.weight,
-    *((copies if name in copies.c else pages).c[name] for name in PageRow._fields[4:]),
+    *((copies if name in copies.c else pages).c[name] for name in PageRow._fields[4:-1]),
+    hosts.c.paused_until,
 ).select_from(_PAGES.join(hosts))
 
 
 def find_page(db: Database, url: str) -> tuple[PageRow, Surroundings] | None:
     """A page by its normal URL, even one that was removed."""
-    query = _ROWS.add_columns(copies.c.notes, hosts.c.notes, hosts.c.delay, hosts.c.paused_until)
+    failure = case((hosts.c.failing_since.is_not(None), hosts.c.failure))
+    query = _ROWS.add_columns(copies.c.notes, hosts.c.notes, hosts.c.delay, failure)
     with db.read() as connection:
         row = connection.execute(query.where(pages.c.url == url)).first()
     if row is None:
@@ -147,13 +159,26 @@ def page_rows(
 
 
 def _narrowed(db: Database, query: Select[Any], wanted: PageFilter) -> Select[Any]:
-    query = query.where(copies.c.tracked, *conditions(db, wanted.urls))
+    query = query.where(copies.c.tracked, *url_conditions(db, wanted))
     if wanted.states:
         in_state = copies.c.state.in_(wanted.states) & ~copies.c.paused
         query = query.where(in_state | copies.c.paused if PAUSED in wanted.states else in_state)
+    return query
+
+
+def url_conditions(db: Database, wanted: PageFilter) -> list[ColumnElement[bool]]:
+    """All of the filter but its states."""
+    found = conditions(db, wanted.urls)
     if wanted.host is not None:
         host_id = select(hosts.c.id).where(hosts.c.name == wanted.host).correlate(None)
-        query = query.where(pages.c.host_id == host_id.scalar_subquery())
+        found.append(pages.c.host_id == host_id.scalar_subquery())
     if wanted.search:
-        query = query.where(pages.c.url.icontains(wanted.search, autoescape=True))
-    return query
+        found.append(found_by(wanted.search))
+    return found
+
+
+def own_tags(db: Database) -> set[str]:
+    """Those that tracked pages were added with."""
+    query = select(pages.c.tags).select_from(_PAGES).where(pages.c.tags != "", copies.c.tracked)
+    with db.read() as connection:
+        return {tag for tags in connection.scalars(query.distinct()) for tag in tags.split(",")}

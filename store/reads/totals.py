@@ -78,6 +78,11 @@ def host_names(db: Database) -> set[str]:
         return set(connection.scalars(select(hosts.c.name)))
 
 
+def international_hosts(db: Database) -> list[str]:
+    with db.read() as connection:
+        return list(connection.scalars(select(hosts.c.name).where(hosts.c.name.contains("xn--"))))
+
+
 def host_notes(db: Database) -> dict[str, str | None]:
     """The notes of each host that has a tracked page, by its name."""
     # As a join, SQLite would walk all tracked copies for each host.
@@ -121,6 +126,13 @@ def sum_periods(db: Database, *, ended_after: float | None = None) -> Period | N
     with db.read() as connection:
         row = connection.execute(query).one()
     return None if row[0] is None else summed_period(CRAWL_ARM, *row)
+
+
+def last_active(db: Database, arm: int) -> float:
+    """When the arm's latest period ended; 0 if it has none."""
+    query = select(func.max(periods.c.ended_at)).where(periods.c.arm == arm)
+    with db.read() as connection:
+        return connection.scalar(query) or 0.0
 
 
 def summed_period(arm: int, started_at: float, ended_at: float, *sums: Any) -> Period:

@@ -8,6 +8,7 @@ from scheduler.detect.shells import EMPTY_SHELL
 from scheduler.detect.trust import ignores_validators, standings
 from scheduler.measure.freshness import disagrees, measured_freshness
 from scheduler.results.deliveries import delivery_warnings
+from scheduler.results.notices.troubles import unfinished_test
 from scheduler.results.once import OnceRuns, read_once_runs, usual_gap
 from scheduler.results.types import Status, StatusWarning
 from scheduler.results.values import counted
@@ -33,6 +34,7 @@ def find_warnings(
     # Between runs there are no probes, so model and measurement would speak of different times.
     predicted = None if once else status["freshness"]["predicted"]
     messages = {
+        "test-running": _running_test(db) if status["running"] else None,
         "runs-once": once and _runs_once(once, status),
         "model-disagrees": _disagreement(predicted, period),
         "probes-failing": _failed_probes(status),
@@ -49,6 +51,15 @@ def find_warnings(
         messages.pop("settings-broken", None)
     found = [StatusWarning(code=code, message=text) for code, text in messages.items() if text]
     return [*found, *delivery_warnings(db)]
+
+
+def _running_test(db: Database) -> str | None:
+    if (test := unfinished_test(db)) is None:
+        return None
+    return (
+        f"What runs is A/B test {test}, so the crawl's own copies are not visited, and its figures "
+        f"stand still. `recrawl ab --show {test}` gives the test's progress."
+    )
 
 
 def _runs_once(runs: OnceRuns, status: Status) -> str:

@@ -16,6 +16,12 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 def diff(
     url: Url,
     version: Annotated[int | None, flag("N", "The change that made this version.")] = None,
+    against: Annotated[
+        int | None, flag("N", "Compare with this version. Default: the one before.")
+    ] = None,
+    words: Annotated[
+        bool, typer.Option("--words", help="Mark the changed words, as [-old-] and {+new+}.")
+    ] = False,
     context: Annotated[
         int, typer.Option(metavar="N", min=0, help="Unchanged lines around each change.")
     ] = 3,
@@ -24,13 +30,14 @@ def diff(
     config: Config = None,
 ) -> None:
     """Show a page's last change, as a diff of its text."""
+    from scheduler.results.browsing.words import marked
     from scheduler.results.diff import diff_page
 
     with stored_crawl(db, config) as crawl:
-        settings = crawl.settings()
-        found = diff_page(
-            crawl.with_pages(or_removed=True), url, settings, version=version, context=context
-        )
+        settings, stored = crawl.settings(), crawl.with_pages(or_removed=True)
+        found = diff_page(stored, url, settings, version=version, against=against, context=context)
+    if words:
+        found["lines"] = [line.bracketed() for line in marked(found["lines"])]
     if json:
         print_json(found)
         return

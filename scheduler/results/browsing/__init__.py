@@ -1,0 +1,1 @@
+"""What helps a person to find pages and to read their changes."""
