@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scheduler.actions.add import Added
+    from scheduler.actions.import_log import Imported
     from scheduler.actions.sync.mirror import Synced
     from scheduler.api.crawler import Crawler
     from scheduler.api.simulation import PolicyDifference, PolicyResult, Simulation, simulate
@@ -26,6 +27,7 @@ else:
     # Imported on first use, so that `recrawl --help` waits for none of their libraries.
     _MODULES = {
         "actions.add": "Added",
+        "actions.import_log": "Imported",
         "actions.sync.mirror": "Synced",
         "api.crawler": "Crawler",
         "api.simulation": "PolicyDifference PolicyResult Simulation simulate",
@@ -56,6 +58,7 @@ __all__ = [
     "Crawler",
     "Diff",
     "Explanation",
+    "Imported",
     "InputError",
     "PageInfo",
     "PolicyDifference",

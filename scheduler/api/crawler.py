@@ -14,6 +14,7 @@ from scheduler.actions.add import Added, add
 from scheduler.actions.alerts import AlertTrial, send_samples
 from scheduler.actions.before_fetching import check_settings
 from scheduler.actions.check import check
+from scheduler.actions.import_log import Imported, import_logs
 from scheduler.actions.pause import pause, resume
 from scheduler.actions.preview import preview as preview_adding
 from scheduler.actions.remove import remove
@@ -184,6 +185,14 @@ class Crawler:
         selection = Selection.of(None, host, match, tag)
         work = partial(remove, self._crawl, named, selection, unlisted=unlisted, announce=announce)
         return (await _in_thread(work)).pages
+
+    async def import_log(self, *logs: Source | Iterable[Source]) -> Imported:
+        """Learn change rates from another crawler's logs, and track their pages.
+
+        A log is a file of CSV or JSON Lines. Importing it again changes nothing.
+        """
+        with public_errors():
+            return await in_background(partial(import_logs, self._crawl, _flat(logs)))
 
     async def run(
         self,

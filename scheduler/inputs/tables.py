@@ -54,6 +54,22 @@ _OTHER_NAMES = {  # as `_key` writes them, the likeliest first
         "crawledat",
         "visitedat",
     ),
+    "fetched_at": (
+        "fetchtime",
+        "crawledat",
+        "crawltime",
+        "visitedat",
+        "checkedat",
+        "timestamp",
+        "datetime",
+        "time",
+        "timeutc",
+        "timeseconds",
+        "ts",
+        "date",
+    ),
+    "status": ("statuscode", "httpstatus", "responsecode", "code"),
+    "changed": ("haschanged", "ischanged"),
     "hash": (
         "contenthash",
         "bodyhash",
@@ -379,6 +395,12 @@ def _split(text: str, separator: str | None) -> list[str]:
 
 def _key(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading.casefold())
+
+
+def column_positions(columns: Iterable[str], headings: Iterable[str]) -> list[int | None]:
+    """Where each column is among the headings, under any name and spelling that a table allows."""
+    keys = [_key(heading) for heading in headings]
+    return [_position(column, keys) for column in columns]
 
 
 def _position(column: str, keys: list[str]) -> int | None:

@@ -1,18 +1,25 @@
 """Users' files as text, whatever saved them."""
 
+import bz2
 import codecs
 import gzip
 import io
+import lzma
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
 from scheduler.errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 FileName = str | PathLike[str]
 
@@ -29,9 +36,12 @@ _NOT_TEXT = {
     b"SQLite format 3": "a database, not text; name a database with --db",
     b"%PDF-": "a PDF, not text; save it as plain text",
     b"{\\rtf": "rich text; save it as plain text",
-    b"BZh9": "compressed with bzip2; unpack it, or use gzip",
-    b"\xfd7zXZ": "compressed with xz; unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip",
+}
+# Only for the user's own files, since some of these let a small file claim much memory.
+_PACKINGS: dict[str, tuple[bytes, Callable[[IO[bytes]], io.BufferedIOBase]]] = {
+    "bzip2": (rb"BZh\d1AY&SY", bz2.BZ2File),
+    "xz": (rb"\xfd7zXZ", lzma.LZMAFile),
+    "zstd": (rb"\x28\xb5\x2f\xfd", zstd.ZstdFile),
 }
 
 
@@ -79,7 +89,7 @@ def read_lines(stream: io.BufferedReader, name: str, most: int) -> Iterator[tupl
 
 @contextmanager
 def open_bytes(path: FileName) -> Iterator[io.BufferedReader]:
-    """A file's bytes, unpacked if they are gzip. `peek` shows the first 64 kB."""
+    """A file's bytes, unpacked if they are compressed. `peek` shows the first 64 kB."""
     name = display_name(path)
     with ExitStack() as stack:
         try:
@@ -90,11 +100,16 @@ def open_bytes(path: FileName) -> Iterator[io.BufferedReader]:
             raise InputError(f"{name} is a folder; name a file") from None
         except (OSError, ValueError) as error:
             raise InputError(f"{name} cannot be opened ({_cause(error)}); check it") from None
-        yield unpacked(raw, name)
+        stream = unpacked(raw, name)
+        for packing, (magic, unpack) in _PACKINGS.items():
+            if re.match(magic, stream.peek()):
+                checked = _CheckedStream(unpack(stream), name, None, packing)
+                stream = io.BufferedReader(checked, _HEAD)
+        yield stream
 
 
 def unpacked(raw: IO[bytes], name: str, *, limit: int | None = None) -> io.BufferedReader:
-    """The same for an open stream, which is refused where it unpacks to over `limit` bytes."""
+    """An open stream, unpacked if it is gzip, and refused where that is over `limit` bytes."""
     stream: io.BufferedReader = io.BufferedReader(_CheckedStream(raw, name, limit), _HEAD)
     for _ in range(2):  # a server may gzip a .gz file
         if stream.peek().startswith(GZIP_MAGIC):
@@ -145,8 +160,14 @@ def _cause(error: Exception) -> str:
 class _CheckedStream(io.RawIOBase):
     """A stream that fills each read, even from a pipe, and turns faults into messages."""
 
-    def __init__(self, source: IO[bytes] | gzip.GzipFile, name: str, limit: int | None) -> None:
-        self._source, self._name, self._limit = source, name, limit
+    def __init__(
+        self,
+        source: IO[bytes] | io.BufferedIOBase,
+        name: str,
+        limit: int | None,
+        packing: str = "gzip",
+    ) -> None:
+        self._source, self._name, self._limit, self._packing = source, name, limit, packing
         self._size = 0
 
     def readable(self) -> bool:
@@ -155,8 +176,9 @@ class _CheckedStream(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             data = self._source.read(len(buffer))
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise InputError(f"{self._name} is damaged or cut-off gzip; get it again") from None
+        except (gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError):
+            damage = f"{self._name} is damaged or cut-off {self._packing}"
+            raise InputError(f"{damage}; get it again") from None
         except OSError as error:
             raise InputError(f"{self._name} cannot be read ({_cause(error)}); check it") from None
         self._size += len(data)

@@ -13,13 +13,18 @@ from scheduler.errors import InputError
 from scheduler.inputs.rates_file import Rates
 from scheduler.model.allocation import POLICIES
 from scheduler.model.budget import Problem
-from scheduler.model.closed_forms import Floats, expected, page_age, page_freshness
+from scheduler.model.closed_forms import Floats
+from scheduler.model.logged_schedule import LoggedSchedule
 from scheduler.results.stored import Database, remembered_settings
 from scheduler.results.values import finite, per_day
 from scheduler.rules import RuleBook
 from scheduler.settings import Settings, make_settings
-from scheduler.units import DAY
-from store.reads.estimates import StoredRate, stored_rates
+from scheduler.units import DAY, format_time
+from store.facts import get_fact
+from store.logs.table import LogFigures
+from store.reads.estimates import StoredRate, logged_rates, stored_rates
+
+_FEWEST_TO_DOUBT = 5  # revisits, all of which found a change
 
 
 class PolicyPlan(TypedDict):
@@ -53,12 +58,27 @@ class PagePlan(TypedDict):
     age_s: float | None
 
 
+class LogPlan(TypedDict):
+    """What the schedule in the imported logs achieves, and what `optimal` could in its place."""
+
+    pages: int
+    start: str
+    end: str
+    budget_per_day: float | None
+    freshness: float
+    possible_freshness: float  # on that budget
+    needed_per_day: float | None  # for that freshness
+    pages_always_changed: int
+
+
 class BudgetPlan(PolicyPlan):
     """A plan as `recrawl plan --json` prints it."""
 
     objective: str
     target_freshness: float | None
     pages_without_estimate: int
+    sure_pages: int
+    log: LogPlan | None  # None without an import
     policies: list[PolicyPlan]
     limiting_hosts: list[HostAtLimit]  # the stalest first
     pages: list[PagePlan]
@@ -72,6 +92,9 @@ class PagesToPlan(NamedTuple):
     learnt: bool = False
     without_estimate: int = 0
     guessed: Sequence[bool] = ()  # for each page, where the rates are learnt
+    sure: Floats | None = None  # 1 ÷ each page's sure interval, or 0
+    log: LogPlan | None = None
+    usual_budget: float | None = None  # in place of the default
 
 
 def given_pages(rates: Rates, settings: Settings) -> PagesToPlan:
@@ -82,7 +105,46 @@ def given_pages(rates: Rates, settings: Settings) -> PagesToPlan:
 
 
 def crawl_pages(db: Database, settings: Settings) -> PagesToPlan:
-    return learnt_pages(stored_rates(db), settings, last_runs_delay(db))
+    rows, logged, last_run = stored_rates(db), logged_rates(db), last_runs_delay(db)
+    seen = {
+        row.url: row._replace(
+            visits=max(row.visits, 1) + log.revisits, changes=row.changes + log.changes
+        )
+        for row, log in logged
+    }
+    pages = learnt_pages([seen.get(row.url, row) for row in rows], settings, last_run)
+    if not (log := _log_plan(logged, settings, last_run)):
+        return pages
+    # Until recrawl has run, the budget that people have in mind is their own crawler's.
+    usual = None if get_fact(db, "run") else (log["budget_per_day"] or 0) / DAY
+    return pages._replace(log=log, usual_budget=usual)
+
+
+def _log_plan(
+    logged: list[tuple[StoredRate, LogFigures]], settings: Settings, last_run: Settings
+) -> LogPlan | None:
+    book = RuleBook(settings)
+    if not any(book.for_url(row.url).weight_or(row.weight) for row, _ in logged):
+        return None
+    pages = learnt_pages([row._replace(rate=log.rate) for row, log in logged], settings, last_run)
+    log = LoggedSchedule(*np.array([log for _, log in logged], np.float64).T)
+    visit_rate, problem = log.visit_rate(), allocation_problem(pages, settings, "optimal")
+    # A host may be asked as often as the log shows that it was.
+    caps = np.maximum(problem.host_cap, np.bincount(problem.host, visit_rate))
+    problem = replace(problem, host_cap=caps, objective="freshness", order="fixed")
+    budget = float(visit_rate.sum())
+    freshness = float(np.average(log.freshness(), weights=problem.weight))
+    always = (log.changes == log.revisits) & (log.revisits >= _FEWEST_TO_DOUBT)
+    return {
+        "pages": len(logged),
+        "start": format_time(log.first_at.min()),
+        "end": format_time(log.last_at.max()),
+        "budget_per_day": per_day(budget),
+        "freshness": freshness,
+        "possible_freshness": problem.expected(budget).freshness,
+        "needed_per_day": per_day(problem.budget_for(freshness)) if freshness < 1 else None,
+        "pages_always_changed": int(always.sum()),
+    }
 
 
 def last_runs_delay(db: Database) -> Settings:
@@ -114,7 +176,11 @@ def learnt_pages(rows: list[StoredRate], settings: Settings, last_run: Settings)
     host = np.array([numbers[row.host] for row in rows], dtype=np.intp)
     rates = Rates([row.url for row in rows], rate, weight, host, list(numbers))
     guessed = [row.rate is None or is_guess(row.visits, row.changes) for row in rows]
-    return PagesToPlan(rates, np.array(delays), True, int(unknown.sum()), guessed)
+    every = (row.every or (book.intervals and book.for_url(row.url).every) for row in rows)
+    sure = np.array([1 / interval if interval else 0.0 for interval in every])
+    return PagesToPlan(
+        rates, np.array(delays), True, int(unknown.sum()), guessed, sure if sure.any() else None
+    )
 
 
 def allocation_problem(pages: PagesToPlan, settings: Settings, policy: str) -> Problem:
@@ -133,6 +199,7 @@ def allocation_problem(pages: PagesToPlan, settings: Settings, policy: str) -> P
         order=settings.order,
         max_interval=settings.max_interval or math.inf,
         max_cycles=MAX_INTERVAL_CYCLES if like_a_run else math.inf,
+        sure=pages.sure,
     )
 
 
@@ -142,14 +209,15 @@ def make_plan(
     """For the budget of `settings`, or else for the least budget that reaches `target`."""
     rates = pages.rates
     problem = allocation_problem(pages, settings, policy)
-    budget = settings.budget or len(rates.pages) / DAY
+    sure_pages = 0 if pages.sure is None else int(np.count_nonzero(pages.sure))
+    default = (len(rates.pages) - sure_pages) / DAY + problem.sure_cost
+    budget = settings.budget or pages.usual_budget or default
     solved = {name: _solve(replace(problem, policy=name), budget, target) for name in POLICIES}
     summary, visit_rate, capped = solved[policy]
 
-    freshness = page_freshness(rates.rate, visit_rate, problem.order)
+    freshness, ages = problem.by_page(visit_rate)
     staleness = np.bincount(rates.host, rates.weight * (1 - freshness)) / rates.weight.sum()
     sizes = np.bincount(rates.host)
-    ages = page_age(rates.rate, visit_rate, problem.order)
     guessed = pages.guessed or [False] * len(rates.pages)
     columns = (column.tolist() for column in (rates.rate, visit_rate, freshness, ages))
     return {
@@ -157,6 +225,8 @@ def make_plan(
         "objective": settings.objective,
         "target_freshness": target,
         "pages_without_estimate": pages.without_estimate,
+        "sure_pages": sure_pages,
+        "log": pages.log,
         "policies": [each.summary for each in solved.values()],
         "limiting_hosts": [
             {
@@ -200,8 +270,9 @@ def _solve(problem: Problem, budget: float, target: float | None) -> _Solved:
         problem.ample_budget() if math.isinf(budget) else budget
     )
     if math.isinf(budget):
-        visit_rate[np.isinf(problem.host_cap[problem.host]) & (visit_rate > 0)] = math.inf
-    freshness, age = expected(problem.rate, visit_rate, problem.weight, problem.order)
+        free = np.isinf(problem.host_cap[problem.host]) & (visit_rate > 0)
+        visit_rate[free if problem.sure is None else free & (problem.sure == 0)] = math.inf
+    freshness, age = problem.mean(*problem.by_page(visit_rate))
     summary: PolicyPlan = {
         "policy": problem.policy,
         "budget_per_day": per_day(budget),

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from sqlalchemy import and_, func, select
 
+from store.bulk import columns_of
 from store.database import Database
+from store.logs.table import LogFigures
 from store.reads.pages import TRACKED
 from store.rows import KEPT_FRESH, State
-from store.schema import copies, hosts, pages
+from store.schema import copies, hosts, logs, pages
 
 _COPIES = copies.join(pages)
 _RATES = (
@@ -19,6 +21,7 @@ _RATES = (
         hosts.c.delay,
         copies.c.visits,
         copies.c.changes,
+        pages.c.every,
     )
     .select_from(_COPIES.join(hosts))
     .order_by(copies.c.page_id)
@@ -40,6 +43,7 @@ class StoredRate(NamedTuple):
     delay: float | None  # the host's, as it was last in force
     visits: int = 0
     changes: int = 0
+    every: float | None = None  # the sure interval that it was added with
 
 
 class RateSample(NamedTuple):
@@ -56,6 +60,20 @@ def stored_rates(db: Database) -> list[StoredRate]:
     """Every page that the crawl keeps fresh, or will, in the order of their adding."""
     with db.read() as connection:
         return [StoredRate._make(row) for row in connection.execute(_RATES.where(_PLANNED))]
+
+
+def logged_rates(db: Database) -> list[tuple[StoredRate, LogFigures]]:
+    """Those of `stored_rates` for which imported logs give a rate, with what else those show."""
+    query = (
+        _RATES.add_columns(*columns_of(logs, *LogFigures._fields))
+        .join(logs, logs.c.page_id == pages.c.id)
+        .where(_PLANNED, logs.c.requests.is_not(None), logs.c.rate.is_not(None))
+    )
+    cut = len(StoredRate._fields)
+    with db.read() as connection:
+        return [
+            (StoredRate(*row[:cut]), LogFigures(*row[cut:])) for row in connection.execute(query)
+        ]
 
 
 def sample_rates(db: Database, size: int, *, only_learnt: bool = False) -> RateSample:

@@ -9,10 +9,11 @@ from scheduler.cli.output import print_columns, print_json, printable, say
 from scheduler.cli.world_options import Rates
 from scheduler.config import plain_name
 from scheduler.errors import InputError
+from scheduler.results.values import counted
 from scheduler.units import DAY, format_duration, format_rate
 
 if TYPE_CHECKING:
-    from scheduler.results.plan import BudgetPlan, PagesToPlan
+    from scheduler.results.plan import BudgetPlan, LogPlan, PagesToPlan
     from scheduler.settings import Settings
 
 commands = typer.Typer()
@@ -48,7 +49,8 @@ def plan(
 ) -> None:
     """Share a budget among pages, or find what a freshness costs.
 
-    The change rates are those that the crawl has learnt, or those of --rates.
+    The change rates are those that the crawl has learnt, or those of --rates. After an import,
+    it also says what the log's schedule achieves, and what the same budget could.
     """
     from scheduler.results.plan import make_plan
 
@@ -93,7 +95,11 @@ def _pages(
 
 
 def _print_plan(result: "BudgetPlan", rows: int | None, *, learnt: bool) -> None:
+    if result["log"]:
+        _print_log(result["log"])
     print(_answer(result))
+    if sure := result["sure_pages"]:
+        print(f"The sure intervals of {counted(sure, 'page')} are paid first.")
     if learnt:
         print("That takes the estimated rates for true, so a real crawl will do a little worse.")
     if guesses := sum(page["rate_is_guess"] for page in result["pages"]):
@@ -140,6 +146,24 @@ def _print_plan(result: "BudgetPlan", rows: int | None, *, learnt: bool) -> None
             }
         )
         _print_rest(len(result["pages"]) - len(pages))
+
+
+def _print_log(log: "LogPlan") -> None:
+    budget, needed = log["budget_per_day"], log["needed_per_day"]
+    print(
+        f"The log, from {log['start'][:10]} to {log['end'][:10]}, spends {_rate(budget)} on "
+        f"{counted(log['pages'], 'page')} for a freshness of {log['freshness']:.4f}."
+    )
+    could = f"On that budget, optimal could give {log['possible_freshness']:.4f}"
+    if needed is not None and budget and needed < budget:
+        could += f"; or the log's freshness for {_rate(needed)}"
+    print(f"{could}.")
+    if always := log["pages_always_changed"]:
+        print(
+            f"{counted(always, 'page')} changed at every fetch. If that is a clock or a token in "
+            "them, both figures are too low."
+        )
+    print()
 
 
 def _answer(result: "BudgetPlan") -> str:

@@ -9,11 +9,11 @@ from scheduler.core.pacer import most_accrued
 from scheduler.live.cluster.membership import Share
 from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.schedule.shortfalls import (
-    MOST_FOR_SURE_INTERVALS,
     HostNeeds,
     budget_shortfall,
     sure_cost,
 )
+from scheduler.model.budget import MOST_FOR_SURE_INTERVALS
 from scheduler.results.values import counted
 from scheduler.settings import Settings
 from scheduler.units import DAY, HOUR, format_duration, format_rate

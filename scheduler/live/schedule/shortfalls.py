@@ -5,13 +5,12 @@ from math import ceil, floor, inf, log10
 import numpy as np
 
 from scheduler.live.schedule.state import Schedule
+from scheduler.model.budget import MOST_FOR_SURE_INTERVALS
 from scheduler.results.values import counted
 from scheduler.settings import Settings
 from scheduler.units import DAY, format_duration, format_rate
 from store.run.loading import Totals
 
-# The rest is kept for redirects, sources and probes, and for the other pages.
-MOST_FOR_SURE_INTERVALS = 0.9
 _TOLERANCE = 1.01
 _HOSTS_NAMED = 3
 
