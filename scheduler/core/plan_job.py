@@ -3,6 +3,7 @@
 from array import array
 from dataclasses import dataclass
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from scheduler.core.sorting import order_of
 _PROBE_SHARE_OF_HOST = 0.25  # the most of one host's cap that probes take, by default
 _LEFT_OF_HOST = 0.01  # of its cap, to plan with where sure intervals take all of it
 _TURN = 1.5  # requests allowed for each page at its deadline, since probes and reads go on
+
+
+class ArmCopies(NamedTuple):
+    """One arm's runner, with each copy's last good visit and whether it is being kept fresh."""
+
+    runner: PolicyRunner
+    checked_at: Floats
+    active: Flags
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,7 @@ from scheduler.core.learning.clock import PublishingHours
 from scheduler.core.learning.hints import PageHints
 from scheduler.core.pacer import Pacer
 from scheduler.core.permits import PermitQueue
-from scheduler.core.plan_job import PlanJob, PlanResult
+from scheduler.core.plan_job import ArmCopies, PlanJob, PlanResult
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.probes import Probes
 from scheduler.core.signals.reads import NEVER_READ, NO_DOCUMENT
@@ -72,6 +72,7 @@ class Planner:
         self.hosts = Hosts()
         self.probes = Probes(Random(seeds.random()), settings.probe_share, last_probe)
         self._host = array("q")
+        self._host_copy = np.zeros(0, np.int64)
         self._weight = array("d")
         self._tracked = bytearray()
         self._hints = PageHints()
@@ -203,6 +204,18 @@ class Planner:
         self.replan_at = -inf
         return range(start, start + count)
 
+    def resume(self, runner: PolicyRunner) -> None:
+        """Go on with the runner of an earlier run, whose hosts have been added in the same order.
+
+        Its pages get their old indexes, and wait to be loaded. No others may have been added.
+        """
+        (arm,), host = self.arms, runner.hosts_of_pages
+        runner.adviser, runner.run_gap = arm.runner.adviser, arm.runner.run_gap
+        arm.runner, self._hints = runner, runner.hints
+        self._hints.keep(len(host))
+        self.add_pages(host, np.zeros(len(host)))
+        self._tracked[:] = bytes(len(host))
+
     def note_date(self, page: int, modified_at: float) -> None:
         """When the page says that it last changed. Its age guides the first visits."""
         self._hints.modified_at[page] = modified_at
@@ -210,6 +223,16 @@ class Planner:
     def load_copy(self, arm: int, page: int, copy: StoredCopy) -> None:
         """Take up a copy from an earlier run. The next plan queues it."""
         self.arms[arm].load(page, copy)
+
+    def load_sound_copies(
+        self, pages: Indexes, weight: Floats, checked_at: Floats, interval: Floats
+    ) -> None:
+        """`track` and `load_copy` for many that are in no trouble. Not in an A/B test."""
+        (arm,) = self.arms
+        np.asarray(self._tracked)[pages] = np.asarray(arm.active)[pages] = True
+        np.asarray(self._weight)[pages], np.asarray(arm.checked_at)[pages] = weight, checked_at
+        np.asarray(arm.interval)[pages] = np.where(interval > 0, interval, self.cycle)
+        self.replan_at = -inf
 
     def queue_overdue(self, pages: Iterable[int], now: float) -> None:
         """Let loaded pages go before there is a plan, if they are overdue. Not in an A/B test."""
@@ -259,8 +282,11 @@ class Planner:
     def host_of(self, page: int) -> int:
         return self._host[page]
 
-    def host_of_each_page(self) -> Indexes:
-        return np.array(self._host)
+    def host_of_each_page(self, copier: Copier | None = None) -> Indexes:
+        """Not to be written to. Plans share one copy, since a page never changes its host."""
+        if len(self._host_copy) < len(self._host):
+            self._host_copy = (copier or Copier()).copy(self._host)
+        return self._host_copy
 
     def timing(self, arm: int, page: int) -> tuple[float, float] | None:
         """A copy's planned interval and next visit. None unless it is being kept fresh."""
@@ -360,7 +386,8 @@ class Planner:
     def copier(self, *, learn: bool) -> Copier:
         """One that is ready for `begin_replan`. Any thread may call this."""
         for_an_arm = 2 + (not learn) + (self._settings.order != "fixed")
-        return Copier(len(self._host), 2 + for_an_arm * len(self.arms))
+        for_all = 1 + (len(self._host_copy) < len(self._host))
+        return Copier(len(self._host), for_all + for_an_arm * len(self.arms))
 
     def begin_replan(
         self, now: float, *, learn: bool = True, copier: Copier | None = None
@@ -382,7 +409,7 @@ class Planner:
             probe_rate=self.permits.probe_rate,
             hosts=self.hosts,
             caps=self.hosts.caps(),
-            host=copier.copy(self._host),
+            host=self.host_of_each_page(copier),
             weight=copier.copy(self._weight),
             tracked=np.frombuffer(self._tracked, dtype=np.bool_).copy(),
             arms=[arm.plan_input(copier, now, learn=learn) for arm in self.arms],
@@ -403,8 +430,11 @@ class Planner:
         self.install(made, now)
         return made
 
-    def begin_replay(self, hosts: Collection[int]) -> list[PolicyRunner]:
-        """Each arm's policy runner, which is to `restore` these hosts from their stored history."""
+    def begin_replay(self, hosts: Collection[int], copier: Copier) -> list[ArmCopies]:
+        """For each arm, whose runner is to learn these hosts' visits from their stored history."""
         for arm in self.arms:
             arm.forget_evidence(hosts)
-        return [arm.runner for arm in self.arms]
+        return [
+            ArmCopies(arm.runner, copier.copy(arm.checked_at), np.array(arm.active, np.bool_))
+            for arm in self.arms
+        ]

@@ -31,6 +31,8 @@ _LIGHTEST = 1e-15  # stands in for a weight of 0, as a share of the greatest
 class PolicyRunner:
     """Feeds one arm's evidence to its learner and policy, and turns their answer into a plan."""
 
+    UNSAVED = ("_market", "run_gap", "adviser")  # see packing.py
+
     def __init__(
         self,
         policy: PolicyName,
@@ -39,8 +41,9 @@ class PolicyRunner:
         hints: PageHints | None = None,
     ) -> None:
         self._policy = POLICIES[policy](objective)
+        self.aim = f"{policy} {objective}"
         self._known_rates = known_rates
-        self._hints = hints or PageHints()
+        self.hints = hints or PageHints()
         self._learner: Learner | None = None
         self._market: Market | None = None
         self._unit = 1.0
@@ -52,13 +55,34 @@ class PolicyRunner:
         self._stuck = np.zeros(0, np.bool_)
         self._due, self._planned_at = np.zeros(0), -inf
 
+    @property
+    def hosts_of_pages(self) -> Indexes:
+        """Of those that it has been told of."""
+        return self._learner.hosts_of_pages if self._learner else np.zeros(0, np.int64)
+
+    @property
+    def visits_learnt(self) -> int:
+        return self._learner.visits_learnt if self._learner else 0
+
+    def reach(self, pages: int) -> tuple[Floats, float]:
+        """Each page's last visit that it knows of, or NaN; and how far back `catch_up` can go."""
+        last_visit, earliest = self._learner.reach() if self._learner else (np.zeros(0), inf)
+        return grown(last_visit, pages, nan), earliest
+
+    def catch_up(self, host: Indexes, active: Flags, evidence: Evidence, cycle: float) -> None:
+        """Learn visits that are within its `reach`, and that no snapshot will bring."""
+        if self._learner and len(evidence.page):
+            self._policy.learn(evidence, len(host), cycle)
+            self._learner.grow(host)
+            self._learner.learn(evidence, evidence.time.max(), active, np.full(len(host), nan))
+
     def restore(
         self, pages: Indexes, host: Indexes, evidence: Evidence, now: float, cycle: float
     ) -> None:
         """Forget `pages`, which are all those of some hosts, and relearn them from `evidence`."""
         if self._known_rates is not None or not len(pages):
             return
-        self._learner = self._learner or Learner(now, _cycle_of(evidence, cycle), self._hints)
+        self._learner = self._learner or Learner(now, _cycle_of(evidence, cycle), self.hints)
         self._learner.restore(pages, host, evidence, now)
         self._policy.learn(Evidence._make(column[:0] for column in evidence), len(host), cycle)
         self._policy.forget(pages)
@@ -222,7 +246,7 @@ class PolicyRunner:
         cycle = _real_cycle(snapshot)
         if self._learner is None:
             origin = float(evidence.time.min(initial=snapshot.now))
-            self._learner = Learner(origin, cycle, self._hints)
+            self._learner = Learner(origin, cycle, self.hints)
         learner = self._learner
         learner.grow(snapshot.host)
         if not 1 / _SLACK <= cycle / learner.cycle <= _SLACK:

@@ -141,7 +141,7 @@ def _build(
     )
     once = kind is RunKind.ONCE
     hosts = HostTable(planner, clock, writer, settings, thrifty=once)
-    schedule = Schedule(planner, clock, PageTable(arm_ids, judge.rules), hosts, membership)
+    schedule = Schedule(planner, clock, PageTable(arm_ids, judge.rules, writer), hosts, membership)
     counts = RunCounts(arm_ids, clock.now())
 
     write_ahead = WriteAhead(schedule, writer, settings.timeout)
@@ -265,13 +265,17 @@ async def _run(
         tasks.append(leader.run() if planned else ending.after_checks())
         if parts.kind is RunKind.ONCE:
             tasks.append(ending.after_spending(rhythm))
+    cut_short = True
     try:
         await until_first_ends(tasks)
+        cut_short = False
     finally:
         await parts.dispatcher.abandon(lambda _: True, _GRACE)
         await parts.robots.close()
         parts.dispatcher.write_ahead.close()
-        await parts.replan_loop.finish(save=planned and not parts.writer.failure)
+        await parts.replan_loop.finish(
+            save=planned and not parts.writer.failure, hurried=lambda: cut_short or stop.is_set()
+        )
         parts.statistics.write(last=True)
         if not parts.writer.failure:
             await parts.sources.finish()

@@ -28,7 +28,7 @@ from store.schema import copies, pages, visits
 
 _PAGES_AT_ONCE = 1000
 # SQLite prints floats slowly and rounds them. In these units, a time of this era is a whole number.
-_TICKS = 2.0**30
+TICKS = 2.0**30
 _NO_AGE = -1.0
 
 _Filter = list[ColumnElement[bool]]
@@ -70,6 +70,14 @@ def evidence_chunks(
                 yield _in_order(part)
 
 
+def visits_since(db: Database, arm: int, page_ids: list[int], time: float) -> StoredEvidence:
+    """All the visits from then on to some thousand pages. Those that are no evidence have gap 0."""
+    unpack = _from_sqlite if db.is_sqlite else _from_postgresql
+    with db.read() as connection:
+        chosen = [visits.c.arm == arm, one_of(connection, visits.c.page_id, page_ids)]
+        return _in_order(unpack(connection, [*chosen, visits.c.time >= time]))
+
+
 def _page_groups(
     connection: Connection, host_ids: Collection[int] | None, visits_alone: bool
 ) -> Iterator[_Filter]:
@@ -82,10 +90,10 @@ def _page_groups(
     else:
         query = select(pages.c.id).where(among(pages.c.host_id, host_ids)).order_by(pages.c.id)
         for rows in plain_rows(connection, query, _PAGES_AT_ONCE):
-            yield [_one_of(connection, page_id, [row[0] for row in rows]), *join]
+            yield [one_of(connection, page_id, [row[0] for row in rows]), *join]
 
 
-def _one_of(connection: Connection, key: ColumnElement[int], ids: list[int]) -> ColumnElement[bool]:
+def one_of(connection: Connection, key: ColumnElement[int], ids: list[int]) -> ColumnElement[bool]:
     if connection.dialect.name != "sqlite":
         return among(key, ids)
     # As literals, each list would leave a large statement in the driver's cache.
@@ -96,15 +104,15 @@ def _columns() -> tuple[ColumnElement[Any], ...]:
     """The page's id, negative for a change; and the four times."""
     signed_id = visits.c.page_id * (1 - 2 * cast(visits.c.verdict == "changed", Integer))
     age, quiet = (func.coalesce(time, _NO_AGE) for time in (visits.c.change_age, visits.c.quiet))
-    return signed_id, visits.c.time, visits.c.gap, age, quiet
+    return signed_id, visits.c.time, func.coalesce(visits.c.gap, 0.0), age, quiet
 
 
 def _from_sqlite(connection: Connection, chosen: _Filter) -> StoredEvidence:
     signed_id, *times = _columns()
-    whole = [signed_id, *(cast(time * _TICKS, BigInteger) for time in times)]
+    whole = [signed_id, *(cast(time * TICKS, BigInteger) for time in times)]
     texts = connection.execute(select(*map(func.group_concat, whole)).where(*chosen)).one()
     ids, *ticks = (np.fromstring(text or "", np.int64, sep=",") for text in texts)
-    return _arrays(ids, *(column / _TICKS for column in ticks))
+    return _arrays(ids, *(column / TICKS for column in ticks))
 
 
 def _from_postgresql(connection: Connection, chosen: _Filter) -> StoredEvidence:

@@ -49,6 +49,16 @@ def totals(db: Database, arm: int, rules: RuledValues = RuledValues()) -> Totals
         return Totals(*tuple[Any, ...](connection.execute(query).one()))
 
 
+def count_tracked(db: Database, arm: int, host_ids: Collection[int] | None) -> int:
+    """The pages that the arm tracks, on these hosts or on all."""
+    query = select(func.count()).select_from(copies).where(copies.c.arm == arm, copies.c.tracked)
+    if host_ids is not None:
+        of_hosts = select(pages.c.id).where(among(pages.c.host_id, host_ids))
+        query = query.where(copies.c.page_id.in_(of_hosts))
+    with db.read() as connection:
+        return connection.execute(query).scalar_one()
+
+
 def revision(db: Database) -> int:
     """The latest edit of pages. Read it before `copy_rows`, and later ask for what came after."""
     with db.read() as connection:
@@ -75,6 +85,7 @@ def copy_rows(
     arm: int,
     *,
     host_ids: Collection[int] | None = None,
+    page_ids: Collection[int] | None = None,
     after_revision: int | None = None,
     chunk: int = 2000,
 ) -> Iterator[list[tuple[Any, ...]]]:
@@ -99,6 +110,8 @@ def copy_rows(
     if host_ids is not None:
         of_hosts = select(chosen.c.id).where(among(chosen.c.host_id, host_ids))
         query = query.where(copies.c.page_id.in_(of_hosts))
+    if page_ids is not None:
+        query = query.where(among(copies.c.page_id, page_ids))
     if after_revision is not None:
         edited = select(chosen.c.id).where(chosen.c.revision > after_revision)
         query = query.where(copies.c.page_id.in_(edited))

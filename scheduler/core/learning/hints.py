@@ -25,11 +25,15 @@ class PageHints:
         if pages.stop > len(self.name):
             room = max(pages.stop, len(self.name) * 9 // 8)
             self.place = np.concatenate([self.place, np.zeros(room - len(self.name), "S1")])
-            self.name = grown(self.name, room)
             self.modified_at = grown(self.modified_at, room, np.nan)
+            self.name = grown(self.name, room)
         if urls:
             rows = slice(pages.start, pages.stop)
             self.place[rows], self.name[rows] = zip(*map(_place_and_name, urls), strict=True)
+
+    def keep(self, count: int) -> None:
+        """Drop the rows after so many."""
+        vars(self).update({name: column[:count] for name, column in vars(self).items()})
 
     def part(self, pages: Indexes) -> "PageHints":
         part = PageHints()

@@ -29,6 +29,7 @@ _LONG_STEPS = 16
 _FITS_ANEW = 4  # after a replay or a change of cycle
 _REFIT = 0.5  # visits for each page between fits of the priors
 _FASTEST = 6.0  # changes a cycle; a page that seems faster may only be regular
+_LATEST_NEWS = 1 / 4  # cycles by which a visit may be learnt late, as it is under a long plan
 _MOST_DESCRIBED = 1000  # hosts
 _PHASE = 0.382  # keeps visits at round times clear of the ticks, and so of rounding
 
@@ -52,6 +53,18 @@ class Learner:
         self._first_visit = self._last_visit = np.zeros(0)  # NaN until known
         self._date_heard = self._date_used = np.zeros(0, np.bool_)
         self._rows = self._rows_at_fit = 0
+
+    @property
+    def hosts_of_pages(self) -> Indexes:
+        return self._host
+
+    @property
+    def visits_learnt(self) -> int:
+        return self._rows
+
+    def reach(self) -> tuple[Floats, float]:
+        """The last visit that it knows of each page, and the earliest that it can still learn."""
+        return self._last_visit, self._now - _LATEST_NEWS * self.cycle
 
     def grow(self, host: Indexes) -> None:
         if (count := len(host)) > len(self._host):

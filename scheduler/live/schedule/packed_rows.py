@@ -42,6 +42,8 @@ class PackedRows:
             self._start[index], self._room[index] = len(self._data), max(len(packed), room * 5 // 4)
             self._data += packed.ljust(self._room[index], b"\0")
 
+    load = put
+
     def clear(self, index: int) -> None:
         if self._room[index]:
             self._data[self._start[index]] = 0  # no marshalled value begins with this

@@ -4,18 +4,20 @@ import asyncio
 import contextlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from math import inf
+from typing import TypeVar
 
 import numpy as np
 
+from scheduler.core.copying import Copier
 from scheduler.core.plan_job import PlanJob, PlanResult
 from scheduler.core.snapshot import Floats, Indexes
 from scheduler.live.schedule.advice import AdviceSaver
 from scheduler.live.schedule.estimates import EstimateSaver
 from scheduler.live.schedule.loader import PageLoader
-from scheduler.live.schedule.replay import replay
+from scheduler.live.schedule.replay import Replay
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.statistics import RunCounts
 from scheduler.live.threads import WorkThread
@@ -31,6 +33,10 @@ _FREE_SAVES = 1000  # estimates, on top of one for each request
 _LAST_SAVES = 20_000
 _QUICK_PLAN = 0.25
 _MANY_PAGES = 50_000
+_HURRIED_WAIT = 0.5  # for what was learnt to be stored, when a small crawl is told to stop
+_TICK = 0.1
+
+T = TypeVar("T")
 
 
 class ReplanLoop:
@@ -60,7 +66,8 @@ class ReplanLoop:
         self._planned_at = self._saved_at = -inf
         self._requests_at_save = 0
         self._thread = WorkThread()  # the policies' only thread; a cancelled plan runs on there
-        self._stopping = threading.Event()
+        self._stopping, self._ended = threading.Event(), threading.Event()
+        self._half_taught = False  # a job on that thread has failed
         self.demand: Floats | None = None
 
     def wake(self) -> None:
@@ -91,17 +98,44 @@ class ReplanLoop:
                     await self._plan(learn=True)
                     if awaited:
                         awaited.set()
+                    await self._store_learning(last=False)
         finally:
             self._stopping.set()
 
-    async def finish(self, *, save: bool) -> None:
-        """Leave the stored estimates up to date, if that is quick."""
+    async def finish(self, *, save: bool, hurried: Callable[[], bool] = lambda: False) -> None:
+        """Store the estimates if that is quick, and what was learnt unless the run is `hurried`."""
         small = len(self._pages.page_ids) <= _LAST_SAVES
         try:
             if save and small and self._cost < _QUICK_PLAN and not self._loader.to_replay:
                 await self._plan(learn=True, last=True)
+            if save and (small or not hurried()):
+                stored = asyncio.ensure_future(self._store_learning(last=True))
+                while not (stored.done() or hurried()):
+                    await asyncio.wait([stored], timeout=_TICK)
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(stored, _HURRIED_WAIT)
         finally:
+            self._ended.set()
             self._thread.close()
+
+    def _store_learning(self, *, last: bool) -> Awaitable[None]:
+        def work() -> None:
+            if not self._half_taught:
+                self._loader.cache.write_if_due(self._writer, self._ended.is_set, last=last)
+
+        return self._thread.run(work)
+
+    def _teach(self, job: Callable[[], T]) -> Awaitable[T]:
+        """The job holds evidence that the policies get nowhere else, so it is never cancelled."""
+
+        def work() -> T:
+            try:
+                return job()
+            except Exception:
+                self._half_taught = True
+                raise
+
+        return asyncio.shield(self._thread.run(work))
 
     async def _wait(self) -> None:
         def after(rest: tuple[float, int]) -> float:
@@ -130,7 +164,7 @@ class ReplanLoop:
             earned = self._counts.requests - self._requests_at_save
             saves = _LAST_SAVES if last else _FREE_SAVES + earned
             self._saved_at, self._requests_at_save = now, self._counts.requests
-        made, chosen = await self._thread.run(partial(self._work, work, saves))
+        made, chosen = await self._teach(partial(self._work, work, saves))
         del work
         self._planned_at = now = self._clock.now()
         self._planner.install(made, now)
@@ -158,14 +192,18 @@ class ReplanLoop:
     async def _replay(self) -> None:
         planner, wanted = self._planner, self._loader.to_replay
         async with self._loader.lock:
+            copier = await self._thread.run(
+                partial(Copier, len(self._pages.page_ids), len(planner.arms))
+            )
             hosts = set(wanted)
-            runners = planner.begin_replay(hosts)
-            job = partial(
-                replay,
+            arms = planner.begin_replay(hosts, copier)
+            replay = Replay(
+                self._writer.db,
                 hosts=sorted(hosts),
                 host_ids=list(self._hosts.ids),
                 host_of_page=planner.host_of_each_page(),
                 page_of_id=self._pages.index_table(),
+                page_ids=self._pages.page_ids,
                 kept_visits=self._writer.keep.keep_visits,
                 now=self._clock.now(),
                 cycle=planner.cycle,
@@ -173,16 +211,19 @@ class ReplanLoop:
             )
             wanted.clear()
 
-        def work() -> None:
+        def work() -> bool:
             self._writer.flush()
-            for arm_id, runner in zip(self._pages.arm_ids, runners, strict=True):
-                job(self._writer.db, arm_id, runner)
+            with contextlib.suppress(TransientStoreError):
+                afresh = self._loader.cache.history_was_rewritten()
+                for arm_id, arm in zip(self._pages.arm_ids, arms, strict=True):
+                    replay.run(arm_id, arm, afresh=afresh)
+                return True
+            return False
 
         try:
-            await self._thread.run(work)
-        except TransientStoreError:
-            wanted |= hosts
-            await asyncio.sleep(1)
+            if not await self._teach(work):
+                wanted |= hosts
+                await asyncio.sleep(1)
         except asyncio.CancelledError:
             wanted |= hosts  # so that `finish` saves no half-learnt estimates
             raise
