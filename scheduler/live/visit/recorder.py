@@ -7,7 +7,6 @@ recorder.record(visit, await recorder.judge(visit, reply))
 Whoever fetches also releases the permit's host, and abandons a permit that gets no reply.
 """
 
-import asyncio
 import logging
 import traceback
 from collections.abc import Callable
@@ -25,7 +24,7 @@ from scheduler.live.schedule.dates import note_first_date
 from scheduler.live.schedule.pages import ABSENT
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.statistics import RunCounts
-from scheduler.live.threads import in_background
+from scheduler.live.threads import in_background, in_size_lane
 from scheduler.live.visit.indexing import heed_indexing, successor
 from scheduler.live.visit.permits import HostLostError
 from scheduler.pdf.reader import read_pdf
@@ -122,7 +121,7 @@ class Recorder:
         permit, held = visit.permit, list(visit.held.values())
         probe = permit.purpose is Purpose.PROBE
         shared = probe and permit.arm == ALL_ARMS
-        io = _VisitIO(self._schedule, self._writer, held[0].page.id, refetcher)
+        io = _VisitIO(self._schedule, self._writer, held[0].page.id, refetcher, len(reply.body))
         try:
             if shared:
                 return SharedProbeScore(await self._judge.stale_copies(held, reply, io))
@@ -232,13 +231,19 @@ class Recorder:
 class _VisitIO:
     """The clock, stored versions, threads and further fetches that the judge may use in a visit."""
 
-    __slots__ = ("_page_id", "_refetcher", "_schedule", "_writer")
+    __slots__ = ("_page_id", "_refetcher", "_schedule", "_size", "_writer")
 
     def __init__(
-        self, schedule: Schedule, writer: Writer, page_id: int, refetcher: Refetcher | None
+        self,
+        schedule: Schedule,
+        writer: Writer,
+        page_id: int,
+        refetcher: Refetcher | None,
+        size: int,
     ) -> None:
         self._schedule, self._writer = schedule, writer
         self._page_id, self._refetcher = page_id, refetcher
+        self._size = size  # of the largest body that the judge has been given
 
     @property
     def cycle(self) -> float:
@@ -248,7 +253,9 @@ class _VisitIO:
         return self._schedule.clock.now()
 
     async def stored(self, arm: int, number: int) -> Version | None:
-        return await in_background(partial(self._writer.read_version, arm, self._page_id, number))
+        found = await in_background(partial(self._writer.read_version, arm, self._page_id, number))
+        self._size = max(self._size, len(found.body) if found else 0)
+        return found
 
     async def other_copies(self, arm: int) -> list[tuple[str, Version]]:
         planner, _, pages, *_ = self._schedule
@@ -268,16 +275,20 @@ class _VisitIO:
             found = ((p.url, self._writer.read_version(arm, p.id, n)) for p, n in chosen)
             return [(url, version) for url, version in found if version]
 
-        return await in_background(load)
+        found = await in_background(load)
+        self._size = max([self._size, *(len(version.body) for _, version in found)])
+        return found
 
     async def in_thread(self, work: Callable[[], T]) -> T:
-        return await asyncio.to_thread(work)
+        return await in_size_lane(self._size, work)
 
     async def pdf_text(self, body: bytes) -> str:
         return (await in_background(partial(read_pdf, body))).text
 
     async def refetch(self, url: str | None = None) -> Reply | None:
-        return await self._refetcher.refetch(url) if self._refetcher else None
+        reply = await self._refetcher.refetch(url) if self._refetcher else None
+        self._size = max(self._size, len(reply.body) if reply else 0)
+        return reply
 
     async def prepay(self, fetches: int) -> None:
         if self._refetcher:
