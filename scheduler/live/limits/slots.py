@@ -1,6 +1,6 @@
 """The slots of `--concurrency`, of which slow hosts can hold only a part.
 
-A host is slow while its latest visit held a slot for long, be it for the answer or for reading it.
+A host is slow while its visits hold their slots for long, be it for the answer or for reading it.
 Its requests then go through the slow lane. Hosts that turn slow give no warning, so when every slot
 is taken and the lane is full, one of their requests is cut short and sent again through the lane.
 """
@@ -14,7 +14,8 @@ from scheduler.live.limits.allowance import Allowance, TryLaterError
 
 T = TypeVar("T")
 
-SLOW = 2.0  # seconds
+SLOW = 2.0  # seconds in a slot
+_PROVEN = 5  # times that, in slow visits in a row, make a slow host; one hiccup does not
 _LANE = 0.75  # of the slots
 
 
@@ -24,7 +25,7 @@ class Slots:
     def __init__(self, size: int, now: Callable[[], float], on_free: Callable[[], None]) -> None:
         self.free, self.now, self.on_free = size, now, on_free
         self.lane = Allowance(max(int(size * _LANE), 1))
-        self.slow_hosts: set[int] = set()
+        self.slowness: dict[int, float] = {}  # by host, towards `_PROVEN`
         self.outside_lane: dict[Slot, None] = {}  # those at work, the oldest first
 
     def has_slow(self) -> bool:
@@ -36,7 +37,6 @@ class Slots:
         """Call this when no slot is free, and a request could go."""
         slow_since = self.now() - SLOW
         slow = list(takewhile(lambda slot: slot.since < slow_since, self.outside_lane))
-        self.slow_hosts.update(slot.host for slot in slow)
         surplus = [slot for slot in slow if not slot.try_lane()]
         for slot in reversed(surplus):  # the youngest loses least
             if slot.cut_short():
@@ -61,7 +61,7 @@ class Slot:
         """Start to work for the host, unless that must wait for the lane."""
         slots = self._slots
         if self.host < 0:
-            if (self.was_cut or host in slots.slow_hosts) and not self.try_lane():
+            if (self.was_cut or slots.slowness.get(host, 0) >= _PROVEN) and not self.try_lane():
                 return False
             self.host, self.since = host, slots.now()
             self.set_occupied(True)
@@ -97,6 +97,7 @@ class Slot:
             return False
         self._scope.reschedule(0)
         self._scope, self.was_cut = None, True
+        self._slots.slowness[self.host] = _PROVEN
         self.leave()
         return True
 
@@ -107,10 +108,10 @@ class Slot:
         """A place in the lane that has not been used yet is kept."""
         slots = self._slots
         if self.host >= 0:
-            if slots.now() - self.since > SLOW:
-                slots.slow_hosts.add(self.host)
+            if (held := (slots.now() - self.since) / SLOW) > 1:
+                slots.slowness[self.host] = slots.slowness.get(self.host, 0) + held
             elif self._used:
-                slots.slow_hosts.discard(self.host)
+                slots.slowness.pop(self.host, None)
             slots.outside_lane.pop(self, None)
             self.host, self._used = -1, False
             self._leave_lane()
