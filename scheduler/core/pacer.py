@@ -38,7 +38,7 @@ class Pacer:
         self._next_period = now if self._at_start else inf
         self._time = now
         self._flow = self._lump = self._purse_share = self._purse = 0.0
-        self._most = 2.0
+        self._most, self._headroom = 2.0, 0.0
         self.tokens = 0.0
         self.reserve = self.needed_reserve = 0.0  # when full; and what visits have shown to need
         self.savings_limit = 0.0
@@ -62,7 +62,14 @@ class Pacer:
         self._most = self.full + self._lump + max(1.0, budget * min(_LATENESS, cycle / 4))
         if self._accrues:
             self._most = most_accrued(self._settings, budget, cycle)
-        self.overflow = (self.full + self._lump + self._most) / 2
+        self.overflow = (self.full + self._lump + self._most) / 2 + self._headroom
+        self._most += self._headroom
+
+    def widen(self, tokens: float) -> None:
+        """Hold so many more from now on, for visits that are paid for together."""
+        self._headroom += tokens
+        self._most += tokens
+        self.overflow += tokens
 
     def start(self, now: float, unspent: float, needed_reserve: float = 0.0) -> None:
         """Start with what earlier runs have earned and not spent, which is below 0 for a debt.
@@ -114,6 +121,11 @@ class Pacer:
     def enough_to_read(self) -> float:
         """A source's read may use the reserve that visits do not need, or short runs had none."""
         return self.enough - (self.reserve - self.needed_reserve)
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether the user has left it to the planner just when visits are made."""
+        return not self._at_start and self._settings.order == "fixed"
 
     def can_probe(self, cost: float) -> bool:
         return self._purse >= cost

@@ -13,6 +13,7 @@ from scheduler.core.hosts import Hosts
 from scheduler.core.named_visits import NamedVisits
 from scheduler.core.probes import Probes
 from scheduler.core.queues import ArrivalQueue
+from scheduler.core.rows import KEPT_OPEN, Rows
 from scheduler.core.sure import SureVisits
 from scheduler.records import (
     ALL_ARMS,
@@ -55,6 +56,8 @@ class PermitQueue:
         self.checks = NamedVisits(arms[0], hosts, tracked, Purpose.CHECK)
         self.named = NamedVisits(arms[0], hosts, tracked, _REVISIT)  # where the plan gives none
         self._named_lines = (self.checks,) if self._by_plan else (self.checks, self.named)
+        self._in_rows = len(arms) == 1 and arms[0].pacer.is_regular
+        self.rows = Rows(arms[0], hosts, tracked, self._cancel)
         self._firsts_lead = False
         self.has_sources = False
         # Until a page has had a turn, a read could take a short run's only one.
@@ -106,6 +109,8 @@ class PermitQueue:
             self.sure.take(now, limit, permits)
         if self.checks.pages:
             self.checks.take(now, limit, permits)
+        if self.rows.line.waiting:
+            self.rows.take(now, limit, permits)
         if self.reads_lead and self.has_sources:
             self._take_reads(now, limit, permits)
         if self._firsts.waiting:
@@ -126,14 +131,20 @@ class PermitQueue:
 
     def _take_revisits(self, now: float, limit: int, permits: list[Permit]) -> None:
         hosts, turns = self._hosts, self._turns
-        shared = len(turns) > 1
+        shared, self.rows.saving_for = len(turns) > 1, 0
         for index, arm in turns:
             pacer, queue = arm.pacer, arm.queue
             while pacer.tokens >= pacer.enough and len(permits) < limit:
                 due = queue.peek(now)
                 if due > now and (due == inf or pacer.tokens < pacer.full):
                     break
-                host, page = queue.host, arm.take(due, now)
+                host = queue.host
+                if not (self._in_rows and 0 < hosts.delay[host] <= KEPT_OPEN):
+                    page = arm.take(due, now)
+                elif (first := self.rows.take_first(due, now)) is None:
+                    break
+                else:
+                    page = first
                 pacer.tokens -= 1
                 hosts.free[host] -= 1
                 if shared and hosts.delay[host]:
@@ -268,6 +279,11 @@ class PermitQueue:
             self.checks.add(permit.page, permit.host)
         self._visit_ended(permit.page)
 
+    def _cancel(self, permit: Permit) -> None:
+        self.refund(permit)
+        self._arms[0].busy[permit.page] = False
+        self._visit_ended(permit.page)
+
     def _visit_ended(self, page: int) -> None:
         for line in self._named_lines:
             line.visit_ended(page)
@@ -281,6 +297,8 @@ class PermitQueue:
             wake = min(wake, self.sure.wake_at(now))
         if self.checks.pages:
             wake = min(wake, self.checks.wake_at(now))
+        if self.rows.line.waiting:
+            wake = min(wake, self.rows.wake_at(now))
         if self._urgent.waiting or self._firsts.waiting or self._unpaid:
             wake = min(wake, self._wake_for_lines(now))
             if self._unpaid or (self._paced and self._firsts.peek(now) < inf):
@@ -295,7 +313,9 @@ class PermitQueue:
             else:
                 time = queue.peek(now) if self._by_plan else inf
                 if time < inf:
-                    time = min(time, pacer.time_of(pacer.full))
+                    if more := self.rows.saving_for:
+                        time = max(time, pacer.time_of(pacer.enough + more))
+                    time = min(time, pacer.time_of(pacer.full + more))
                 elif not self._by_plan:
                     time = self.named.wake_at(now)
                 if self.has_sources:

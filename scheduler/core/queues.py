@@ -165,6 +165,16 @@ class DueQueue(HostQueue):
         self.due[page] = inf
         return page
 
+    def upcoming(self, count: int) -> list[tuple[float, int]]:
+        """The due times and pages that come first on the host that `peek` just found."""
+        found: list[tuple[float, int]] = []
+        while len(found) < count and (due := self._head(self.host)) < inf:
+            found.append((due, self.pop()))
+        for due, page in found:
+            self.push(page, self.host, due)
+        self._head(self.host)  # for `pop`
+        return found
+
     def _head(self, host: int) -> float:
         due, head = self.due, inf
         if host < self._planned_hosts:

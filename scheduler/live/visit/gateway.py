@@ -110,7 +110,8 @@ class Gateway:
         except HostUnavailableError as error:
             return failure(request.url, Fault.CONNECTION, str(error))
         started, reply = self._schedule.clock.now(), None
-        request = request._replace(on_size=permits.body.grow)
+        more_follow = self._schedule.planner.permits.rows.more_follow(host)
+        request = request._replace(on_size=permits.body.grow, more_follow=more_follow)
         try:
             reply = await permits.slot.unless_cut(self._transport.send(request))
             permits.slot.note_answer()
