@@ -185,6 +185,53 @@ checks = Table(
     sqlite_with_rowid=False,
 )
 
+# What other crawlers have asked for, been given and brought back. See tickets/.
+ticket_orders = Table(
+    "ticket_orders",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("wanted", Integer, nullable=False),
+    Column("life", Double, nullable=False),  # of each ticket, from its `not_before`
+    Column("ahead", Double, nullable=False),  # how long a ticket may have to wait for its host
+    Column("asked_at", Double, nullable=False),
+    Column("taken_at", Double),  # by the worker that is filling it
+    Column("filled", Boolean, nullable=False, server_default=false()),
+    Column("obstacle", Text),  # why it could get no tickets
+)
+
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("order_id", Text, nullable=False, index=True),
+    Column("page_id", Id, ForeignKey("pages.id"), nullable=False),
+    Column("host_id", Id, nullable=False),
+    Column("purpose", Text, nullable=False),  # first, revisit or probe
+    Column("paid", Boolean, nullable=False),
+    Column("issued_at", Double, nullable=False),
+    Column("not_before", Double, nullable=False),
+    Column("expires", Double, nullable=False, index=True),
+    Column("etag", LargeBinary),  # the validators that it told the fetcher to send
+    Column("last_modified", LargeBinary),
+    Column("draws", Integer, nullable=False),  # probes that drew its page while it was open
+    Column("result", Text),  # the visit's verdict, or "late"; null while it is open
+)
+
+# An answer stays here only until it has been judged.
+answers = Table(
+    "answers",
+    metadata,
+    Column("ticket_id", Text, ForeignKey("tickets.id", ondelete="CASCADE"), primary_key=True),
+    Column("time", Double, nullable=False),
+    Column("status", Integer, nullable=False),  # 0 without a response
+    Column("headers", Text, nullable=False),  # JSON pairs
+    Column("hash", LargeBinary),
+    Column("url", Text),  # where redirects led
+    Column("error", Text),
+    Column("held", Boolean, nullable=False, server_default=false()),  # while an A/B test runs
+    Column("body", LargeBinary),
+)
+
 # Budget that is earned and not spent. An A/B test has one, under its first arm. See accounts.py.
 accounts = Table(
     "accounts",

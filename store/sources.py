@@ -16,7 +16,8 @@ from store.schema import copies, pages, source_records, sources
 from store.unlisted import note_listed
 
 FOUND = "found"  # the kind of a source that a run looked up itself, for its signals alone
-GIVEN = sources.c.kind != FOUND
+PINGED = "ping"  # the kind of one that stands for a host's pings
+GIVEN = sources.c.kind.not_in((FOUND, PINGED))
 
 _READING = ("read_at", "next_read", "error", "home_id")
 _ADD_FOUND = bulk_insert(sources, "url", "host_id", "home_id", "kind", "notes", on_conflict="skip")
@@ -185,7 +186,7 @@ def find_sources(
         .group_by(pages.c.host_id)
     )
     found = select(sources.c.host_id, sources.c.id).where(
-        ~GIVEN, among(sources.c.host_id, of_hosts)
+        sources.c.kind == FOUND, among(sources.c.host_id, of_hosts)
     )
 
     def find(connection: Connection) -> dict[int, int]:

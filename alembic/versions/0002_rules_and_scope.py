@@ -13,6 +13,7 @@ def upgrade() -> None:
     _add_signals()
     _checks_and_pauses()
     _accounts()
+    _tickets()
     _rendering()
     _imported_logs()
     op.add_column("hosts", sa.Column("failing_since", sa.Double(), nullable=True))
@@ -38,6 +39,57 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("page_id", name="pk_departures"),
     )
     op.create_index("ix_departures_source_id", "departures", ["source_id"])
+
+
+def _tickets() -> None:
+    op.create_table(
+        "ticket_orders",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("wanted", sa.Integer(), nullable=False),
+        sa.Column("life", sa.Double(), nullable=False),
+        sa.Column("ahead", sa.Double(), nullable=False),
+        sa.Column("asked_at", sa.Double(), nullable=False),
+        sa.Column("taken_at", sa.Double(), nullable=True),
+        sa.Column("filled", sa.Boolean(), nullable=False, server_default=sa.false()),
+        sa.Column("obstacle", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_ticket_orders"),
+    )
+    op.create_table(
+        "tickets",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("order_id", sa.Text(), nullable=False),
+        sa.Column("page_id", Id, nullable=False),
+        sa.Column("host_id", Id, nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("paid", sa.Boolean(), nullable=False),
+        sa.Column("issued_at", sa.Double(), nullable=False),
+        sa.Column("not_before", sa.Double(), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.Column("etag", sa.LargeBinary(), nullable=True),
+        sa.Column("last_modified", sa.LargeBinary(), nullable=True),
+        sa.Column("draws", sa.Integer(), nullable=False),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["page_id"], ["pages.id"], name="fk_tickets_page_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_tickets"),
+    )
+    op.create_index("ix_tickets_order_id", "tickets", ["order_id"])
+    op.create_index("ix_tickets_expires", "tickets", ["expires"])
+    op.create_table(
+        "answers",
+        sa.Column("ticket_id", sa.Text(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("status", sa.Integer(), nullable=False),
+        sa.Column("headers", sa.Text(), nullable=False),
+        sa.Column("hash", sa.LargeBinary(), nullable=True),
+        sa.Column("url", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("held", sa.Boolean(), nullable=False, server_default=sa.false()),
+        sa.Column("body", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["ticket_id"], ["tickets.id"], name="fk_answers_ticket_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("ticket_id", name="pk_answers"),
+    )
 
 
 def _checks_and_pauses() -> None:

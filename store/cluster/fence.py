@@ -8,6 +8,7 @@ from store.bulk import among
 from store.rows import CheckAnswer, Estimate, HostUpdate
 from store.run.batch import Item, record_of
 from store.schema import leases, pages
+from store.tickets.rows import TicketRow
 
 Epochs = Mapping[int, int]  # by host id
 
@@ -37,7 +38,7 @@ def admit(
     def host_of(item: Item) -> int | None:
         if isinstance(item, Estimate):
             return host_of_page.get(item.page_id)
-        owned = item if isinstance(item, HostUpdate | CheckAnswer) else record_of(item)
+        owned = item if isinstance(item, HostUpdate | CheckAnswer | TicketRow) else record_of(item)
         return owned.host_id if owned else None
 
     host_ids = [host_of(item) for item, _ in stamped]

@@ -26,9 +26,21 @@ from store.rows import (
 from store.run import retention
 from store.run.retention import Retention
 from store.schema import bodies, copies, events, hosts, probes, robots, versions, visits
+from store.tickets.rows import FilledOrder, TicketRow
+from store.tickets.serving import store_tickets
 
 Item = (
-    VisitRecord | Move | Estimate | Probe | Period | HostUpdate | RobotsFile | Debit | CheckAnswer
+    VisitRecord
+    | Move
+    | Estimate
+    | Probe
+    | Period
+    | HostUpdate
+    | RobotsFile
+    | Debit
+    | CheckAnswer
+    | TicketRow
+    | FilledOrder
 )
 
 # Setting `state` rewrites its index entry even when it stays the same, so it is set apart.
@@ -87,6 +99,8 @@ class WriteBatch:
         self._next_visits: dict[tuple[int, int], float | None] = {}
         self._hosts: dict[int, HostUpdate] = {}
         self._answers: list[CheckAnswer] = []
+        self._tickets: dict[str, TicketRow] = {}
+        self._filled: list[FilledOrder] = []
         self._debits: dict[int, Debit] = {}
         self._robots: dict[str, RobotsFile] = {}
         for item in items:
@@ -112,6 +126,10 @@ class WriteBatch:
             self.periods.append(item)
         elif isinstance(item, CheckAnswer):
             self._answers.append(item)
+        elif isinstance(item, TicketRow):
+            self._tickets[item.id] = item
+        elif isinstance(item, FilledOrder):
+            self._filled.append(item)
         elif isinstance(item, Debit):
             before = self._debits[item.arm].requests if item.arm in self._debits else 0
             self._debits[item.arm] = item._replace(requests=before + item.requests)
@@ -131,6 +149,7 @@ class WriteBatch:
         _INSERT_PROBES.run(connection, self.probes)
         retention.insert_periods(connection, self.periods)
         store_answers(connection, self._answers)
+        store_tickets(connection, self._tickets.values(), self._filled)
         for taken in self._debits.values():
             debit(connection, taken)
         # Last, since every other writer of events waits from here until the commit.
@@ -192,7 +211,7 @@ class WriteBatch:
                 record.time,
                 record.page_id,
                 record.event,
-                record.copy.version or None,
+                _version_in_event(record),
                 record.copy.detail if record.event == "moved" else None,
                 record.reason,
             )
@@ -212,6 +231,12 @@ def pack_bodies(items: Iterable[Item], compressor: Compressor) -> dict[bytes, by
     new = (record.version for item in items if (record := record_of(item)) and record.version)
     by_hash = {version.body_hash: version.body for version in new}
     return {key: compressor.compress(body) for key, body in by_hash.items()}
+
+
+def _version_in_event(record: VisitRecord) -> int | None:
+    """A change that is known only by another crawler's hash brings no version."""
+    by_hash = record.copy.rules is None and not record.version
+    return None if by_hash and record.event in ("added", "changed") else record.copy.version or None
 
 
 def _in_turn(first: HostUpdate, second: HostUpdate) -> HostUpdate:

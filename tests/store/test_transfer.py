@@ -16,6 +16,7 @@ from store.rows import HostUpdate, NewPage, Period, Probe, RobotsFile
 from store.run.learnt import SnapshotLabel, write_snapshot
 from store.run.writer import Writer
 from store.running import run_lock
+from store.tickets.rows import AnswerRow, TicketOrder, TicketRow
 from store.transfer import back_up, copy_database
 from tests.store.builders import NOW, rows, stored_pages, visit
 
@@ -32,11 +33,15 @@ def fill(db):
         source = {"url": "http://h0.test/s.xml", "host_id": some[0].host_id, "kind": "sitemap"}
         added = connection.execute(schema.sources.insert().values(source))
         page, of_source = some[1].id, {"source_id": added.inserted_primary_key[0]}
+        ticket = TicketRow("t", "o", page, 1, "first", False, NOW, NOW, NOW, b"e", None)
         for table, row in {
             schema.departures: of_source | {"page_id": page, "time": NOW},
             schema.listings: of_source | {"arm": 0, "page_id": page, "document": -(2**63)},
             schema.source_records: of_source | {"arm": 0, "url": source["url"], "notes": "{}"},
             schema.accounts: {"arm": 0, "time": NOW, "unspent": 1.5, "rate": 0.1, "reserve": 2.0},
+            schema.ticket_orders: TicketOrder("o", 1, 2.0, 3.0)._asdict() | {"asked_at": NOW},
+            schema.tickets: ticket._asdict(),
+            schema.answers: AnswerRow("t", NOW, 200, "[]", b"\0", None, None, None)._asdict(),
         }.items():
             connection.execute(table.insert().values(row))
     remove_pages(db, [some[0].url])
