@@ -19,10 +19,14 @@ _LISTED = exists().where(
     *(listings.c.arm == CRAWL_ARM, listings.c.page_id == departures.c.page_id),
     *(_lister.c.id == listings.c.source_id, _lister.c.kind.in_(("sitemap", "site"))),
 )
-_WAITING = (
-    select(departures.c.page_id)
-    .join(copies, (copies.c.arm == CRAWL_ARM) & (copies.c.page_id == departures.c.page_id))
-    .where(departures.c.source_id.is_not(None), copies.c.tracked, ~_LISTED)
+# As a join, SQLite would walk all tracked copies.
+_TRACKED = (
+    select(copies.c.tracked)
+    .where(copies.c.arm == CRAWL_ARM, copies.c.page_id == departures.c.page_id)
+    .scalar_subquery()
+)
+_WAITING = select(departures.c.page_id).where(
+    departures.c.source_id.is_not(None), _TRACKED, ~_LISTED
 )
 
 

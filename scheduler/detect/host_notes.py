@@ -8,6 +8,7 @@ takes it up for itself.
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 from zlib import crc32
 
 from scheduler.content.noise.masks import Mask
@@ -21,6 +22,8 @@ _FIRST_TESTS = 2  # after so many, only differences that look like noise are tes
 _SOFT_ERRORS_REMEMBERED = 8
 _TEMPLATE_LINES_REMEMBERED = 400
 _SELECTORS_REMEMBERED, UNMATCHED_PAGES_REMEMBERED = 8, 5
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -161,9 +164,15 @@ class HostNotes:
 
 def unmatched_selectors(stored_notes: str | None) -> dict[str, list[str]]:
     """Some of the URLs on which each selector fails, from a host's notes as they are stored."""
-    host = HostNotes("")
-    host.load(stored_notes)
-    return host.unmatched
+    return stored_note(stored_notes, "unmatched", {})
+
+
+def stored_note(stored_notes: str | None, key: str, default: T) -> T:
+    """One of the notes. `status` asks this of every host, so most are not even parsed."""
+    if not stored_notes or f'"{key}"' not in stored_notes:
+        return default
+    note: T = json.loads(stored_notes).get(key, default)
+    return note
 
 
 def place_of(mask: Mask) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from scheduler.detect.host_notes import TRUST_SUBJECTS, HostNotes
+from scheduler.detect.host_notes import TRUST_SUBJECTS, HostNotes, stored_note
 from scheduler.detect.interface import HeldCopy, Judgement
 from scheduler.fetch.reply import Reply, Validators, http_date
 from scheduler.records import Verdict
@@ -33,9 +33,15 @@ def standings(stored_notes: str | None) -> dict[str, Standing]:
 
 def ignores_validators(stored_notes: str | None) -> bool:
     """Whether a host sends whole pages where a 304 would do, from its notes as they are stored."""
-    host = HostNotes("")
-    host.load(stored_notes)
-    return host.needless_bodies >= _IGNORED
+    return stored_note(stored_notes, "needless", 0) >= _IGNORED
+
+
+def has_false_validator(stored_notes: str | None) -> bool:
+    """Whether a host's ETag or Last-Modified is distrusted, from its notes as they are stored."""
+    if not stored_notes or "-" not in stored_notes:  # no score is below 0
+        return False
+    found = standings(stored_notes)
+    return "distrusted" in (found["etag"], found["last_modified"])
 
 
 def note_conditional(held: HeldCopy, reply: Reply, judgement: Judgement) -> None:

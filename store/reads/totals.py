@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from sqlalchemy import exists, func, select, text
+from sqlalchemy import ColumnElement, ScalarSelect, exists, func, select, text
 
 from store.database import Database
 from store.reads.pages import TRACKED
@@ -44,11 +44,26 @@ def has_had_pages(db: Database) -> bool:
         return bool(connection.scalar(select(exists().where(copies.c.arm == CRAWL_ARM))))
 
 
+def _count(*conditions: ColumnElement[bool]) -> ScalarSelect[int]:
+    return select(func.count()).select_from(copies).where(*conditions).scalar_subquery()
+
+
+# Apart, so that an index alone answers each.
+_UNWELL = [state.value for state in State if state is not State.OK]
+_COUNTS = select(*(_count(TRACKED, copies.c.state == state) for state in _UNWELL))
+_ALL_TRACKED = select(
+    _count()
+    - _count(copies.c.arm > CRAWL_ARM)
+    - _count(copies.c.arm == CRAWL_ARM, ~copies.c.tracked)
+)
+
+
 def count_states(db: Database) -> Counter[str]:
-    # Apart, so that an index alone answers each.
     by_state = select(copies.c.state, func.count()).group_by(copies.c.state)
     with db.read() as connection:
-        counts = Counter(dict(connection.execute(by_state.where(TRACKED)).all()))
+        counts = Counter(dict(zip(_UNWELL, connection.execute(_COUNTS).one(), strict=True)))
+        # SQLite counts a whole table far sooner than most of one, and most pages are well.
+        counts[State.OK.value] = connection.execute(_ALL_TRACKED).scalar_one() - counts.total()
         paused = Counter(dict(connection.execute(by_state.where(copies.c.paused)).all()))
     return counts - paused + Counter({PAUSED: paused.total()})
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from scheduler.detect.host_notes import UNMATCHED_PAGES_REMEMBERED, unmatched_selectors
 from scheduler.detect.shells import EMPTY_SHELL
-from scheduler.detect.trust import ignores_validators, standings
+from scheduler.detect.trust import has_false_validator, ignores_validators
 from scheduler.measure.freshness import disagrees, measured_freshness
 from scheduler.results.deliveries import delivery_warnings
 from scheduler.results.notices.troubles import unfinished_test
@@ -132,11 +132,7 @@ def _unspent_budget(run: Mapping[str, Any]) -> str | None:
 
 
 def _distrusted_validators(host_notes: Mapping[str, str | None]) -> str | None:
-    liars = sorted(
-        host
-        for host, notes in host_notes.items()
-        if "distrusted" in ((found := standings(notes))["etag"], found["last_modified"])
-    )
+    liars = sorted(host for host, notes in host_notes.items() if has_false_validator(notes))
     if not liars:
         return None
     return (
