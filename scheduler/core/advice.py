@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.core.learning.columns import GOLDEN
+from scheduler.core.learning.columns import GOLDEN, Singles
 from scheduler.core.policies.optimal import Optimal
 from scheduler.core.policies.policy import Policy, Situation
 from scheduler.core.snapshot import Flags, Floats, Plan, Snapshot
@@ -94,6 +94,7 @@ class _CrawlSample:
     ) -> None:
         beliefs, host = situation.beliefs, snapshot.host[situation.pages]
         kept = np.arange(len(host)) * GOLDEN % 1 < _SAMPLE / len(host)
+        pages = kept if isinstance(situation.pages, slice) else situation.pages[kept]
         self._host, hosts = host[kept], len(snapshot.host_cap)
         self._pages = np.bincount(host, minlength=hosts)
         self._drawn = np.bincount(self._host, minlength=hosts) / np.maximum(self._pages, 1)
@@ -106,14 +107,14 @@ class _CrawlSample:
         bulk = beliefs.bulk
         self._edits = bulk.seen_rate[kept] * (1 - bulk.creep[kept] / (bulk.rate[kept] + 1e-20))
         self._reach = bulk.reach[kept].astype(np.float64)
-        self._published, self._publications = np.array(beliefs.clocks.publications(), float)[
-            :, kept
-        ]
+        self._published, self._publications = (
+            column[kept].astype(np.float64) for column in beliefs.clocks.publications()
+        )
 
         self._is_optimal = isinstance(policy, Optimal)
         self._optimal = Optimal(policy.objective).demand(situation).of(kept)
-        pace = 1 / np.minimum(plan.interval[situation.pages][kept] / situation.unit, _FOREVER)
-        listed, recall = (column[situation.pages][kept] for column in _listings(snapshot, plan))
+        pace = 1 / np.minimum(plan.interval[pages] / situation.unit, _FOREVER)
+        listed, recall = _listings(snapshot, plan)[:, pages].astype(np.float64)
         self._unlisted = (listed == 0) & (self._pages[self._host] >= _SITEMAP_PAGES)
         self._setup = _Setup(
             demand=self._optimal if self._is_optimal else share_demand(pace),
@@ -193,9 +194,9 @@ class _CrawlSample:
         return np.asarray(1 - 1 / (1 + rate * delay + self._edits * np.maximum(sweep, delay)))
 
 
-def _listings(snapshot: Snapshot, plan: Plan) -> Floats:
+def _listings(snapshot: Snapshot, plan: Plan) -> Singles:
     """Two rows: whether a source dates each page, and the recall of the best that does."""
-    found = np.zeros((2, len(snapshot.host)))
+    found = np.zeros((2, len(snapshot.host)), np.float32)
     if snapshot.signals and plan.signals:
         page, standing = snapshot.signals.listings.page, snapshot.signals.listings.document >= 0
         found[0, page[standing]] = 1

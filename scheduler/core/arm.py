@@ -238,12 +238,14 @@ class Arm:
         self._touched, self._begun_at = [], now
         documents = self.reads.facts(now, self.budget) if self.reads.source else None
         heeded = documents and learn and self.runner.heeds_signals
+        held = np.flatnonzero(~np.isnan(self.retry_at))
         return ArmInput(
             runner=self.runner,
             evidence=Evidence(rows[0].astype(np.int64), rows[1], rows[2], rows[3] > 0, *rows[4:]),
             checked_at=copier.copy(self.checked_at),
             interval=None if learn else copier.copy(self.interval),
-            retry_at=copier.copy(self.retry_at),
+            held=held,
+            retry_at=np.asarray(self.retry_at)[held],
             active=np.frombuffer(self.active, dtype=np.bool_).copy(),
             busy=np.frombuffer(self.busy, dtype=np.bool_).copy(),
             stretch=copier.copy(self._stretches.factor) if self._stretches else None,

@@ -1,9 +1,9 @@
 """Making the next plan. It works on copies of the planner's columns, so a thread may run it."""
 
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,8 @@ class ArmInput:
     evidence: Evidence
     checked_at: Floats
     interval: Floats | None  # if given, these stand in for the policy
-    retry_at: Floats
+    held: Indexes  # the pages that wait for a time of their own, whatever the plan says
+    retry_at: Floats  # of those
     active: Flags
     busy: Flags
     stretch: Floats | None
@@ -54,6 +55,12 @@ class ArmPlan:
     interval: "array[float]"
     weight: float  # of the active pages
     deadlines: list[tuple[float, int]]  # of pages that signals must not hold up; the soonest last
+
+    def without_columns(self) -> "ArmPlan":
+        none = np.zeros(0)
+        columns: dict[str, Any] = dict.fromkeys(("due", "interval", "rate", "change_chance"), none)
+        evidence = Evidence._make(column[:0].copy() for column in self.evidence)
+        return replace(self, plan=self.plan and replace(self.plan, **columns), evidence=evidence)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +97,7 @@ class PlanJob:
         count = len(self.arms)
         in_use = np.bincount(self.host[self.tracked], minlength=len(self.caps)) > 0
         reachable = float(self.caps[in_use].sum())
-        probe_weights, probe_rate, probe_load = self._probes(reachable)
+        probe_rate, probe_load = self._probes(reachable)
         caps = (self.caps - probe_load) / count
         if self.sure is not None:
             pages = np.flatnonzero(self.sure)
@@ -101,25 +108,26 @@ class PlanJob:
             time=self.now,
             arms=[self._plan(arm, budget, caps) for arm in self.arms],
             probe_rate=probe_rate,
-            probe_weights=probe_weights,
+            probe_weights=self._probe_weights().cumsum() if probe_rate else np.zeros(0),
             reachable=reachable,
             contended=bool(in_use.sum() > 1 and caps[in_use].min() < self.budget),
         )
 
-    def _probes(self, reachable: float) -> tuple[Floats, float, Floats | float]:
-        """Probes must pick pages by weight alone, so a slow host slows them all, not its own."""
-        if not self.probe_rate:
-            return np.zeros(0), 0.0, 0.0
+    def _probe_weights(self) -> Floats:
         # A page that awaits its first copy may have one by the time that it is drawn.
         first = self.arms[0]
-        awaited = np.isnan(first.checked_at) & np.isnan(first.retry_at)
-        weight = np.where(self.tracked & (first.active | awaited), self.weight, 0.0)
-        if not weight.any():
-            return np.zeros(0), 0.0, 0.0
+        awaited = np.isnan(first.checked_at)
+        awaited[first.held] = False
+        return np.where(self.tracked & (first.active | awaited), self.weight, 0.0)
+
+    def _probes(self, reachable: float) -> tuple[float, Floats | float]:
+        """Probes must pick pages by weight alone, so a slow host slows them all, not its own."""
+        if not self.probe_rate or not (weight := self._probe_weights()).any():
+            return 0.0, 0.0
         share = np.bincount(self.host, weight, len(self.caps)) / weight.sum()
         room = max(_PROBE_SHARE_OF_HOST, self.probe_share) * self.caps[share > 0] / share[share > 0]
         rate = min(self.probe_rate, self.probe_share * reachable, float(room.min()))
-        return np.cumsum(weight), rate, rate * share
+        return rate, rate * share
 
     def _plan(self, arm: ArmInput, budget: float, caps: Floats) -> ArmPlan:
         if arm.interval is not None:
@@ -150,8 +158,8 @@ class PlanJob:
             np.multiply(gap, arm.stretch, out=gap, where=(gap > 0) & (gap < inf))
             due = arm.checked_at + np.minimum(gap, self.max_interval)
         due = np.where(self._planned(arm), due, inf)
-        due = np.where(arm.retry_at <= self.now, arm.retry_at, due)
-        due[(arm.retry_at > self.now) | arm.busy | ~self.tracked] = inf
+        due[arm.held] = np.where(arm.retry_at <= self.now, arm.retry_at, inf)
+        due[arm.busy | ~self.tracked] = inf
         return ArmPlan(
             plan=plan,
             evidence=arm.evidence,

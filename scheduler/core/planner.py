@@ -26,6 +26,7 @@ from scheduler.core.arm import Arm
 from scheduler.core.copying import Copier
 from scheduler.core.hosts import Hosts
 from scheduler.core.learning.clock import PublishingHours
+from scheduler.core.learning.columns import narrow
 from scheduler.core.learning.hints import PageHints
 from scheduler.core.pacer import Pacer
 from scheduler.core.permits import PermitQueue
@@ -282,10 +283,10 @@ class Planner:
     def host_of(self, page: int) -> int:
         return self._host[page]
 
-    def host_of_each_page(self, copier: Copier | None = None) -> Indexes:
+    def host_of_each_page(self) -> Indexes:
         """Not to be written to. Plans share one copy, since a page never changes its host."""
         if len(self._host_copy) < len(self._host):
-            self._host_copy = (copier or Copier()).copy(self._host)
+            self._host_copy = np.array(narrow(np.asarray(self._host), len(self._host)))
         return self._host_copy
 
     def timing(self, arm: int, page: int) -> tuple[float, float] | None:
@@ -385,9 +386,8 @@ class Planner:
 
     def copier(self, *, learn: bool) -> Copier:
         """One that is ready for `begin_replan`. Any thread may call this."""
-        for_an_arm = 2 + (not learn) + (self._settings.order != "fixed")
-        for_all = 1 + (len(self._host_copy) < len(self._host))
-        return Copier(len(self._host), for_all + for_an_arm * len(self.arms))
+        for_an_arm = 1 + (not learn) + (self._settings.order != "fixed")
+        return Copier(len(self._host), 1 + for_an_arm * len(self.arms))
 
     def begin_replan(
         self, now: float, *, learn: bool = True, copier: Copier | None = None
@@ -409,7 +409,7 @@ class Planner:
             probe_rate=self.permits.probe_rate,
             hosts=self.hosts,
             caps=self.hosts.caps(),
-            host=self.host_of_each_page(copier),
+            host=self.host_of_each_page(),
             weight=copier.copy(self._weight),
             tracked=np.frombuffer(self._tracked, dtype=np.bool_).copy(),
             arms=[arm.plan_input(copier, now, learn=learn) for arm in self.arms],
@@ -424,6 +424,13 @@ class Planner:
             self.replan_at = min(self.replan_at, made.time + valid_for)
         self.probes.configure(made.probe_rate, made.probe_weights, now)
         self._configure_arms(now)
+
+    def shed_plan(self) -> None:
+        """Free the installed plan's columns, if the driver has read them. Its figures stay."""
+        made = self.last_plan.arms if self.last_plan else []
+        for number, arm_plan in enumerate(made):
+            made[number] = arm_plan.without_columns()
+            self.arms[number].plan = made[number].plan
 
     def replan(self, now: float) -> PlanResult:
         made = self.begin_replan(now).run()

@@ -8,7 +8,7 @@ import numpy as np
 from scheduler.core.advice import Adviser
 from scheduler.core.learning.beliefs import Beliefs
 from scheduler.core.learning.clock import PublishingHours
-from scheduler.core.learning.columns import grown
+from scheduler.core.learning.columns import grown, narrow
 from scheduler.core.learning.hints import PageHints
 from scheduler.core.learning.learner import Learner
 from scheduler.core.policies import POLICIES
@@ -134,6 +134,7 @@ class PolicyRunner:
             due, interval, rate = np.full(count, inf), np.full(count, inf), np.full(count, nan)
             return Plan(due, interval, rate, snapshot.cycle / 4, nan, nan, nan, nan, change_chance)
 
+        self._due = np.zeros(0)  # its memory is needed
         situation = self._situation(snapshot)
         pages, beliefs = situation.pages, situation.beliefs
         horizon = self._policy.horizon(situation, self._staleness)
@@ -266,19 +267,22 @@ class PolicyRunner:
 
     def _situation(self, snapshot: Snapshot) -> Situation:
         unit = self._unit
-        pages = slice(None) if snapshot.active.all() else snapshot.active.nonzero()[0]
+        active = snapshot.active
+        pages = slice(None) if active.all() else narrow(active.nonzero()[0], len(active))
         if self._learner is not None:
             beliefs = self._learner.beliefs(snapshot.checked_at, pages)
         else:
             assert self._known_rates is not None
             beliefs = Beliefs.known(self._known_rates[: len(snapshot.host)][pages] * unit)
         weight = snapshot.weight[pages]
+        if weight.min() < (lightest := weight.max() * _LIGHTEST or 1.0):
+            weight = np.maximum(weight, lightest)
         elapsed = (snapshot.now - snapshot.checked_at[pages]) / unit
         return Situation(
             pages=pages,
             beliefs=beliefs,
             rates_known=self._learner is None,
-            weight=np.maximum(weight, weight.max() * _LIGHTEST or 1.0),
+            weight=weight,
             elapsed=np.maximum(elapsed, 1e-9).astype(np.float32),
             stuck=self._stuck[pages],
             unit=unit,

@@ -16,7 +16,7 @@ def order_of_groups(group: Indexes) -> Indexes:
     if len(group) < _FEW:
         return group.argsort(kind="stable")
     bits = len(group).bit_length()
-    return _sorted_rows(group.astype(np.int64, copy=False) << bits, bits)
+    return _sorted_rows(np.left_shift(group, bits, dtype=np.int64), bits)
 
 
 def order_of(values: NDArray[np.floating], within: Indexes | None = None) -> Indexes:
@@ -35,7 +35,7 @@ def order_of(values: NDArray[np.floating], within: Indexes | None = None) -> Ind
 
 
 def _sorted_rows(keys: Indexes, bits: int) -> Indexes:
-    keys |= np.arange(len(keys))
+    keys |= np.arange(len(keys), dtype=np.uint32)
     keys.sort()
     keys &= (1 << bits) - 1
     return keys

@@ -56,7 +56,8 @@ class Market:
         self._bidders = _Bidders(demand, min(1 / max_interval, budget / len(host)), None)
         self._reachable = np.inf
         if limited.any():
-            group = np.where(limited, limited.cumsum() - 1, len(self._cap) - 1)[host]
+            group = np.where(limited, limited.cumsum() - 1, len(self._cap) - 1)
+            group = group.astype(host.dtype)[host]
             floor = np.minimum(1 / max_interval, cap / np.maximum(sizes, 1))[host]
             if floor.sum() > budget:
                 floor *= budget / floor.sum()
@@ -93,6 +94,7 @@ class Market:
             more, less = self._bidders.ask(low), self._bidders.ask(high)
             part = blend * self._reach(more, less) if self._exact else blend
             asked = part * more + (1 - part) * less
+            del more, less
         elif live is not self._bidders:
             asked = self._bidders.ask(low)
         shares = self._within_caps(asked, blend * low + (1 - blend) * high)
@@ -151,7 +153,8 @@ class Market:
         given = np.where(full, room, wanted * ~full * left / (wanted[~full].sum() + _TINY))
         given = np.minimum(given, room)
         factor = given * min(1.0, max(spare, 0) / (given.sum() + _TINY)) / (wanted + _TINY)
-        return self._bidders.floor + extra * self._for_pages(factor)
+        extra *= self._for_pages(factor)
+        return np.add(extra, self._bidders.floor, out=extra)
 
 
 class _Bidders(NamedTuple):

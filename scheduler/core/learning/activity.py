@@ -7,9 +7,10 @@ are revised in turn as visits come in. When a block closes, its edit counts towa
 group has edits of that size. Group 0 holds the pages that belong to none, and has no edits.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler.core.learning.columns import Singles, grown
 from scheduler.core.snapshot import Flags, Indexes
@@ -70,7 +71,7 @@ class Activity:
         # For each page: the first tick since its last visit, and the hazard of the closed blocks.
         self._since, self._closed = none, np.zeros(0, np.float32)
 
-    def regroup(self, group: Indexes) -> None:
+    def regroup(self, group: NDArray[Any]) -> None:
         self.group = group
         self.sizes = np.bincount(group, minlength=len(self._watched)).astype(np.float32)
         self._since = grown(self._since, len(group), _UNKNOWN)

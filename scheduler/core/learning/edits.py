@@ -103,7 +103,9 @@ class Edits:
         return total
 
     def exposure(self, pages: Indexes | slice, own_rate: Singles) -> Exposure:
-        rate, seen_rate, creep, hazard, reach = np.zeros((5, len(own_rate)), np.float32)
+        rate, seen_rate, creep, hazard, reach = (
+            np.zeros(len(own_rate), np.float32) for _ in range(5)
+        )
         for level in self._levels.values():
             group = level.group[pages]
             part = level.rate.take(group)

@@ -121,16 +121,18 @@ class Forecaster:
 
     def prospects(self, near: Singles, far: Singles, bulk: Exposure) -> Prospects:
         """From every page's own hazards over NEAR and FAR, and its exposure to bulk edits."""
-        result, blend = np.empty((4, len(near)), np.float32), self._blend
+        result, blend = [np.empty(len(near), np.float32) for _ in range(4)], self._blend
         for part in chunks(len(near), 32_768):
             site, lively = self._site[part], self._liveliness[part]
-            result[:, part] = (
+            values = (
                 blend.hazard(site, self._steady_signs(part, near[part], NEAR), STEADY),
                 blend.hazard(site, self._steady_signs(part, far[part], FAR), STEADY),
                 blend.hazard(site, bulk_signs(bulk.creep[part], lively), BULK),
                 blend.hazard(site, bulk_signs(bulk.hazard[part], lively), BULK)
                 + blend.hazard(site, kin_signs(self._kin.leads[:, part]), KIN),
             )
+            for column, value in zip(result, values, strict=True):
+                column[part] = value
         near, far, creep, hazard = result
         kin_rate = blend.kin_rate()[self._site]
         rate = bulk.rate - bulk.creep + creep + kin_rate

@@ -9,7 +9,7 @@ What a lead is worth is learnt in `blend.py`.
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.core.learning.columns import Singles, chunks, grown
+from scheduler.core.learning.columns import Singles, chunks, grown, narrow
 from scheduler.core.learning.hints import PLACE_BYTES
 from scheduler.core.snapshot import Floats, Indexes
 from scheduler.core.sorting import order_of_groups
@@ -35,8 +35,11 @@ class Kin:
         # The old order makes the sort quick.
         order = np.append(self._order, np.arange(len(self._order), len(host)))
         keys = np.empty(len(host), [("host", ">u4"), ("place", place.dtype)])
-        keys["host"], keys["place"] = host[order], place[order]
-        self._order = order[keys.view(f"S{4 + PLACE_BYTES}").argsort(kind="stable")]
+        for part in chunks(len(host)):
+            keys["host"][part], keys["place"][part] = host[order[part]], place[order[part]]
+        order = order[keys.view(f"S{4 + PLACE_BYTES}").argsort(kind="stable")]
+        del keys
+        self._order = narrow(order, len(host))
         self._rank = np.empty(len(host), np.int32)
         self._rank[self._order] = np.arange(len(host))
         sizes = np.bincount(host)

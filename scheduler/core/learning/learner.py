@@ -124,12 +124,11 @@ class Learner:
         part = Learner(self._origin, self.cycle, self._hints.part(pages))
         if np.array_equal(pages, np.arange(len(pages))):
             # A crawl of one huge host has no memory to spare for copies.
-            part._rates.likelihood = self._rates.likelihood[: len(pages)]
-            part._rates.likelihood[:] = 1
+            part._rates.likelihood = self._rates.likelihood.borrow(len(pages))
         else:
-            place = np.zeros(len(host), np.int64)
+            place = np.empty(len(host), np.int32)
             place[pages] = np.arange(len(pages))
-            evidence = evidence._replace(page=place[evidence.page])
+            evidence = evidence._replace(page=place[evidence.page].astype(np.int64))
         part._sites, sites = self._sites.part(pages)
         part._now = evidence.time.min(initial=now)
         part._edits = Edits(self._tick(part._now))
@@ -151,7 +150,7 @@ class Learner:
         self._rows = self._rows_at_fit = self._rows + part._rows
 
     def beliefs(self, checked_at: Floats, pages: Indexes | slice) -> Beliefs:
-        site = self._sites.of_page
+        site = self._sites.of_page[pages]
         rate, near, far = self._summarise()
         self._edits.visited(slice(None), self._ticks(checked_at))
         bulk = self._edits.exposure(slice(None), far / FAR)
@@ -162,11 +161,11 @@ class Learner:
             outlook=Outlook.matching(near + NEAR * bulk.creep, far + FAR * bulk.creep),
             own=Outlook.matching(near, far),
             bulk=bulk,
-            site=site[pages],
+            site=site,
             revisits=self.revisits[pages],
             kin_rate=kin_rate[pages],
             led=led[pages],
-            clocks=ClockReading(self._clocks, site[pages], checked_at[pages], self._now),
+            clocks=ClockReading(self._clocks, site, checked_at[pages], self._now),
         )
 
     def publishing_hours(self) -> dict[int, PublishingHours]:
@@ -204,7 +203,7 @@ class Learner:
         for part in chunks(len(page)):
             prior = self._rates.priors(self._sites.of_page[page[part]])
             rows = date_likelihoods(age[page[part]] / self.cycle, own[part], prior)
-            self._rates.likelihood[page[part]] *= rows
+            self._rates.likelihood.put(page[part], self._rates.likelihood.take(page[part]) * rows)
         self._date_used[page] = self._outdated[page] = True
         if len(page):
             self._count_rows(len(page), counted)

@@ -7,6 +7,7 @@ import numpy as np
 
 from scheduler.core.learning.columns import Singles, chunks, grown, run_starts
 from scheduler.core.learning.drift import Drift
+from scheduler.core.learning.likelihoods import Likelihoods
 from scheduler.core.learning.outlook import FAR, NEAR
 from scheduler.core.snapshot import Flags, Floats, Indexes
 
@@ -62,14 +63,13 @@ class RateModel:
     """The likelihood of each page's own change rate, and each site's prior for it."""
 
     def __init__(self) -> None:
-        self.likelihood = np.ones((0, CELLS), np.float32)  # may have rows to spare
+        self.likelihood = Likelihoods(CELLS)
         self.counts = np.zeros((1, CELLS), np.float32)  # each site's pages, by their rates
         self.prior = _FIRST_GUESS[None].astype(np.float32)
         self.drift = Drift()
 
     def grow(self, pages: int, sites: int) -> None:
-        if pages > len(self.likelihood):
-            self.likelihood = grown(self.likelihood, max(pages, len(self.likelihood) * 9 // 8), 1)
+        self.likelihood.grow(pages)
         if sites > len(self.counts):
             self.counts = grown(self.counts, sites)
             self.set_priors()
@@ -86,7 +86,7 @@ class RateModel:
         """Each page's chance of no change of its own: if its rate has held, and if redrawn."""
         result = np.empty((2, len(page)), np.float32)
         for part in chunks(len(page)):
-            prior, likelihood = self.priors(site[part]), self.likelihood.take(page[part], axis=0)
+            prior, likelihood = self.priors(site[part]), self.likelihood.take(page[part])
             # Summing the chances of a change keeps the digits of the small ones.
             hit = prior - prior * np.exp(np.maximum(gap[part, None] * -RATES, -30))
             result[0, part] = ((likelihood * hit) @ ONES) / ((likelihood * prior) @ ONES)
@@ -99,18 +99,18 @@ class RateModel:
         if len(starts) < len(page):
             rows, gap = np.add.reduceat(rows, starts), np.add.reduceat(gap, starts)
             page, site = page[starts], site[starts]
-        likelihood, redrawn = self.likelihood.take(page, axis=0), self.drift.chance(gap)[:, None]
+        likelihood, redrawn = self.likelihood.take(page), self.drift.chance(gap)[:, None]
         likelihood += np.minimum(_WANDER * redrawn, _MOST_WANDER) * (likelihood @ _WANDERING)
         likelihood *= (1 - redrawn) / ((likelihood * self.priors(site)) @ ONES)[:, None]
         rows -= rows.max(axis=1, keepdims=True)
-        self.likelihood[page] = (likelihood + redrawn) * np.exp(np.maximum(rows, -30))
+        self.likelihood.put(page, (likelihood + redrawn) * np.exp(np.maximum(rows, -30)))
 
     def fit_priors(self, page: Indexes, site: Indexes) -> None:
         """A few steps of expectation-maximisation over pages that are sorted by site."""
         for _ in range(_STEPS):
             totals = np.zeros_like(self.counts)
             for part in chunks(len(page)):
-                likelihood, sites = self.likelihood.take(page[part], axis=0), site[part]
+                likelihood, sites = self.likelihood.take(page[part]), site[part]
                 if sites[0] == sites[-1]:
                     totals[sites[0]] += (1 / (likelihood @ self.prior[sites[0]])) @ likelihood
                 else:
@@ -128,7 +128,7 @@ class RateModel:
         redrawn = self.drift.chance(np.float32(_AHEAD))
         afresh = (self.prior @ _SUMMARIES)[:, 1:5].T * redrawn
         for part in chunks(len(page)):
-            mass = self.likelihood.take(page[part], axis=0) * self.priors(site[part])
+            mass = self.likelihood.take(page[part]) * self.priors(site[part])
             sums = _SUMMARIES.T @ mass.T
             result[0, part] = sums[0] / sums[5]
             chances = sums[1:5] * ((1 - redrawn) / sums[5]) + afresh.take(site[part], axis=1)
@@ -143,17 +143,18 @@ class RateModel:
         end = -1 if factor > 1 else 0
         beyond = source[end] <= LOG_RATES if factor > 1 else source[end] >= LOG_RATES
         for part in chunks(len(self.likelihood)):
-            old = self.likelihood[part]
+            old = self.likelihood.take(part)
             new = np.exp(np.log(old + 1e-30) @ shift)
             new[:, end] = np.maximum(new[:, end], old[:, beyond].max(axis=1, initial=0))
-            self.likelihood[part] = new / new.max(axis=1, keepdims=True) + 1e-20
+            self.likelihood.put(part, new / new.max(axis=1, keepdims=True) + 1e-20)
         self.counts[:] = 0
         self.drift = Drift()
         self.set_priors()
 
     def adopt(self, other: "RateModel", pages: Indexes, site_there: Indexes, site: Indexes) -> None:
         """Take over what `other` knows of `pages` and of their sites."""
-        self.likelihood[pages] = other.likelihood[: len(pages)]
+        for part in chunks(len(pages)):
+            self.likelihood.put(pages[part], other.likelihood.take(part)[: len(pages[part])])
         sites_there, firsts = np.unique(site_there, return_index=True)
         self.counts[site[firsts]] = other.counts[sites_there]
         self.drift.adopt(other.drift)

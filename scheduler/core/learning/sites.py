@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scheduler.core.learning.columns import grown
+from scheduler.core.learning.columns import grown, narrow
 from scheduler.core.snapshot import Indexes
 
 _SMALLEST = 4  # pages
@@ -17,7 +17,7 @@ class Sites:
     def __init__(self) -> None:
         self.count = 1
         self.of_page = np.zeros(0, np.int64)
-        self.shared = np.zeros(0, np.int64)  # 1 for the pages of small hosts, else 0
+        self.shared = np.zeros(0, np.int8)  # 1 for the pages of small hosts, else 0
         self.of_host = np.zeros(0, np.int64)
 
     def update(self, host: Indexes) -> None:
@@ -29,11 +29,11 @@ class Sites:
         new = new[(sizes[new] >= _LARGE) | (np.arange(len(new)) < _MOST_SMALL - self.count)]
         self.of_host[new] = self.count + np.arange(len(new))
         self.count += len(new)
-        self.of_page = self.of_host[host]
+        self.of_page = narrow(self.of_host, len(host))[host]
         small = (sizes > 0) & (sizes < _LARGE)
         if np.count_nonzero(small) < _FEWEST_SHARING:
             small &= self.of_host == 0
-        self.shared = small.astype(np.int64)[host]
+        self.shared = small.view(np.int8)[host]
 
     def part(self, pages: Indexes) -> tuple["Sites", Indexes]:
         """Of some pages alone, with their sites numbered anew; and the sites' numbers here."""

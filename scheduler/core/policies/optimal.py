@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from scheduler.core.learning.columns import GOLDEN, Singles
+from scheduler.core.learning.columns import GOLDEN, Singles, chunks
 from scheduler.core.learning.outlook import POWER, Outlook
 from scheduler.core.policies.policy import Policy, Situation
 from scheduler.core.policies.textbook import textbook_demand
@@ -111,6 +111,7 @@ class Optimal(Policy):
             np.subtract(shares.log_thresholds + shift, timing, dtype=float)
         )
         wait: Floats = np.where(log_wait < 40, np.exp(np.minimum(log_wait, 40)) / speed, np.inf)
+        del log_wait, speed
         wait = wait.astype(np.float64)
         if clocks.running:
             wait -= passed
@@ -132,8 +133,10 @@ def _speed(situation: Situation, gap: Singles, ahead: Singles) -> Singles:
     searching = situation.unit >= _SHORTEST_SEARCHED
     width = _SCATTER + _SEARCH * searching * np.expm1(-beliefs.rate.astype(np.float32) * gap) ** 2
     width += _REGROUP * beliefs.led
-    turn = np.arange(len(gap)) * GOLDEN + beliefs.revisits * np.sqrt(2)
-    return np.asarray(speed * np.exp(width * (turn % 1 - 0.5).astype(np.float32)))
+    for part in chunks(len(gap), 65_536):
+        turn = np.arange(*part.indices(len(gap))) * GOLDEN + beliefs.revisits[part] * np.sqrt(2)
+        width[part] *= (turn % 1 - 0.5).astype(np.float32)
+    return np.asarray(speed * np.exp(width))
 
 
 def _lookouts(

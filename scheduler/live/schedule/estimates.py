@@ -4,6 +4,7 @@ import asyncio
 
 import numpy as np
 
+from scheduler.core.learning.columns import Singles, chunks, grown
 from scheduler.core.snapshot import Flags, Floats, Indexes, Plan
 from scheduler.live.schedule.state import Schedule
 from scheduler.results.values import finite
@@ -19,22 +20,27 @@ class EstimateSaver:
 
     def __init__(self, schedule: Schedule, arm: int, writer: Writer) -> None:
         self._schedule, self._arm, self._writer = schedule, arm, writer
-        self._saved = np.zeros((3, 0), np.float32)  # logarithms of rate, interval and next gap
+        self._saved = np.zeros((3, 0), np.float16)  # logarithms of rate, interval and next gap
         self._with_hours: set[int] = set()
         self._hosts_seen = 0
 
     def choose(self, plan: Plan, active: Flags, checked_at: Floats, most: int) -> Indexes:
         """The pages whose stored figures are furthest off. A thread may run this."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            now = np.log(np.array([plan.rate, plan.interval, plan.due - checked_at], np.float32))
-        np.nan_to_num(now, copy=False, nan=-100, posinf=100, neginf=-100)
-        if missing := now.shape[1] - self._saved.shape[1]:
-            self._saved = np.hstack([self._saved, np.full((3, missing), 1000, np.float32)])
-        error = np.abs(now - self._saved).max(axis=0) * active
+
+        def figures(pages: Indexes | slice) -> Singles:
+            gap = plan.due[pages] - checked_at[pages]
+            with np.errstate(divide="ignore", invalid="ignore"):
+                logs = np.log(np.array([plan.rate[pages], plan.interval[pages], gap], np.float32))
+            return np.nan_to_num(logs, copy=False, nan=-100, posinf=100, neginf=-100)
+
+        self._saved = grown(self._saved, len(active), 1000, axis=1)
+        error = np.empty(len(active), np.float32)
+        for part in chunks(len(active), 65_536):
+            error[part] = np.abs(figures(part) - self._saved[:, part]).max(axis=0) * active[part]
         pages = np.flatnonzero(error > _TOLERANCE)
         if len(pages) > most:
             pages = pages[np.argpartition(-error[pages], most)[:most]]
-        self._saved[:, pages] = now[:, pages]
+        self._saved[:, pages] = figures(pages)
         return pages
 
     async def save(self, plan: Plan, pages: Indexes) -> None:
