@@ -5,6 +5,7 @@
 With `rules`, each host has a robots.txt of its own.
 """
 
+import os
 import shutil
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PAGES = Path("/usr/share/doc/python3.11/html/library")
+_MODIFIED = 1_700_000_000  # so that every server gives the page the same validators
 _WORDS = "amber birch cedar delta ember fjord grove heron inlet juniper".split()  # noqa: SIM905
 
 
@@ -24,9 +26,9 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def addresses(count: int) -> list[str]:
-    port = free_port()
-    return [f"127.0.{host // 250}.{host % 250 + 1}:{port}" for host in range(count)]
+def addresses(count: int, port: int | None = None) -> list[str]:
+    port = port or free_port()
+    return [f"127.{n // 62_500}.{n // 250 % 250}.{n % 250 + 1}:{port}" for n in range(count)]
 
 
 @contextmanager
@@ -40,6 +42,7 @@ def nginx(
     page = min(PAGES.glob("*.html"), key=lambda path: abs(path.stat().st_size - 30_000))
     head, main = page.read_text().split('role="main"', 1)
     (folder / "page.html").write_text(head + 'role="main"' + main.replace("<p>", "<p>@@ ", 1))
+    os.utime(folder / "page.html", (_MODIFIED, _MODIFIED))
     folder.chmod(0o755)
     (folder / "nginx.conf").write_text(_configuration(folder, hosts, tls_hosts, rules))
     command = [program, "-p", str(folder), "-e", "error.log", "-c", "nginx.conf"]
