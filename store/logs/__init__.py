@@ -1,7 +1,8 @@
 """The history that `import` has taken from other crawlers' logs.
 
 It is kept apart from `visits`, so that retention leaves it alone and no count takes it for
-recrawl's own. `fetches.py` has its format, and `table.py` the queries.
+recrawl's own. `fetches.py` has its format, `table.py` stores it, and `evidence.py` gives it to a
+run.
 """
 
 from store.logs.fetches import hash_mark

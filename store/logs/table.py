@@ -1,7 +1,7 @@
 """Storing logged fetches and what is learnt from them, and reading both."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +14,6 @@ from store.database import Database
 from store.logs.fetches import FETCH, Fetches, Told
 from store.pages import add_within
 from store.rows import CRAWL_ARM, NewPage
-from store.run.evidence import StoredEvidence
 from store.run.learnt import discard_learning
 from store.schema import copies, hosts, logs, pages
 
@@ -169,30 +168,6 @@ def store_figures(db: Database, learnt: Sequence[tuple[LoggedPage, LogFigures]])
 
     db.write_retrying(store)
     time.sleep(_PAUSE)
-
-
-def hosts_with_logs(db: Database, after_revision: int | None = None) -> list[int]:
-    """Those that have imported history, or whose imported history has changed since then."""
-    query = select(hosts.c.id).where(hosts.c.log_revision > (after_revision or 0))
-    with db.read() as connection:
-        return list(connection.scalars(query))
-
-
-def logged_evidence(
-    db: Database, host_ids: Collection[int], latest: int
-) -> Iterator[StoredEvidence]:
-    """What each page's `latest` logged fetches show. All rows of a page are in one part."""
-    logged = select(hosts.c.id).where(
-        among(hosts.c.id, host_ids), hosts.c.log_revision.is_not(None)
-    )
-    query = (
-        select(logs.c.page_id, logs.c.fetches)
-        .where(logs.c.page_id.in_(select(pages.c.id).where(pages.c.host_id.in_(logged))))
-        .order_by(logs.c.page_id)
-    )
-    with db.read() as connection:
-        for rows in plain_rows(connection, query, _PAGES_AT_ONCE):
-            yield Fetches.unpack(*zip(*rows, strict=True)).latest(latest).evidence()
 
 
 def last_hashes(db: Database, page_ids: Collection[int]) -> dict[int, tuple[float, bytes]]:

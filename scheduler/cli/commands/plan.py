@@ -157,6 +157,8 @@ def _print_log(log: "LogPlan") -> None:
     could = f"On that budget, optimal could give {log['possible_freshness']:.4f}"
     if needed is not None and budget and needed < budget:
         could += f"; or the log's freshness for {_rate(needed)}"
+    else:
+        could += ", so the log shows nothing to gain"
     print(f"{could}.")
     if always := log["pages_always_changed"]:
         print(

@@ -19,6 +19,7 @@ from scheduler.live.threads import in_background
 from scheduler.live.visit.indexing import is_left_out
 from scheduler.records import StoredCopy
 from store.database import Database
+from store.logs.evidence import hosts_with_logs
 from store.reads.matching import RuledValues
 from store.rows import CRAWL_ARM, KEPT_FRESH, Copy, Host, Page, State
 from store.run import loading
@@ -78,6 +79,7 @@ class PageLoader:
                 await self._read_in_bulk()
             else:
                 await self._read(host_ids=host_ids)
+            await self._note_imports(host_ids=host_ids)
 
     def _in_order_of(self, learning: Learning, rows: list[Host]) -> list[Host]:
         """Its hosts, whether they are held or not, and then the other rows."""
@@ -107,6 +109,18 @@ class PageLoader:
     async def read_edits(self, after_revision: int) -> None:
         async with self.lock:
             await self._read(after_revision=after_revision)
+            await self._note_imports(after_revision, None if self._all_hosts else self._held)
+
+    async def _note_imports(
+        self, after_revision: int = 0, host_ids: Collection[int] | None = None
+    ) -> None:
+        """A host with an imported log has a history, even before any visit."""
+        if self._arm_ids[0] == CRAWL_ARM:
+            logged = await in_background(partial(hosts_with_logs, self.db, after_revision))
+            held = self._hosts.by_id.keys() & logged
+            if host_ids is not None:
+                held.intersection_update(host_ids)
+            self.to_replay.update(self._hosts.by_id[one] for one in held)
 
     async def _read(self, **which: Any) -> None:
         # The first arm comes last, because its rows ask for the first copies that all arms get.

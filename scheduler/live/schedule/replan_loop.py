@@ -105,6 +105,7 @@ class ReplanLoop:
     async def finish(self, *, save: bool, hurried: Callable[[], bool] = lambda: False) -> None:
         """Store the estimates if that is quick, and what was learnt unless the run is `hurried`."""
         small = len(self._pages.page_ids) <= _LAST_SAVES
+        save = save and not self._half_taught  # a policy that has failed would only fail again
         try:
             if save and small and self._cost < _QUICK_PLAN and not self._loader.to_replay:
                 await self._plan(learn=True, last=True)

@@ -17,6 +17,8 @@ from scheduler.core.plan_job import ArmCopies
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.snapshot import Evidence, Flags, Indexes
 from store.database import Database
+from store.logs.evidence import with_logged
+from store.rows import CRAWL_ARM
 from store.run.evidence import load_evidence, visits_since
 
 _PAGES_AT_ONCE = 20_000
@@ -90,12 +92,11 @@ class Replay:
             if self.stopping.is_set():
                 return
             affordable = max(_ROWS_AT_ONCE // max(int(sizes[group].sum()), 1), _FEWEST_VISITS)
-            rows = load_evidence(
-                self.db,
-                arm_id,
-                host_ids=[self.host_ids[host] for host in group],
-                latest=affordable if affordable < self.kept_visits else None,
-            )
+            host_ids = [self.host_ids[host] for host in group]
+            latest = affordable if affordable < self.kept_visits else None
+            rows = load_evidence(self.db, arm_id, host_ids=host_ids, latest=latest)
+            if arm_id == CRAWL_ARM:  # the arms of a test start from nothing
+                rows = with_logged(self.db, rows, host_ids, affordable)
             page = self.page_of_id.take(rows.page_id, mode="clip").astype(np.int64)
             loaded = (page >= 0) & (rows.page_id < len(self.page_of_id))
             kept = np.flatnonzero(loaded & (rows.time <= self.now))
