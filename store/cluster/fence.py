@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 from store.bulk import among
 from store.rows import CheckAnswer, Estimate, HostUpdate
 from store.run.batch import Item, record_of
-from store.schema import leases, pages
+from store.schema import hosts, leases, pages
 from store.tickets.rows import TicketRow
 
 Epochs = Mapping[int, int]  # by host id
@@ -52,12 +52,33 @@ def admit(
 
     admitted: list[Item] = []
     lost = {}
+    pauses: dict[int, float] = {}
     for (item, epochs), host_id in zip(stamped, host_ids, strict=True):
         if host_id is None or (host_id in epochs and epochs[host_id] == current.get(host_id)):
             admitted.append(item)
             continue
         if host_id in epochs:
             lost[host_id] = epochs[host_id]
-        if isinstance(item, HostUpdate):  # the requests were sent, whoever holds the host now
-            admitted.append(HostUpdate(host_id, item.requests, item.errors))
+        if isinstance(item, HostUpdate):
+            admitted.append(_true_for_all(connection, item, pauses, borrowed=host_id not in epochs))
     return admitted, lost
+
+
+def _true_for_all(
+    connection: Connection, item: HostUpdate, pauses: dict[int, float], *, borrowed: bool
+) -> HostUpdate:
+    """What holds of a host whoever has it: the requests were sent, and it asked for that pause.
+
+    `pauses` has the latest known of each host, since such a pause may only lengthen one.
+    """
+    host_id, delay = item.host_id, item.delay if borrowed else None
+    kept = HostUpdate(host_id, item.requests, item.errors, delay)
+    if not item.paused_until:
+        return kept
+    if host_id not in pauses:
+        stored = connection.scalar(select(hosts.c.paused_until).where(hosts.c.id == host_id))
+        pauses[host_id] = stored or 0.0
+    if item.paused_until <= pauses[host_id]:
+        return kept
+    pauses[host_id] = item.paused_until
+    return kept._replace(paused_until=item.paused_until, asked_at=item.asked_at)

@@ -129,6 +129,17 @@ def test_late_writes_are_refused_even_if_the_host_has_come_back(pair, page):
     assert rows(two.db, copies.c.rate) == [2.0]
 
 
+def test_a_borrower_stores_a_hosts_delay_and_may_lengthen_its_pause(pair, page):
+    one, _ = pair
+    with Writer(one.db, fence=Fence(print), gather=600) as writer:
+        writer.submit(HostUpdate(page.host_id, delay=5.0, notes="not its own"))
+        writer.submit_all([HostUpdate(page.host_id, paused_until=t) for t in (900.0, 100.0)])
+        writer.flush()
+        writer.submit(HostUpdate(page.host_id, paused_until=200.0))
+    [host] = loading.load_hosts(one.db)
+    assert (host.delay, host.paused_until, host.notes) == (5.0, 900.0, None)
+
+
 def test_a_share_counts_as_used_until_its_worker_says_otherwise(pair):
     one, two = pair
     leases.publish(one.db, one.id, 2.5, {one.id: (1.0, 1.0)})
