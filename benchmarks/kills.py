@@ -6,8 +6,10 @@ Most are killed within a quarter of a second of their first request, and the res
 
 import argparse
 import asyncio
+import gc
 import logging
 import multiprocessing
+import os
 import random
 import socket
 import sys
@@ -91,9 +93,9 @@ async def check_all(db: str) -> None:
         await crawler.check(all=True)
 
 
-def kill_loop(db: str, kills: int, requests: Any, edition: Any) -> list[Change]:
+def kill_loop(db: str, kills: int, seed: int, requests: Any, edition: Any) -> list[Change]:
     """Gives the events as a reader saw them, just before each kill."""
-    draws, seen, began, killed = random.Random(0), list[Change](), time.time(), 0
+    draws, seen, began, killed = random.Random(seed), list[Change](), time.time(), 0
     while killed < kills:
         edition.value = int((time.time() - began) / EDITED_EVERY)
         life = fork.Process(target=live, args=(db, [], draws.random() < 1 / 3))
@@ -112,7 +114,7 @@ def kill_loop(db: str, kills: int, requests: Any, edition: Any) -> list[Change]:
     return seen
 
 
-def measure(folder: Path, kills: int) -> dict[str, int]:
+def measure(folder: Path, kills: int, seed: int) -> dict[str, int]:
     """Counts of what went wrong."""
     db, log = str(folder / "recrawl.db"), folder / "log"
     listeners = [socket.create_server(("127.0.0.1", 0)) for _ in DELAYS]
@@ -125,7 +127,8 @@ def measure(folder: Path, kills: int) -> dict[str, int]:
         began = time.time()
         live(db, urls, once=True)  # here, so that the forks find every cache warm
         free = requests.value
-        seen = kill_loop(db, kills, requests, edition)
+        gc.freeze()  # or each fork's collector would copy all of this process's memory
+        seen = kill_loop(db, kills, seed, requests, edition)
         until_check = requests.value
         asyncio.run(check_all(db))
     finally:
@@ -157,8 +160,12 @@ def measure(folder: Path, kills: int) -> dict[str, int]:
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0, help="for the moments of the kills")
+    options = parser.parse_args()
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):  # each life would load them, and has no TLS
+        os.environ.pop(name, None)
     with tempfile.TemporaryDirectory() as folder:
-        faults = measure(Path(folder), parser.parse_args().kills)
+        faults = measure(Path(folder), options.kills, options.seed)
     for name, count in faults.items():
         print(f"{name}: {count}")
     return not any(faults.values())
