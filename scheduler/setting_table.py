@@ -248,7 +248,6 @@ class SettingTable:
         "HOST:PORT",
         "Serve the dashboard and metrics at this address",
         "off",
-        commands="run",
         remembered=False,
     )
     webhook: kinds.Secret | None = setting(

@@ -34,6 +34,7 @@ async def run(
     sources: Sequence[FileName] = (),
     *,
     once: bool = False,
+    may_be_empty: bool = False,
     stop: asyncio.Event | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     **options: object,
@@ -41,7 +42,8 @@ async def run(
     """Crawl until `stop`, cancellation or the end of the duration. `options` are for this run.
 
     With `once` it also ends when the accrued budget is spent, and says what it did. It does
-    nothing if another run is going, since that one spends the budget.
+    nothing if another run is going, since that one spends the budget. With `may_be_empty`, a crawl
+    that is missing or has no pages is no error: the run waits for pages to be added.
     """
     check_settings(chosen := crawl.settings_over({}, fetching=True, **options))
     check_browser(chosen)
@@ -49,7 +51,7 @@ async def run(
     try:
         with ExitStack() as locks:
             # Reading a large file takes a while, and must not delay a stop.
-            prepare = _prepare(crawl, sources, options, locks)
+            prepare = _prepare(crawl, sources, options, locks, may_be_empty)
             settings = await until_first_ends([prepare, stop.wait()])
             if not isinstance(settings, Settings):
                 return None
@@ -70,20 +72,27 @@ async def run(
 
 
 async def _prepare(
-    crawl: StoredCrawl, sources: Sequence[FileName], options: dict[str, Any], locks: ExitStack
+    crawl: StoredCrawl,
+    sources: Sequence[FileName],
+    options: dict[str, Any],
+    locks: ExitStack,
+    may_be_empty: bool,
 ) -> Settings:
     await check_alerts(crawl.settings_over({}, **options))
     named = await in_background(partial(read_sources, sources))
-    locks.enter_context(run_lock(await asyncio.to_thread(crawl.open, create=bool(sources))))
+    db = await asyncio.to_thread(crawl.open, create=bool(sources) or may_be_empty)
+    locks.enter_context(run_lock(db))
     for problem in (await in_background(partial(add, crawl, named))).problems:
         log.warning("%s", problem)
-    return await in_background(partial(_settle, crawl, options))
+    return await in_background(partial(_settle, crawl, options, may_be_empty))
 
 
-def _settle(crawl: StoredCrawl, options: dict[str, Any]) -> Settings:
+def _settle(crawl: StoredCrawl, options: dict[str, Any], may_be_empty: bool) -> Settings:
     db, settings = crawl.db, crawl.settings(fetching=True, **options)
     if is_empty(db):
-        raise InputError("the crawl has no pages; add some, as in `recrawl run urls.txt`")
+        if not may_be_empty:
+            raise InputError("the crawl has no pages; add some, as in `recrawl run urls.txt`")
+        log.info("the crawl in %s has no pages yet; add some in the dashboard", db.name)
     warn_of_missed_hosts(db, settings)
     crawl.remember(settings)
     return settings

@@ -1,10 +1,12 @@
 """`recrawl ab`."""
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from scheduler.cli.options import (
+    AllowHost,
     Config,
     Db,
     Given,
@@ -53,6 +55,7 @@ def ab(
     config: Config = None,
     json: Json = False,
     given: Given,
+    allow_host: AllowHost = None,
 ) -> None:
     """Test policies against each other on live pages.
 
@@ -66,6 +69,10 @@ def ab(
     from scheduler.cli.logs import start_logging
     from scheduler.results.experiment import experiment_result, find_experiment
 
+    if show is not None and given["serve"]:
+        raise InputError(
+            "--show ends at once; to see a stored test in a browser, use `recrawl serve`"
+        )
     with stored_crawl(db, config, given) as crawl:
         fetching = show is None and not dry_run
         settings = crawl.settings_over({}, fetching=fetching)
@@ -83,7 +90,7 @@ def ab(
             if dry_run:
                 print_design(test.design, as_json=json)
                 return
-            number = _run(crawl, test)
+            number = _run(crawl, test, allow_host)
         else:
             own = {"sources": sources, "policy": policy, "warmup": warmup, "metric": metric}
             design = (
@@ -95,7 +102,7 @@ def ab(
             experiment = find_experiment(crawl.db, asked)
             number = experiment.id
             if resume is not None and experiment.finished_at is None:
-                _run(crawl, ab_test.stored_test(crawl, experiment))
+                _run(crawl, ab_test.stored_test(crawl, experiment), allow_host)
         result = experiment_result(crawl.db, number)
     if json:
         print_json(result)
@@ -116,11 +123,13 @@ def _stored_number(show: str | None, resume: str | None, design: Given) -> int |
     return None if text == "last" else int(text)
 
 
-def _run(crawl: "StoredCrawl", test: "PreparedTest") -> int:
+def _run(crawl: "StoredCrawl", test: "PreparedTest", allow_hosts: list[str] | None) -> int:
     """Run the test until it ends or is stopped, and give its number."""
     import asyncio
+    import logging
 
     from scheduler.actions.ab_test import begin_test, run_test
+    from scheduler.cli.commands.reading.serve import serving_beside
     from scheduler.cli.experiment_text import log_start, showing_progress
     from scheduler.cli.signals import stopping_on_signals
     from scheduler.cli.tuning import tuned_process
@@ -133,7 +142,16 @@ def _run(crawl: "StoredCrawl", test: "PreparedTest") -> int:
         ):
             await run_test(crawl.db, experiment, test.settings, stop=stop, on_progress=show)
 
-    with begin_test(crawl, test) as experiment, tuned_process():
-        log_start(experiment.id, test.design, test.done)
-        asyncio.run(until_stopped())
+    with ExitStack() as stack:
+        try:
+            if test.settings.serve:
+                stack.enter_context(serving_beside(crawl, test.settings.serve, allow_hosts))
+        except InputError as error:
+            if crawl.options["serve"]:
+                raise
+            # The address of the file or the environment may be that of a run beside this test.
+            logging.getLogger("recrawl").warning("%s", error)
+        with begin_test(crawl, test) as experiment, tuned_process():
+            log_start(experiment.id, test.design, test.done)
+            asyncio.run(until_stopped())
     return experiment.id

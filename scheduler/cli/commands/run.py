@@ -51,11 +51,12 @@ def run(
     from scheduler.actions import run as action
     from scheduler.actions.before_fetching import check_settings
     from scheduler.cli.commands.add import source_hint
-    from scheduler.cli.commands.reading.serve import serving
+    from scheduler.cli.commands.reading.serve import serving_beside
     from scheduler.cli.logs import start_logging
     from scheduler.cli.progress import showing_progress
     from scheduler.cli.signals import stopping_on_signals
     from scheduler.cli.tuning import tuned_process
+    from scheduler.views.dashboard.listening import given_token
 
     if json and not once:
         raise InputError("--json prints the summary of --once; for the log, use --log-format json")
@@ -67,16 +68,24 @@ def run(
     if hint := source_hint(sources or ()):
         log.warning("%s", hint)
 
+    may_be_empty = bool(settings.serve and not once and given_token())
+
     async def until_stopped() -> "OnceSummary | None":
         stop = asyncio.Event()
         showing = showing_progress(settings.log_format, last_line=not once)
         with stopping_on_signals(stop.set), showing as show:
-            return await action.run(crawl, sources or (), once=once, stop=stop, on_progress=show)
+            return await action.run(
+                crawl,
+                sources or (),
+                once=once,
+                may_be_empty=may_be_empty,
+                stop=stop,
+                on_progress=show,
+            )
 
     with tuned_process(), crawl, ExitStack() as stack:
         if settings.serve:
-            url = stack.enter_context(serving(crawl.target, settings.serve, allow_host, config))
-            log.info("the dashboard is at %s", url)
+            stack.enter_context(serving_beside(crawl, settings.serve, allow_host))
         done = asyncio.run(until_stopped())
     if json:
         print_json(done)

@@ -14,7 +14,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from scheduler.errors import InputError, RecrawlError
-from scheduler.views.dashboard.listening import allowed_names, listen, parse_address, url_of
+from scheduler.views.dashboard.listening import (
+    allowed_names,
+    given_token,
+    listen,
+    parse_address,
+    url_of,
+)
 
 _NICENESS = 10
 
@@ -42,7 +48,7 @@ def in_child(target: str, address: str, hosts: Sequence[str], config: str | None
                 raise RecrawlError("the dashboard did not start; try `recrawl serve` to see why")
             yield answer["url"]
         finally:
-            child.kill()  # it writes nothing, so it has nothing to finish
+            child.kill()  # what it has answered is committed, so it has nothing to finish
 
 
 def _main() -> None:
@@ -50,6 +56,7 @@ def _main() -> None:
     try:
         address = parse_address(text)
         names = allowed_names(address, hosts)
+        given_token()  # so that a fault in it is told
         listener = listen(address)
     except InputError as error:
         print(json.dumps({"error": str(error)}), flush=True)

@@ -40,6 +40,8 @@ async def test_the_answers_are_those_of_the_commands(story, target, cli):
         assert await api.get("/api/diff", url=A) == (await printed("diff", A, "--json")).json
         first = await api.get("/api/diff", url=A, version=2, context=0)
         assert first["lines"][1:] == ["+and more"]
+        whole = await api.get("/api/diff", url=A, against=1, context=0)
+        assert whole["lines"][1:] == ["+and less"]
         assert (await api.get("/api/status", unknown=1))["pages"] == 3
         assert await api.get("/healthz") == {"ok": True, "running": False}
 

@@ -76,6 +76,7 @@ class DiffQuery(PageQuery):
     """The flags of `recrawl diff`."""
 
     version: Count | None = Field(None, description="The change that made it, or else the last.")
+    against: Count | None = Field(None, description="The version to compare it with.")
     context: Count = Field(3, description="Unchanged lines around each change.")
 
 
@@ -182,7 +183,14 @@ def diff(site: Site, asked: DiffQuery) -> Diff:
     """One change of a page, as `recrawl diff --json` prints it."""
     url, settings = normal_url(asked.url), site.crawl.settings()
     with _or_not_found():
-        return diff_page(site.db, url, settings, version=asked.version, context=asked.context)
+        return diff_page(
+            site.db,
+            url,
+            settings,
+            version=asked.version,
+            against=asked.against,
+            context=asked.context,
+        )
 
 
 @contextmanager
