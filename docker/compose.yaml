@@ -4,6 +4,8 @@
 #       one crawler on SQLite, with its dashboard at http://localhost:8080
 #   docker compose -f docker/compose.yaml --profile postgres up worker workers-dashboard
 #       three workers on PostgreSQL, with their dashboard at http://localhost:8081
+#
+# With RECRAWL_TOKEN in your environment, the dashboards ask for it and can change the crawl.
 name: recrawl
 
 x-recrawl: &recrawl
@@ -14,7 +16,11 @@ x-recrawl: &recrawl
   volumes:
     - data:/data
 
+x-token: &token
+  RECRAWL_TOKEN: ${RECRAWL_TOKEN:-}
+
 x-on-postgres: &on-postgres
+  <<: *token
   RECRAWL_DB: postgresql://recrawl@postgres:5432/recrawl
   PGPASSWORD: ${POSTGRES_PASSWORD:-recrawl}
 
@@ -34,6 +40,7 @@ services:
     <<: *recrawl
     command: *crawl
     environment:
+      <<: *token
       RECRAWL_ALLOW_HOST: crawler
     restart: unless-stopped
     depends_on:
@@ -42,6 +49,7 @@ services:
   dashboard:
     <<: *recrawl
     command: [serve, "0.0.0.0:8080"]
+    environment: *token
     restart: unless-stopped
     ports:
       - 127.0.0.1:8080:8080

@@ -33,7 +33,7 @@ def wait_for(condition):
 class Container:
     """Without a network of its own, it listens on loopback and on ports that are free."""
 
-    def __init__(self, name, database):
+    def __init__(self, name, database, token):
         service = SERVICES[name]
         self._check = service.get("healthcheck", {}).get("test", [None, *IMAGE_CHECK])[1:]
         self._log = Path(f"{name}-{id(self)}.log")
@@ -41,6 +41,8 @@ class Container:
         local = {"0.0.0.0": "127.0.0.1", "mock": "127.0.0.1", "8100": "0"}
         local["0.0.0.0:8080"] = "127.0.0.1:0"
         environment = os.environ | service.get("environment", {})
+        if environment.get("RECRAWL_TOKEN") == "${RECRAWL_TOKEN:-}":
+            environment["RECRAWL_TOKEN"] = token
         if "RECRAWL_DB" in environment:
             environment["RECRAWL_DB"] = database
         with self._log.open("w") as log:
@@ -63,11 +65,16 @@ class Container:
         _, script, _, *path = self._check
         return self.port and check_health(Path(script).name, self.port, *path) == 0
 
-    def status(self):
+    def get(self, path, token):
         connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
-        connection.request("GET", "/api/status")
+        connection.request(
+            "GET", path, headers={"Authorization": f"Bearer {token}"} if token else {}
+        )
         with connection.getresponse() as response:
-            return json.load(response)
+            return response.status, response.read()
+
+    def status(self, token):
+        return json.loads(self.get("/api/status", token)[1])
 
     def stop(self):
         self.process.terminate()
@@ -79,14 +86,14 @@ def check_health(script, port, *path):
     return subprocess.run(command, capture_output=True).returncode
 
 
-def up(name, stack, database):
+def up(name, stack, database, token):
     """Start a service after those that it depends on are healthy, as compose does."""
     service, started = SERVICES[name], []
     for needed in service.get("depends_on", {}).keys() - {"postgres"}:
-        started += up(needed, stack, database)
+        started += up(needed, stack, database, token)
     replicas = []
     for _ in range(service.get("deploy", {}).get("replicas", 1)):
-        replicas.append(container := Container(name, database))
+        replicas.append(container := Container(name, database, token))
         stack.callback(container.process.wait)
         stack.callback(container.process.kill)
     for container in replicas:
@@ -94,18 +101,29 @@ def up(name, stack, database):
     return started + replicas
 
 
-@pytest.mark.parametrize(("dashboard", "count"), [("dashboard", 3), ("workers-dashboard", 5)])
-def test_the_services_crawl_the_mock_and_stop_cleanly(request, dashboard, count):
+@pytest.mark.parametrize(
+    ("dashboard", "count", "token"),
+    [("dashboard", 3, ""), ("workers-dashboard", 5, "0123456789abcdef")],
+)
+def test_the_services_crawl_the_mock_and_stop_cleanly(request, dashboard, count, token):
     on_postgres = "profiles" in SERVICES[dashboard]
     database = request.getfixturevalue("postgres_url") if on_postgres else None
     with ExitStack() as stack:
-        containers = up(dashboard, stack, database)
+        containers = up(dashboard, stack, database, token)
         assert len(containers) == count
-        wait_for(lambda: containers[-1].status()["requests"]["total"] > 20)
-        assert containers[-1].status()["pages"] == 200
+        wait_for(lambda: containers[-1].status(token)["requests"]["total"] > 20)
+        assert containers[-1].status(token)["pages"] == 200
+        for server in containers[1:]:
+            assert server.get("/metrics", token)[0] == 200
+            assert server.get("/metrics", None)[0] == (401 if token else 200)
         for container in reversed(containers):
             container.stop()
     assert Path("recrawl.db").exists() != on_postgres
+
+
+def test_every_service_that_serves_gets_the_token():
+    serving = [each for each in SERVICES.values() if "0.0.0.0:8080" in each.get("command", ())]
+    assert [each["environment"]["RECRAWL_TOKEN"] for each in serving] == ["${RECRAWL_TOKEN:-}"] * 4
 
 
 def test_the_health_check_fails_where_nothing_listens():

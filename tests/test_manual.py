@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -23,6 +23,7 @@ from scheduler.cli.main import app, main
 from scheduler.config import load_settings
 from tests.command import COMMAND
 from tests.site import Site, html, running, until
+from tests.views.crawls import dashboard
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,6 +50,7 @@ BOUNDS = [
     (r"(search_index\.py update) --follow", r"\1"),
     (r"--serve \S+", "--serve 127.0.0.1:0"),
 ]
+API = "http://127.0.0.1:8080/api/"
 SHELL_SYNTAX = re.compile(r"[|&;<>$`]")
 
 
@@ -128,11 +130,25 @@ class Reader:
     """Types a page's examples, in order, in one folder."""
 
     def __init__(self, site, capsys):
-        self._site, self._capsys = site, capsys
+        self._site, self._capsys, self._api = site, capsys, API
 
     def follow(self, text):
         for language, block in blocks(text):
-            getattr(self, language)(block)
+            with self._serving(block):
+                getattr(self, language)(block)
+
+    @contextmanager
+    def _serving(self, block):
+        """An example of the HTTP API finds a server on the folder's crawl, and has its token."""
+        if API not in block:
+            yield
+            return
+        with pytest.MonkeyPatch.context() as patch, dashboard("recrawl.db", token="secret") as url:
+            patch.setenv("RECRAWL_TOKEN", "secret")
+            patch.setenv("RECRAWL_HOST_DELAY", "0")
+            patch.setenv("RECRAWL_MAX_RATE", "20/s")
+            self._api = url + "api/"
+            yield
 
     def sh(self, block):
         lines = commands_of(block)
@@ -170,7 +186,8 @@ class Reader:
         assert set(settings.hosts) == set(re.findall(r'^\[hosts\."(.+)"\]', block, re.M))
 
     def _on_loopback(self, text):
-        return re.sub(r"https?://[\w.:-]+|\bexample\.\w+(?=/)", self._site.url(""), text)
+        host, site = r"https?://[\w.:-]+|\bexample\.\w+(?=/)", self._site.url("")
+        return self._api.join(re.sub(host, site, part) for part in text.split(API))
 
     def _local(self, line):
         line = self._on_loopback(line).replace("--host example.com", f"--host {self._site.host}")
