@@ -30,6 +30,7 @@ class RunKind(StrEnum):
     STEADY = "steady"  # those of the plan, at the budget's pace, until it is stopped
     ONCE = "once"  # first copies, and as many others as the budget has accrued for
     CHECKS = "checks"  # only those that `check` has asked for
+    TICKETS = "tickets"  # none; it stands in for a run, so that other crawlers get their tickets
 
 
 class Verdict(StrEnum):

@@ -39,8 +39,8 @@ class Setting(NamedTuple):
 SETTINGS: dict[str, Setting] = {}
 setting: Any = Setting  # so that an entry may have the type of its value
 
-_SIMULATED = "run ab simulate"
-_PLANNED = "run ab simulate plan"
+_SIMULATED = "run next ab simulate"
+_PLANNED = "run next ab simulate plan"
 
 
 class SettingTable:
@@ -60,7 +60,7 @@ class SettingTable:
         "`optimal`, `uniform`, `proportional`, `optimal-point`, `nutch` or `stormcrawler`",
         "`optimal`",
         "See [policies](policies.md)",
-        commands="run plan",
+        commands="run next plan",
     )
     objective: kinds.Objective = setting(
         "freshness",
@@ -185,6 +185,7 @@ class SettingTable:
         "What must differ for a change: the `main` content, the same `unordered`, all visible "
         "`text`, or the `bytes`",
         "`main`",
+        commands="run next ab",
         fixed_in_test=True,
     )
     allow_private: bool = setting(

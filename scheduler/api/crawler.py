@@ -20,6 +20,8 @@ from scheduler.actions.preview import preview as preview_adding
 from scheduler.actions.remove import remove
 from scheduler.actions.run import run
 from scheduler.actions.sync.mirror import Synced, sync
+from scheduler.actions.tickets.answers import parse_answers
+from scheduler.actions.tickets.exchange import next_tickets, record
 from scheduler.content.sections import Section, split_sections
 from scheduler.errors import InputError
 from scheduler.inputs.named_pages import read_sources
@@ -36,6 +38,7 @@ from scheduler.results.selection import OneOrMany, Selection, url_test
 from scheduler.results.status import read_status
 from scheduler.results.stored import StoredCrawl
 from scheduler.results.text import compared_text
+from scheduler.results.tickets import DEFAULT_COUNT, DEFAULT_LIFE, Recorded, Ticket
 from scheduler.results.types import Change, Checked, OnceSummary, Status
 from scheduler.rules import RuleBook
 from scheduler.units import parse_duration
@@ -117,7 +120,7 @@ class Crawler:
 
     async def close(self) -> None:
         """Close the database's connections. A later call opens them again."""
-        await asyncio.to_thread(self._crawl.close)
+        await _in_thread(self._crawl.close)
 
     async def add(
         self,
@@ -246,6 +249,29 @@ class Crawler:
         selection = Selection.of(_flat(urls), host, match, tag, all)
         with public_errors():
             return await check(self._crawl, selection, on_progress=on_progress)
+
+    async def next(
+        self, count: int = DEFAULT_COUNT, *, expires: Duration = DEFAULT_LIFE
+    ) -> list[Ticket]:
+        """Tickets for your own fetcher: up to `count` pages that are due and paid for.
+
+        Each lasts for `expires` after its `not_before`. Nothing is fetched, so robots.txt is the
+        fetcher's duty. The crawl stays loaded between calls, until `close`.
+        """
+        with public_errors():
+            return await next_tickets(self._crawl, count, _seconds(expires))
+
+    async def record(
+        self, *answers: Mapping[str, Any] | Iterable[Mapping[str, Any]]
+    ) -> list[Recorded]:
+        """Say what was fetched: `ticket`, `status`, and `hash`, `body` or `body_file`.
+
+        `headers` and `time` are optional. If one of the answers is malformed, none is recorded.
+        """
+        given = [a for one in answers for a in ([one] if isinstance(one, Mapping) else one)]
+        checked = await asyncio.to_thread(parse_answers, given, files=True)
+        with public_errors():
+            return await record(self._crawl, checked)
 
     async def pause(
         self,

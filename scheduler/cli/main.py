@@ -22,6 +22,7 @@ _MODULES = (
     "run",
     "check",
     "pause",
+    "tickets",
     "import_log",
     "reading.status",
     "reading.pages",

@@ -29,6 +29,7 @@ class Hosts:
         self.ready_at = array("d")
         self.paused_until = array("d")
         self.latency = array("d")
+        self.lead = 0.0  # while turns are booked ahead: a host that is ready so soon counts as free
         self.places_kept: dict[int, int] = {}  # visits that are waiting for another turn
         self._concurrency = array("i")
         self._failures = array("i")  # in a row

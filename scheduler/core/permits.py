@@ -117,11 +117,11 @@ class PermitQueue:
             # Free first copies and revisits take turns at scarce connections.
             self._firsts_lead = self._paced or not self._firsts_lead
             if self._firsts_lead:
-                self._take_firsts(now, limit, permits)
+                self.take_firsts(now, limit, permits)
         if not self._unpaid and not (self._paced and self._firsts.peek(now) < inf):
             (self._take_revisits if self._by_plan else self.named.take)(now, limit, permits)
         if not self._paced and self._firsts.waiting:
-            self._take_firsts(now, limit, permits)
+            self.take_firsts(now, limit, permits)
         if self.has_sources and not self.reads_lead:
             self.reads_lead = any(permit.paid for permit in permits)
             self._take_reads(now, limit, permits)
@@ -174,7 +174,7 @@ class PermitQueue:
                     self._leave_to_others(arm, host, now)
                 permits.append(Permit(document, host, index, Purpose.READ, now, True))
 
-    def _take_firsts(self, now: float, limit: int, permits: list[Permit]) -> None:
+    def take_firsts(self, now: float, limit: int, permits: list[Permit]) -> None:
         while len(permits) < limit and self._firsts.peek(now) < inf:
             if self._paced and not self._affordable(ALL_ARMS):
                 return

@@ -85,7 +85,7 @@ class Planner:
                 self._host,
                 self._tracked,
                 Random(seeds.random()),
-                Pacer(settings, now, accrues=kind is RunKind.ONCE),
+                Pacer(settings, now, accrues=kind in (RunKind.ONCE, RunKind.TICKETS)),
                 now,
             )
             for policy in policies or [settings.policy]

@@ -43,6 +43,7 @@ class HostQueue(ABC):
     def peek(self, now: float) -> float:
         """The key of the most urgent item whose host is free, or infinity."""
         ready, hosts, alarms = self._ready, self._hosts, self.alarms
+        now += hosts.lead
         while alarms and alarms[0][0] <= now:
             self._wake(heappop(alarms)[1])
         while ready:

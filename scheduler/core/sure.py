@@ -101,7 +101,7 @@ class SureVisits:
 
     def _schedule(self, page: int, earned: float, now: float) -> None:
         due = self._due[page] = now + (1 - earned) * self._interval(page)
-        if self._kind is RunKind.STEADY:
+        if self._kind in (RunKind.STEADY, RunKind.TICKETS):
             self._lined_up.discard(page)
             lead = _KEPT_FREE * self._hosts.delay[self._host[page]]
             heappush(self._timers, (due - lead, page, due))

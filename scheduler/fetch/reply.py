@@ -53,6 +53,7 @@ class Reply(NamedTuple):
     further: int = 0  # how many more requests it took to render
     forward: tuple[str, str] | None = None  # the first page that only forwarded, and its target
     moved_by: int = 0  # the status of the first of the redirects to `moved_to`
+    hash: bytes | None = None  # another crawler's, in place of the body
 
 
 def failure(url: str, fault: Fault, detail: str) -> Reply:

@@ -1,4 +1,4 @@
-"""How a run that is not steady comes to its end: `run --once`, and one that only makes checks."""
+"""How a run that is not steady comes to its end: `--once`, one for checks, and a stand-in."""
 
 import asyncio
 import logging
@@ -31,6 +31,10 @@ class Ending(NamedTuple):
     async def after_checks(self) -> None:
         while not (self.checks.is_idle and await self.workload.is_up_to_date()):
             await asyncio.sleep(_TICK)
+        await self._hand_over_events()
+
+    async def after_closing(self, closing: asyncio.Event) -> None:
+        await closing.wait()
         await self._hand_over_events()
 
     async def after_spending(self, rhythm: Rhythm) -> None:

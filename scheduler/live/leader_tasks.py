@@ -47,7 +47,7 @@ class LeaderTasks:
     async def prepare(self) -> None:
         """Before the first visit, so that no target misses an event of this run."""
         await start_cursors(self._db, self._settings)
-        if self._kind is RunKind.STEADY:
+        if self._kind in (RunKind.STEADY, RunKind.TICKETS):
             await in_background(partial(set_fact, self._db, ONCE_FACT, None))
         if self._membership.leader and self._kind is not RunKind.CHECKS:
             await self._describe()

@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
+from random import Random
 from typing import Any, NamedTuple
 
 from scheduler.core.once import once_settings, time_to_visit_all
 from scheduler.core.planner import Planner
+from scheduler.core.tickets import TicketChooser
 from scheduler.detect.judge import Judge
 from scheduler.fetch.browser.transport import BrowserTransport
 from scheduler.fetch.http import HttpTransport
@@ -33,8 +35,13 @@ from scheduler.live.schedule.state import Schedule
 from scheduler.live.schedule.workload import Workload, ruled_values
 from scheduler.live.schedule.write_ahead import WriteAhead
 from scheduler.live.sources.follower import SourceFollower
+from scheduler.live.sources.pings import PingFollower
 from scheduler.live.statistics import RunCounts, StatisticsWriter
 from scheduler.live.threads import in_background, until_first_ends
+from scheduler.live.tickets.answers import AnswerTaker
+from scheduler.live.tickets.desk import ClientDoor, TicketDesk
+from scheduler.live.tickets.open_tickets import OpenTickets
+from scheduler.live.tickets.standing_in import Preparations
 from scheduler.live.visit.gateway import Gateway
 from scheduler.live.visit.recorder import Recorder
 from scheduler.live.visit.robots_cache import RobotsCache
@@ -67,7 +74,9 @@ class _RunParts(NamedTuple):
     dispatcher: Dispatcher
     visitor: Visitor
     sources: SourceFollower
+    pings: PingFollower
     checks: CheckDesk
+    desk: TicketDesk
     robots: RobotsCache
     counts: RunCounts
     budget: RunBudget
@@ -86,23 +95,27 @@ async def crawl(
     stop: asyncio.Event | None = None,
     on_progress: OnProgress | None = None,
     source: SettingsSource | None = None,
+    door: ClientDoor | None = None,
 ) -> OnceSummary:
     """Crawl until `stop` is set, `settings.duration` is over, the work is done, or a cancellation.
 
     `arms` are pairs of an arm's id and its policy; by default the ordinary crawl's one. The
-    caller holds the database's run lock. Edits of the settings' `source` are taken up.
+    caller holds the database's run lock. Edits of the settings' `source` are taken up. A
+    stand-in holds its own lock instead, and has a `door`.
     """
     arms = arms or [(CRAWL_ARM, settings.policy)]
     arm_ids = [arm_id for arm_id, _ in arms]
     steady, clock = kind is RunKind.STEADY, Clock()
-    settings = settings if steady else once_settings(settings)
+    if not steady:
+        kept = {"probe_share": settings.probe_share} if door else {}
+        settings = once_settings(settings).model_copy(update=kept)
     plain, stop = HttpTransport(settings), stop or asyncio.Event()
     with one_blas_thread():
         keep = Retention(settings.keep_visits, settings.keep_versions, settings.keep_events)
         writer = Writer(db, keep)
         membership: Membership = SoleWorker()
         try:
-            if not db.is_sqlite:
+            if not (db.is_sqlite or door):
                 membership = await asyncio.to_thread(
                     join, settings, writer, arm_ids, only_if_first=not steady
                 )
@@ -110,7 +123,7 @@ async def crawl(
                 ruled = ruled_values(RuleBook(settings))
                 start = await in_background(partial(begin_run, db, arm_ids[0], ruled, clock.now()))
                 parts = _build(settings, arms, kind, clock, start, transport, writer, membership)
-                await _run(parts, stop, settings, start, on_progress, source)
+                await _run(parts, stop, settings, start, on_progress, source, door)
                 if settings.duration and parts.leader_tasks and not stop.is_set():
                     await until_first_ends([parts.leader_tasks.finish_alerts(writer), stop.wait()])
                 return _summary(parts)
@@ -169,7 +182,14 @@ def _build(
     )
     visitor = Visitor(dispatcher, gateway, recorder)
     checks = CheckDesk(dispatcher, writer, visitor.visit_or_abandon)
-    workload = Workload(dispatcher, loader, budget, replan_loop, start, on_edit=checks.look_again)
+    # No seed: each of many short stand-ins would draw the same probes.
+    chooser = TicketChooser(planner, Random(), clock.now(), beside_run=kind is RunKind.STEADY)
+    tickets = OpenTickets(dispatcher, chooser, recorder, writer, counts)
+    answers = AnswerTaker(db, dispatcher, tickets, recorder)
+    statistics = StatisticsWriter(schedule, counts, writer, start.covered)
+    workload = Workload(
+        dispatcher, loader, budget, replan_loop, start, tickets, on_edit=checks.look_again
+    )
 
     def loading() -> bool:
         """A run that spends once has the crawl to itself, and plans only when it has all of it."""
@@ -194,13 +214,15 @@ def _build(
         dispatcher=dispatcher,
         visitor=visitor,
         checks=checks,
+        desk=TicketDesk(schedule, kind, tickets, answers, writer, statistics),
         sources=sources,
+        pings=PingFollower(db, dispatcher, loading=loading, on_news=replan_loop.wake),
         robots=robots,
         counts=counts,
         budget=budget,
         workload=workload,
         replan_loop=replan_loop,
-        statistics=StatisticsWriter(schedule, counts, writer, start.covered),
+        statistics=statistics,
         leader_tasks=LeaderTasks(db, settings, sources.first_reads_done, budget, schedule, kind)
         if ordinary
         else None,
@@ -214,6 +236,7 @@ async def _run(
     start: StartingPoint,
     on_progress: OnProgress | None,
     source: SettingsSource | None,
+    door: ClientDoor | None,
 ) -> None:
     def report_progress() -> None:
         if on_progress:
@@ -233,6 +256,8 @@ async def _run(
                 await stop.wait()
 
     def serve(permit: Permit) -> Coroutine[Any, Any, None]:
+        if parts.desk.tickets.withholds(permit):
+            return asyncio.sleep(0)
         if permit.purpose is Purpose.CHECK:
             return parts.checks.visit(permit)
         if permit.purpose is Purpose.READ:
@@ -243,21 +268,29 @@ async def _run(
     rhythm = Rhythm(schedule, parts.writer)
     if parts.kind is RunKind.ONCE:
         await rhythm.begin(settings.budget, start.account.time)
-    if planned:
+    if planned and not door:
         parts.budget.announce()
     if parts.leader_tasks:
         await parts.leader_tasks.prepare()
     tasks = [
         wait_for_end(),
         parts.membership.run(parts.workload),
-        parts.dispatcher.run(serve),
         parts.dispatcher.write_ahead.run(),
         parts.workload.follow_edits(),
-        parts.checks.run(),
         keep_statistics(),
     ]
+    if door:
+        ready = Preparations(
+            parts.dispatcher, parts.workload, parts.replan_loop, parts.pings, parts.writer
+        )
+        ready.cover_time_since(start.account)
+        tasks.append(parts.desk.run(door.bell, ready.prepare))
+    else:
+        tasks += [parts.dispatcher.run(serve), parts.checks.run(), parts.desk.run(asyncio.Event())]
     if planned:
-        tasks += [parts.replan_loop.run(), parts.sources.run()]
+        tasks += [parts.replan_loop.run(), parts.pings.run()]
+    if planned and not door:
+        tasks.append(parts.sources.run())
     if source and parts.kind is RunKind.STEADY:
         tasks.append(SettingsEdits(source, parts.budget, schedule.pages.rules).follow())
     if leader := parts.leader_tasks:
@@ -265,6 +298,8 @@ async def _run(
         tasks.append(leader.run() if planned else ending.after_checks())
         if parts.kind is RunKind.ONCE:
             tasks.append(ending.after_spending(rhythm))
+        if door:
+            tasks.append(ending.after_closing(door.closing))
     cut_short = True
     try:
         await until_first_ends(tasks)
@@ -279,6 +314,7 @@ async def _run(
         parts.statistics.write(last=True)
         if not parts.writer.failure:
             await parts.sources.finish()
+            await parts.pings.finish()
     await in_background(partial(end_run, parts.writer.db, schedule.clock.now()))
     report_progress()
     if parts.kind is RunKind.STEADY and parts.leader_tasks and not parts.budget.is_shared:

@@ -33,7 +33,9 @@ def describe_change(
     lines: list[str] = []
     note, known = "", True
     try:
-        if change.kind == "changed":
+        if change.kind in ("added", "changed") and change.version is None:
+            note, known = "Its crawler gave only a hash, so there is no text to show.", False
+        elif change.kind == "changed":
             diff = diff_page(db, change.url, settings, version=change.version, context=1)
             lines, note = [line for line in diff["lines"] if line[1:].strip()], diff["note"] or ""
         elif change.kind == "added":

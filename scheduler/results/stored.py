@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from scheduler.config import database_target, file_mark, load_settings, worth_remembering
 from scheduler.results.status import require_pages
@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from scheduler.settings import Settings
 
 __all__ = ["Database", "StoredCrawl", "remembered_settings", "store_rules", "stored_rules"]
+
+
+class Closeable(Protocol):
+    """Something that works on a crawl's database until it is closed."""
+
+    def close(self) -> None: ...
 
 
 class StoredCrawl:
@@ -32,6 +38,7 @@ class StoredCrawl:
         self.target = database_target(db, config)
         self.config, self.options = config, dict(options or {})
         self.logins: dict[str, tuple[str, str]] = {}  # by host, from added URLs; never stored
+        self.kept: Closeable | None = None  # between calls, and closed with the crawl
         self._db: Database | None = None
         self._opening = threading.Lock()
 
@@ -62,10 +69,14 @@ class StoredCrawl:
 
     def close(self) -> None:
         """A later use opens the database again."""
-        with self._opening:
-            db, self._db = self._db, None
-        if db is not None:
-            db.close()
+        try:
+            if self.kept:
+                self.kept.close()
+        finally:
+            with self._opening:
+                db, self._db, self.kept = self._db, None, None
+            if db is not None:
+                db.close()
 
     def settings(self, *, fetching: bool = False, **options: object) -> "Settings":
         """What a run would use, were it also given `options`."""

@@ -21,6 +21,7 @@ from store.cluster.fence import Epochs, Fence
 from store.errors import StoreError, TransientStoreError
 from store.rows import CRAWL_ARM
 from store.run.writer import Writer
+from store.running import wait_for_stand_in
 
 log = logging.getLogger("recrawl.workers")
 
@@ -37,6 +38,11 @@ def join(
     """Enrol in the crawl on PostgreSQL, and put the writer behind the leases. Blocks."""
     worker = ClusterMember(settings, writer, list(arm_ids))
     worker.enrol(only_if_first=only_if_first)
+    try:
+        wait_for_stand_in(writer.db)
+    except StoreError:
+        worker.leave()
+        raise
     return worker
 
 

@@ -13,6 +13,7 @@ from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.schedule.loader import PageLoader
 from scheduler.live.schedule.replan_loop import ReplanLoop
 from scheduler.live.threads import in_background
+from scheduler.live.tickets.open_tickets import OpenTickets
 from scheduler.records import ALL_ARMS
 from scheduler.rules import RuleBook
 from store.errors import TransientStoreError
@@ -40,17 +41,19 @@ class Workload:
         budget: RunBudget,
         replan_loop: ReplanLoop,
         start: StartingPoint,
+        tickets: OpenTickets,
         *,
         on_edit: Callable[[], None],
     ) -> None:
         self._dispatcher, self._loader, self._budget = dispatcher, loader, budget
         self._replan_loop, self._start, self._schedule = replan_loop, start, dispatcher.schedule
         self._on_edit, self._revision, self._loaded = on_edit, start.revision, False
-        self._ruled = ruled_values(self._schedule.pages.rules)
+        self._tickets, self._ruled = tickets, ruled_values(self._schedule.pages.rules)
 
     async def take_hosts(self, host_ids: Sequence[int] | None) -> None:
         quiet_since = self._start.quiet_since if host_ids is None else self._schedule.clock.now()
-        await self._loader.take_hosts(host_ids, quiet_since)
+        async with self._tickets.taking_hosts(host_ids):
+            await self._loader.take_hosts(host_ids, quiet_since)
         self._pages_changed()
         self._budget.start()
         self._loaded = True
@@ -60,6 +63,7 @@ class Workload:
         await self._dispatcher.abandon(lambda permit: permit.host in hosts)
         await self._loader.give_up_hosts(host_ids)
         await self._dispatcher.abandon(lambda permit: permit.host in hosts)  # begun meanwhile
+        self._tickets.give_up_hosts(host_ids)
         self._pages_changed()
 
     def set_share(self, share: Share) -> None:
@@ -118,6 +122,7 @@ class Workload:
                     self._schedule.hosts.tell_crawl_delays()
 
     def _pages_changed(self) -> None:
+        self._tickets.note_pages()
         self._budget.note_pages()
         self._replan_loop.wake()
         self._on_edit()

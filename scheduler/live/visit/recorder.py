@@ -15,6 +15,7 @@ from functools import partial
 from math import inf
 from typing import NamedTuple, Protocol, TypeVar
 
+from scheduler.detect.hashes import judge_by_hash
 from scheduler.detect.interface import HeldCopy, Judgement
 from scheduler.detect.judge import Judge
 from scheduler.detect.trust import note_conditional
@@ -53,6 +54,7 @@ class Visit(NamedTuple):
     request: Request  # a 304 counts only if the validators here were really sent
     held: dict[int, HeldCopy]  # by arm: the permit's own, or all that share the request
     began: float
+    ended: float | None = None  # when the reply arrived, if that was some time ago
 
     @property
     def own_status(self) -> int | None:
@@ -122,12 +124,17 @@ class Recorder:
         probe = permit.purpose is Purpose.PROBE
         shared = probe and permit.arm == ALL_ARMS
         io = _VisitIO(self._schedule, self._writer, held[0].page.id, refetcher, len(reply.body))
+        io.replied_at = visit.ended
         try:
             if shared:
                 return SharedProbeScore(await self._judge.stale_copies(held, reply, io))
-            judgement = await self._judge.judge(
-                held[0], reply, io, sent=visit.request.validators, asked_at=visit.began, probe=probe
-            )
+            if reply.hash:
+                judgement = judge_by_hash(held[0], reply, io.now(), visit.began)
+            else:
+                sent = visit.request.validators
+                judgement = await self._judge.judge(
+                    held[0], reply, io, sent=sent, asked_at=visit.began, probe=probe
+                )
             fetch_other = refetcher.fetch_other if refetcher else None
             judgement = await heed_indexing(held[0], reply, judgement, self._token, io, fetch_other)
         except Exception as error:
@@ -231,7 +238,7 @@ class Recorder:
 class _VisitIO:
     """The clock, stored versions, threads and further fetches that the judge may use in a visit."""
 
-    __slots__ = ("_page_id", "_refetcher", "_schedule", "_size", "_writer")
+    __slots__ = ("_page_id", "_refetcher", "_schedule", "_size", "_writer", "replied_at")
 
     def __init__(
         self,
@@ -244,13 +251,14 @@ class _VisitIO:
         self._schedule, self._writer = schedule, writer
         self._page_id, self._refetcher = page_id, refetcher
         self._size = size  # of the largest body that the judge has been given
+        self.replied_at: float | None = None
 
     @property
     def cycle(self) -> float:
         return self._schedule.planner.cycle
 
     def now(self) -> float:
-        return self._schedule.clock.now()
+        return self.replied_at or self._schedule.clock.now()
 
     async def stored(self, arm: int, number: int) -> Version | None:
         found = await in_background(partial(self._writer.read_version, arm, self._page_id, number))

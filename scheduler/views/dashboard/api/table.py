@@ -4,7 +4,7 @@ from typing import Any
 
 from aiohttp import web
 
-from scheduler.views.dashboard.api import reading, writing
+from scheduler.views.dashboard.api import frontier, reading, writing
 from scheduler.views.dashboard.api.endpoint import Endpoint
 from scheduler.views.dashboard.api.openapi import document
 from scheduler.views.dashboard.site import Site
@@ -17,6 +17,7 @@ def openapi(site: Site, asked: reading.Anything) -> dict[str, Any]:
 
 ENDPOINTS: tuple[Endpoint, ...] = (
     *reading.ENDPOINTS,
+    *frontier.ENDPOINTS,
     *writing.ENDPOINTS,
     Endpoint("GET", "/api/openapi.json", openapi),
 )

@@ -1,0 +1,1 @@
+"""Scheduling for another crawler: tickets out, answers in, and pings."""

@@ -1,0 +1,1 @@
+"""Visits that other crawlers make, on tickets."""

@@ -1,0 +1,1 @@
+from tests.live.conftest import later  # noqa: F401
