@@ -62,6 +62,7 @@ async def run(
                 stop=stop,
                 on_progress=on_progress,
                 source=_EditedSettings(crawl, options, settings),
+                may_be_empty=may_be_empty,
             )
     except AlreadyRunningError:
         if not once:

@@ -42,7 +42,7 @@ class LeaderTasks:
         self._described: dict[str, Any] = {}
         self._kind, self.sources_known = kind, sources_known
         self._delivering, self._ending = asyncio.Lock(), asyncio.Event()
-        self._began_empty = not budget.totals.pages
+        self.needs_first_pages = not budget.totals.pages
 
     async def prepare(self) -> None:
         """Before the first visit, so that no target misses an event of this run."""
@@ -87,12 +87,12 @@ class LeaderTasks:
 
     async def _keep_describing(self) -> None:
         while True:
-            await asyncio.sleep(_TICK if self._began_empty else _DESCRIBE_EVERY)
+            await asyncio.sleep(_TICK if self.needs_first_pages else _DESCRIBE_EVERY)
             with contextlib.suppress(TransientStoreError):
                 await self._describe()
-                if self._began_empty and self.sources_known.is_set():
+                if self.needs_first_pages and self.sources_known.is_set():
                     await in_background(self.require_pages)
-                    self._began_empty = False
+                    self.needs_first_pages = False
 
     async def _describe(self) -> None:
         run = self._budget.describe() | {"started_at": self._started_at}

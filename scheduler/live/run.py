@@ -96,12 +96,14 @@ async def crawl(
     on_progress: OnProgress | None = None,
     source: SettingsSource | None = None,
     door: ClientDoor | None = None,
+    may_be_empty: bool = False,
 ) -> OnceSummary:
     """Crawl until `stop` is set, `settings.duration` is over, the work is done, or a cancellation.
 
     `arms` are pairs of an arm's id and its policy; by default the ordinary crawl's one. The
     caller holds the database's run lock. Edits of the settings' `source` are taken up. A
-    stand-in holds its own lock instead, and has a `door`.
+    stand-in holds its own lock instead, and has a `door`. Sources that bring no page end the run,
+    unless it `may_be_empty`.
     """
     arms = arms or [(CRAWL_ARM, settings.policy)]
     arm_ids = [arm_id for arm_id, _ in arms]
@@ -123,6 +125,8 @@ async def crawl(
                 ruled = ruled_values(RuleBook(settings))
                 start = await in_background(partial(begin_run, db, arm_ids[0], ruled, clock.now()))
                 parts = _build(settings, arms, kind, clock, start, transport, writer, membership)
+                if may_be_empty and parts.leader_tasks:
+                    parts.leader_tasks.needs_first_pages = False
                 await _run(parts, stop, settings, start, on_progress, source, door)
                 if settings.duration and parts.leader_tasks and not stop.is_set():
                     await until_first_ends([parts.leader_tasks.finish_alerts(writer), stop.wait()])

@@ -119,6 +119,8 @@ def _parameters(endpoint: Endpoint) -> list[Json]:
         if schema.get("default", ...) is None:  # an address has no way to say null
             del schema["default"]
             schema |= schema.pop("anyOf")[0]
+        for text in (schema, schema.get("items", {})):
+            text.pop("minLength", None)  # an empty parameter counts as not given
         place = {"name": name, "in": "query", "required": name in whole.get("required", ())}
         parameters.append(place | {"description": schema.pop("description", ""), "schema": schema})
     return parameters
