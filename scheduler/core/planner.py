@@ -286,7 +286,7 @@ class Planner:
     def host_of_each_page(self) -> Indexes:
         """Not to be written to. Plans share one copy, since a page never changes its host."""
         if len(self._host_copy) < len(self._host):
-            self._host_copy = np.array(narrow(np.asarray(self._host), len(self._host)))
+            self._host_copy = narrow(np.asarray(self._host), len(self._host)).copy()
         return self._host_copy
 
     def timing(self, arm: int, page: int) -> tuple[float, float] | None:
@@ -306,7 +306,7 @@ class Planner:
         return self._tracked.count(1), self.arms[0].active.count(1)
 
     def tracked_weight(self) -> float:
-        return float(np.array(self._weight) @ np.frombuffer(bytes(self._tracked), np.bool_))
+        return float(np.asarray(self._weight).sum(where=np.asarray(self._tracked).view(np.bool_)))
 
     @property
     def in_paced_first_pass(self) -> bool:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.core import packing
+from scheduler.core.learning.columns import chunks
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.snapshot import Indexes
 from scheduler.live.schedule.state import Schedule
@@ -89,7 +90,7 @@ class LearningCache:
 
     def write_if_due(self, writer: Writer, abandoned: Callable[[], bool], *, last: bool) -> None:
         """On the policies' thread, so that nothing is learnt meanwhile."""
-        planner, clock, pages, hosts, membership = self._schedule
+        planner, clock, pages, hosts, _ = self._schedule
         runner, now = planner.arms[0].runner, clock.now()
         count, news = len(runner.hosts_of_pages), runner.visits_learnt - self._stored_visits
         if not self._wanted or news <= _WORTH_STORING * count:
@@ -97,8 +98,11 @@ class LearningCache:
         if not last and now < self._rest_until:
             return
         started, host_ids = time.thread_time(), hosts.ids[:]
-        held = [host_id for host_id in host_ids if membership.holds(host_id)]
-        state = (runner, np.asarray(pages.page_ids[:count]), np.array(host_ids), planner.cycle)
+        held = [one for one, notes in zip(host_ids, hosts.notes, strict=False) if notes.pages]
+        page_ids = np.empty(count, np.int64)
+        for part in chunks(count):  # in one go, the copy would hold up the event loop
+            page_ids[part] = pages.page_ids[part.start : min(part.stop, count)]
+        state = (runner, page_ids, np.array(host_ids), planner.cycle)
         try:
             pieces = _unless(abandoned, packing.pack(state))
         except TypeError as error:  # a policy of the user's own

@@ -174,6 +174,7 @@ class ReplanLoop:
         for saver, arm, pages in zip(self._savers, made.arms, chosen, strict=False):
             assert arm.plan is not None
             await saver.save(arm.plan, pages)
+        self._planner.shed_plan()
         if self._advice:
             await self._advice.save()
 
