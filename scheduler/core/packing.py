@@ -9,17 +9,10 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_hexdigest
-
-# What is packed means something only to the code that made it, so any edit makes a new version.
-VERSION = xxh3_64_hexdigest(
-    b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))
-)
 
 _PACKAGE = f"{__package__}."
 _PIECE = 2**20  # bytes
@@ -76,7 +69,7 @@ def _fill(arrays: list[NDArray[Any]], pieces: Iterator[bytes]) -> None:
             size = min(len(rest), len(piece))
             rest[:size] = piece[:size]
             rest, piece = rest[size:], piece[size:]
-    if piece or next(pieces, None):
+    if piece or any(pieces):
         raise ValueError("it goes on after its end")
 
 

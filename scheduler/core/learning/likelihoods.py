@@ -45,7 +45,7 @@ class Likelihoods:
         rows = self._rows[pages].copy() if isinstance(pages, slice) else self._rows.take(pages, 0)
         if rows.dtype == np.float32:
             return rows
-        return np.left_shift(rows, _LOST_BITS, dtype=np.uint32).view(np.float32)
+        return np.asarray(np.left_shift(rows, _LOST_BITS, dtype=np.uint32)).view(np.float32)
 
     def put(self, pages: Indexes | slice, rows: Singles) -> None:
         if self._rows.dtype == np.float32:

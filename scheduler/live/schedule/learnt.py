@@ -9,9 +9,11 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from scheduler.core import packing
 from scheduler.core.learning.columns import chunks
@@ -27,6 +29,10 @@ from store.run.learnt import SnapshotLabel
 from store.run.writer import Writer
 
 log = logging.getLogger("recrawl")
+
+# What is packed means something only to the code that made it, so any edit makes a new version.
+_SOURCE = [*sorted(Path(packing.__file__).parent.rglob("*.py")), Path(__file__)]
+VERSION = xxh3_64_hexdigest(b"".join(file.read_bytes() for file in _SOURCE))
 
 _WORTH_STORING = 0.1  # new visits for each page; fewer are sooner caught up with than stored
 _REST = (10 * MINUTE, 200)  # between snapshots: seconds, and multiples of the last one's CPU time
@@ -65,7 +71,7 @@ class LearningCache:
         return history != self._history
 
     def _version(self) -> str:
-        return f"{packing.VERSION} {self._schedule.planner.arms[0].runner.aim} {self._history}"
+        return f"{VERSION} {self._schedule.planner.arms[0].runner.aim} {self._history}"
 
     def read(self, host_ids: Sequence[int] | None) -> Learning | None:
         """The snapshot that suits a run with these hosts, or with all, if there is one."""

@@ -78,7 +78,7 @@ class Replay:
             news = ~(past <= _SAME_TIME) & (rows.time <= checked_at[rows.page]) & (rows.gap > 0)
             broken[host[rows.page[news & (rows.time < earliest)]]] = True
             parts.append([column[news] for column in rows])
-            count += np.count_nonzero(news)
+            count += int(news.sum())
         if parts:
             rows = Evidence._make(map(np.concatenate, zip(*parts, strict=True)))
             sound = ~broken[host[rows.page]]

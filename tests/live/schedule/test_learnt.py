@@ -10,7 +10,6 @@ import pytest
 from sqlalchemy import func, select
 
 from scheduler import Crawler
-from scheduler.core import packing
 from scheduler.core.planner import Planner
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.live.cluster.membership import SoleWorker
@@ -220,7 +219,7 @@ SPOILT = {
     "it is from the future": lambda w: w.execute(learning.update().values(time=w.now + HOUR)),
     "history is rewritten": rewrite_history,
     "most pages are gone": lambda w: remove_pages(w.db, [page.url for page in w.pages[15:]]),
-    "other code": lambda _: setattr(packing, "VERSION", "other"),
+    "other code": lambda _: setattr(learnt, "VERSION", "other"),
     "another policy": lambda _: {"policy": "nutch"},
     "another objective": lambda _: {"objective": "age"},
     "another budget": lambda _: {"cycle": 3 * DAY},
@@ -229,7 +228,7 @@ SPOILT = {
 
 @pytest.mark.parametrize("cause", SPOILT)
 async def test_a_snapshot_that_does_not_fit_is_not_used(local_world, cause, monkeypatch):
-    monkeypatch.setattr(packing, "VERSION", packing.VERSION)
+    monkeypatch.setattr(learnt, "VERSION", learnt.VERSION)
     await local_world.restart()
     options = SPOILT[cause](local_world)
     options = options if isinstance(options, dict) else {}
