@@ -18,6 +18,7 @@ import numpy as np
 from benchmarks.policy_traces import WARMUP_CYCLES, sites
 from scheduler.core import rows
 from scheduler.lab import simulator
+from scheduler.lab.sitemaps import SitemapQuality
 from scheduler.lab.worlds import Events, Trace, World, gamma_world
 from scheduler.settings import Settings
 from scheduler.units import DAY
@@ -32,6 +33,8 @@ class Case(NamedTuple):
     cycle: float
     end: float
     policy: str = "optimal"
+    saved_cycles: float = 0.0
+    sitemaps: SitemapQuality | None = None
 
 
 def made_up(seeds: int) -> Iterator[Case]:
@@ -47,7 +50,9 @@ def made_up(seeds: int) -> Iterator[Case]:
             gamma_world(hosts * PAGES_A_HOST, ratio / cycle, spread, hosts=hosts, seed=seed, **more)
             for seed in range(seeds)
         ]
-        yield Case(name, worlds, cycle, (60 if hosts == 10 else 25) * cycle, policy)
+        yield (case := Case(name, worlds, cycle, (45 if hosts == 10 else 20) * cycle, policy))
+    yield case._replace(name="the same, saving up", saved_cycles=3)
+    yield case._replace(name="the same, with honest sitemaps", sitemaps=SitemapQuality())
 
 
 def traced(folder: Path, names: list[str] | None) -> Iterator[Case]:
@@ -61,9 +66,20 @@ def traced(folder: Path, names: list[str] | None) -> Iterator[Case]:
 def crawl(case: Case, world: World, seed: int) -> tuple[float, float]:
     """The staleness, and the connections for each visit."""
     visits: list[Events] = []
-    settings = Settings(budget=world.pages / case.cycle, policy=case.policy, seed=seed)
+    settings = Settings(
+        budget=world.pages / case.cycle,
+        policy=case.policy,
+        save_up=case.saved_cycles * case.cycle,
+        seed=seed,
+    )
     edges = (WARMUP_CYCLES * case.cycle, case.end)
-    run = simulator.run(world, settings, edges, on_copies=lambda _, batch: visits.append(batch))
+    run = simulator.run(
+        world,
+        settings,
+        edges,
+        sitemaps=case.sitemaps,
+        on_copies=lambda _, batch: visits.append(batch),
+    )
     if run.arms[0].requests > settings.budget * case.end:
         sys.exit(f"{case.name} went over the budget")
     page, time = Events.join(*visits)

@@ -20,6 +20,7 @@ import numpy as np
 from scheduler.core.hosts import SHORT_DELAY
 from scheduler.core.pacer import LONG_WAIT
 from scheduler.core.planner import Planner
+from scheduler.core.rows import KEPT_OPEN
 from scheduler.core.signals.reads import ROUTINE_SHARE
 from scheduler.core.snapshot import Indexes
 from scheduler.core.sorting import order_of
@@ -116,11 +117,20 @@ class OnceRun:
         beyond_savings = int(tokens - pacer.savings_limit + 1 - pacer.enough)
         due = np.frombuffer(self._arm.queue.due)[pages] <= now + self._gap / 2
         pages = pages[: max(beyond_savings, np.count_nonzero(due))]
-        for page in pages.tolist():
+        for page in self._in_rows(pages.tolist()):
             named.add(page, self._planner.host_of(page))
         self._named = np.append(self._named, pages)
         self._since_plan += len(pages)
         return len(pages) > 0
+
+    def _in_rows(self, pages: list[int]) -> list[int]:
+        """Each host's pages follow its first, where they can then share a connection."""
+        first_place: dict[int, int] = {}
+        places = {}
+        for place, page in enumerate(pages):
+            shares = 0 < self._hosts.delay[host := self._planner.host_of(page)] <= KEPT_OPEN
+            places[page] = first_place.setdefault(host, place) if shares else place
+        return sorted(pages, key=places.__getitem__)
 
     def _most_worthwhile(self, now: float, count: int) -> Indexes:
         """In the plan's order, of the pages that have had no turn, on hosts that have room."""

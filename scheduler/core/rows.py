@@ -14,7 +14,7 @@ from scheduler.records import Permit, Purpose
 
 LONGEST_ROW = 5
 KEPT_OPEN = 4.0  # seconds for which a connection can idle; Apache closes it after five
-_NEARLY = 0.1  # the part of its interval by which a page may go early
+_NEARLY = 0.25  # the part of its interval by which a page may go early
 _URGENT = 0.5  # cycles overdue, as after a signal; such a page waits for no other
 _ALONE_AT_FIRST = 100  # visits, since a short run could end while it saves up
 

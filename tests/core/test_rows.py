@@ -5,8 +5,8 @@ import pytest
 
 from scheduler.core.rows import KEPT_OPEN
 from scheduler.lab import simulator
-from scheduler.lab.worlds import gamma_world
-from scheduler.records import Outcome, Purpose, Verdict
+from scheduler.lab.worlds import Events, gamma_world
+from scheduler.records import Outcome, Permit, Purpose, Verdict
 from scheduler.settings import Settings
 from scheduler.units import DAY
 from tests.core.driver import drive, make_planner, times
@@ -69,6 +69,23 @@ def test_a_page_that_is_dropped_while_lined_up_costs_nothing():
     later = drive(planner, now + 5000, start=now + 1)
     assert set(dropped) <= {visit.page for visit in later if visit.purpose is Purpose.REVISIT}
     assert len(later) >= 50 - 1
+
+
+def test_a_run_from_cron_also_goes_host_by_host():
+    world, batches = gamma_world(3000, 1 / DAY, hosts=30, seed=1), []
+    simulator.run(
+        world,
+        Settings(policy="uniform", max_rate=2.0),
+        (0, 1.5 * DAY),
+        once_every=DAY,
+        on_copies=lambda _, visits: batches.append(visits),
+    )
+    visits = [
+        Permit(p, world.host[p], 0, None, t, True)
+        for p, t in zip(*Events.join(*batches), strict=True)
+    ]
+    assert len(visits) > 2900
+    assert connections(visits) <= len(visits) / 3
 
 
 def test_copies_stay_as_fresh_and_probes_still_tell_how_fresh():
