@@ -279,10 +279,11 @@ class PermitQueue:
             self.checks.add(permit.page, permit.host)
         self._visit_ended(permit.page)
 
-    def _cancel(self, permit: Permit) -> None:
-        self.refund(permit)
-        self._arms[0].busy[permit.page] = False
-        self._visit_ended(permit.page)
+    def _cancel(self, page: int) -> None:
+        self._charge(0, -1)
+        self._arms[0].busy[page] = False
+        self._arms[0].requeue(page)
+        self._visit_ended(page)
 
     def _visit_ended(self, page: int) -> None:
         for line in self._named_lines:

@@ -163,6 +163,8 @@ class Planner:
             self.hosts.throttled(host, now, self.cycle, retry_after)
         else:
             self.hosts.back_off(host, now, self.cycle)
+        if self.hosts.paused_until[host] > now:
+            self.permits.rows.call_off(host)
 
     def set_delay(self, host: int, delay: float, since: float) -> None:
         self.hosts.set_delay(host, delay, since)
@@ -170,6 +172,8 @@ class Planner:
     def put_off(self, host: int, until: float, *, pause: bool = False) -> None:
         """Give no permit for the host until then. A `pause` also counts as its being down."""
         (self.hosts.pause if pause else self.hosts.wait_until)(host, until)
+        if pause:
+            self.permits.rows.call_off(host)
 
     def paused_until(self, host: int) -> float:
         return self.hosts.paused_until[host]

@@ -23,9 +23,9 @@ class Rows:
     """Lines up a host's nearly due pages behind the one whose turn has come."""
 
     def __init__(
-        self, arm: Arm, hosts: Hosts, tracked: bytearray, cancel: Callable[[Permit], None]
+        self, arm: Arm, hosts: Hosts, tracked: bytearray, cancel: Callable[[int], None]
     ) -> None:
-        """`cancel` ends the visit of a page that was dropped while it was lined up."""
+        """`cancel` takes back the visit of a page that was lined up, and refunds it."""
         self._arm, self._hosts, self._tracked, self._cancel = arm, hosts, tracked, cancel
         self.line: ArrivalQueue[int] = ArrivalQueue(hosts)  # all paid for, and counted as busy
         self.saving_for = 0  # the followers that the next visit waits to pay for
@@ -66,12 +66,16 @@ class Rows:
     def take(self, now: float, limit: int, permits: list[Permit]) -> None:
         while len(permits) < limit and self.line.peek(now) < inf:
             host, page = self.line.host, self.line.pop()
-            permit = Permit(page, host, 0, Purpose.REVISIT, now, True)
             if self._tracked[page]:
                 self._hosts.free[host] -= 1
-                permits.append(permit)
+                permits.append(Permit(page, host, 0, Purpose.REVISIT, now, True))
             else:
-                self._cancel(permit)
+                self._cancel(page)
+
+    def call_off(self, host: int) -> None:
+        """The host is paused. A check or a probe would wait as long for a page that is lined up."""
+        for page in self.line.clear(host):
+            self._cancel(page)
 
     def more_follow(self, host: int) -> bool:
         return host in self.line.waiting

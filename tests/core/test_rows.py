@@ -6,7 +6,7 @@ import pytest
 from scheduler.core.rows import KEPT_OPEN
 from scheduler.lab import simulator
 from scheduler.lab.worlds import Events, gamma_world
-from scheduler.records import Outcome, Permit, Purpose, Verdict
+from scheduler.records import HostHealth, Outcome, Permit, Verdict
 from scheduler.settings import Settings
 from scheduler.units import DAY
 from tests.core.driver import drive, make_planner, times
@@ -50,25 +50,34 @@ def test_a_short_run_saves_up_for_no_row():
     assert np.diff(times(drive(planner, 5000))) == pytest.approx(100, abs=0.01)
 
 
-def test_a_page_that_is_dropped_while_lined_up_costs_nothing():
+def in_mid_row():
     planner, now = make_planner(1000, 0.01, hosts=10, host_delay=1), 20_000.0
     drive(planner, now)
     while not planner.permits.rows.line.waiting:
         for permit in planner.take(now := planner.wake_at(now)):
             planner.release(permit, now, took=0.0)
             planner.record(permit, Outcome(Verdict.UNCHANGED, now))
-    [line] = planner.permits.rows.line.waiting.values()
-    dropped, tokens = [page for _, page in line], planner.arms[0].pacer.tokens
-    for page in dropped:
+    [(host, line)] = planner.permits.rows.line.waiting.items()
+    return planner, now, host, [page for _, page in line]
+
+
+def test_a_page_that_is_dropped_while_lined_up_costs_nothing():
+    planner, now, _, followers = in_mid_row()
+    tokens = planner.arms[0].pacer.tokens
+    for page in followers:
         planner.drop(page)
     assert planner.take(now + 1) == []
-    assert planner.arms[0].pacer.tokens == pytest.approx(tokens + len(dropped), abs=0.02)
-    for page in dropped:
-        planner.track(page, 1.0)
-        planner.arms[0].active[page] = True
-    later = drive(planner, now + 5000, start=now + 1)
-    assert set(dropped) <= {visit.page for visit in later if visit.purpose is Purpose.REVISIT}
-    assert len(later) >= 50 - 1
+    assert planner.arms[0].pacer.tokens == pytest.approx(tokens + len(followers), abs=0.02)
+
+
+def test_a_pause_calls_the_row_off_and_its_pages_go_afterwards():
+    planner, now, host, followers = in_mid_row()
+    planner.note_health(host, HostHealth.THROTTLED, now, retry_after=3000)
+    assert not any(planner.arms[0].busy)
+    later = drive(planner, now + 5000, start=now)
+    assert times(later, host=host).min() >= now + 3000
+    assert set(followers) <= {visit.page for visit in later}
+    assert len(later) >= 50
 
 
 def test_a_run_from_cron_also_goes_host_by_host():

@@ -16,7 +16,7 @@ log = logging.getLogger("recrawl")
 LookUp = Callable[[str], Awaitable[list[str]]]  # a URL's addresses; none if that fails
 
 _USUAL_RATE = 10.0
-_WAIT_WORTH_TELLING = 10.0
+_WAIT_WORTH_TELLING = 1.0
 
 
 class AddressCeiling:
@@ -58,7 +58,7 @@ class AddressCeiling:
         if self._clock.now() - began > _WAIT_WORTH_TELLING and address not in self._told:
             self._told.add(address)
             rate = format_rate(1 / (self._gap(host) * self.share))
-            log.warning("the hosts at %s are held to %s in all; see --address-rate", address, rate)
+            log.info("the hosts at %s are held to %s in all; see --address-rate", address, rate)
 
     def book_sending(self, limited: Sequence[str], host: int) -> float:
         """The seconds until the request may be sent."""
