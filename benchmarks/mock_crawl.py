@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,8 +43,18 @@ class Crawl:
         return _recrawl(self.folder, flags)
 
 
+def crawl(
+    mock_flags: str | list[str], run_flags: str, duration: float
+) -> AbstractContextManager[Crawl]:
+    flags = f"run urls.txt --host-delay 0 --find-sitemaps off --duration {duration}s {run_flags}"
+    return crawled_by(lambda folder: _recrawl(folder, flags), mock_flags, duration)
+
+
 @contextmanager
-def crawl(mock_flags: str | list[str], run_flags: str, duration: float) -> Iterator[Crawl]:
+def crawled_by(
+    crawler: Callable[[Path], object], mock_flags: str | list[str], duration: float
+) -> Iterator[Crawl]:
+    """`crawler` is given a folder with the mock's urls.txt."""
     flags = mock_flags.split() if isinstance(mock_flags, str) else mock_flags
     files = ("--urls", "urls.txt", "--log", "log.csv", "--duration", f"{duration + 300}s")
     with (
@@ -57,8 +67,7 @@ def crawl(mock_flags: str | list[str], run_flags: str, duration: float) -> Itera
             folder, greeting = Path(name), mock.stderr.readline()
             if not greeting.startswith("Serving"):
                 sys.exit(greeting)
-            usual = f"--host-delay 0 --find-sitemaps off --duration {duration}s"
-            _recrawl(folder, f"run urls.txt {usual} {run_flags}")
+            crawler(folder)
             log = list(csv.DictReader((folder / "log.csv").read_text().splitlines()))
             yield Crawl(
                 folder, greeting.split()[-1], (folder / "urls.txt").read_text().split(), log
@@ -68,9 +77,13 @@ def crawl(mock_flags: str | list[str], run_flags: str, duration: float) -> Itera
 
 
 def _recrawl(folder: Path, flags: str) -> str:
+    return output_of([*COMMAND, *flags.split()], folder)
+
+
+def output_of(command: list[str], folder: Path) -> str:
     own = {k: v for k, v in os.environ.items() if not k.startswith("RECRAWL_")}
     done = subprocess.run(
-        [*COMMAND, *flags.split()],
+        command,
         cwd=folder,
         env=own | {"no_proxy": "127.0.0.1"},
         capture_output=True,

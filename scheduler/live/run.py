@@ -166,7 +166,8 @@ def _build(
         schedule, settings, write_ahead, look_up=transport.addresses_of, paused=lambda: writer.full
     )
     budget = RunBudget(settings, dispatcher, start, policies=policies)
-    loader = PageLoader(db, schedule)
+    # A stand-in may start with every call, which is no sign of a repair.
+    loader = PageLoader(db, schedule, hopeful=kind is not RunKind.TICKETS)
     advice = None
     if arm_ids == [CRAWL_ARM] and kind is not RunKind.CHECKS:
         advice = AdviceSaver(db, schedule, settings.policy, lambda: budget.is_shared)
@@ -189,7 +190,7 @@ def _build(
     # No seed: each of many short stand-ins would draw the same probes.
     chooser = TicketChooser(planner, Random(), clock.now(), beside_run=kind is RunKind.STEADY)
     tickets = OpenTickets(dispatcher, chooser, recorder, writer, counts)
-    answers = AnswerTaker(db, dispatcher, tickets, recorder)
+    answers = AnswerTaker(writer, dispatcher, tickets, recorder)
     statistics = StatisticsWriter(schedule, counts, writer, start.covered)
     workload = Workload(
         dispatcher, loader, budget, replan_loop, start, tickets, on_edit=checks.look_again

@@ -44,8 +44,9 @@ Row = tuple[Any, ...]
 class PageLoader:
     """Reads pages and copies from the database into the planner and the run's tables."""
 
-    def __init__(self, db: Database, schedule: Schedule) -> None:
-        self.db = db
+    def __init__(self, db: Database, schedule: Schedule, *, hopeful: bool = True) -> None:
+        """One that is `hopeful` has pages tried at once whose trouble may be over."""
+        self.db, self._hopeful = db, hopeful
         self._planner, self._clock, self._pages, self._hosts, _ = schedule
         self._arm_ids = schedule.pages.arm_ids
         self._all_hosts = False
@@ -238,11 +239,9 @@ class PageLoader:
         planner, state, retry_at = self._planner, copy.state, None
         if state not in _FOLLOW_THE_PLAN:
             # A restart often follows a repair, so only lasting trouble keeps its backoff.
-            hopeful = (
-                state == State.DISALLOWED
-                or _is_wanted_back(copy, row)
-                or (state in _TROUBLED and copy.failures < _PERSISTENT_FAILURES)
-            )
+            passing = state in _TROUBLED and copy.failures < _PERSISTENT_FAILURES
+            repaired = self._hopeful and (passing or state == State.DISALLOWED)
+            hopeful = repaired or _is_wanted_back(copy, row)
             latest = now if hopeful else now + _LONGEST_HOLD_CYCLES * planner.cycle
             retry_at = min(row[NEXT_VISIT] or now, latest)  # an overdue one keeps its place
         checked_at = copy.checked_at and min(copy.checked_at, now)

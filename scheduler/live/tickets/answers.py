@@ -19,8 +19,9 @@ from scheduler.live.threads import in_background
 from scheduler.live.tickets.open_tickets import OpenTickets, echoable
 from scheduler.live.visit.recorder import Recorder, SharedProbeScore, Visit
 from scheduler.records import HostHealth, Purpose
-from store.database import Database
 from store.logs import last_hashes
+from store.rows import CRAWL_ARM, Estimate
+from store.run.writer import Writer
 from store.tickets.rows import AnswerRow, TicketRow
 from store.tickets.serving import read_answers
 
@@ -32,13 +33,13 @@ class AnswerTaker:
 
     def __init__(
         self,
-        db: Database,
+        writer: Writer,
         dispatcher: Dispatcher,
         tickets: OpenTickets,
         recorder: Recorder,
     ) -> None:
         self._planner, self._clock, self._pages, self._hosts, _ = dispatcher.schedule
-        self._db, self._write_ahead = db, dispatcher.write_ahead
+        self._writer, self._db, self._write_ahead = writer, writer.db, dispatcher.write_ahead
         self._tickets, self._recorder = tickets, recorder
 
     async def take(self, answered: list[TicketRow]) -> None:
@@ -87,6 +88,9 @@ class AnswerTaker:
         if not (is_probe and self._tickets.chooser.begin_probe(permit.page, time)):
             visit = visit._replace(permit=permit)
         recorder.record(visit, judgement)
+        if reply.fault is Fault.DISALLOWED:  # a repeat leaves no row, but the next call must know
+            retry_at = planner.arms[0].next_visit(permit.page)
+            self._writer.submit(Estimate(CRAWL_ARM, ticket.page_id, None, None, retry_at))
         return self._tickets.end(ticket, judgement.verdict, answer.status)
 
     def _reply(self, url: str, answer: AnswerRow) -> Reply:

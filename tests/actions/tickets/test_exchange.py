@@ -160,6 +160,18 @@ async def test_budget_accrues_between_calls_and_is_spent_once(later):
         assert await crawler.next(20) == []
 
 
+async def test_a_disallowed_page_keeps_its_backoff_from_call_to_call(later):
+    async def offered_after(days):
+        later(days * 86400)
+        async with Crawler(DB, host_delay=0) as crawler:
+            await crawler.add(URL)
+            tickets = await crawler.next()
+            await crawler.record(one | {"error": "disallowed"} for one in tickets)
+            return len(tickets)
+
+    assert [await offered_after(days) for days in (0, 3, 8, 3)] == [1, 0, 1, 0]
+
+
 async def test_an_imported_log_stands_for_the_first_copies():
     day = 86400
     rows = [f"{url},{time.time() - ago * day},h" for url in urls(30) for ago in (3, 2, 1.01)]
