@@ -15,14 +15,15 @@ import json
 import sys
 from pathlib import Path
 from statistics import geometric_mean
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 
 from scheduler.lab import simulator
 from scheduler.lab.traces import read_trace
 from scheduler.lab.worlds import Events, Trace, Underway, World
-from scheduler.settings import PolicyName, Settings
+from scheduler.plugins import named_policy
+from scheduler.settings import Settings
 from scheduler.units import DAY
 
 WARMUP_CYCLES, SAVED_CYCLES, FIRST_CYCLES, STARTS = 13, 3, 4, 12
@@ -137,7 +138,7 @@ def main() -> bool:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--traces", nargs="+", help="their names; by default, all")
-    parser.add_argument("--policy", nargs="+", choices=get_args(PolicyName), default=["optimal"])
+    parser.add_argument("--policy", nargs="+", type=named_policy, default=["optimal"])
     parser.add_argument("--modes", nargs="+", choices=TARGETS, default=list(TARGETS))
     parser.add_argument("--mixed", action="store_true", help="each trace is a host of one crawl")
     options = parser.parse_args()

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         expected_freshness,
     )
     from scheduler.content.sections import Section
+    from scheduler.core.policies.plugin import ObservedPages, PolicyPlugin
     from scheduler.errors import InputError, RecrawlError
     from scheduler.live.progress import Progress
     from scheduler.results.diff import Diff
@@ -33,6 +34,7 @@ else:
         "api.simulation": "PolicyDifference PolicyResult Simulation simulate",
         "api.theory": "Allocation allocate estimate_rate expected_age expected_freshness",
         "content.sections": "Section",
+        "core.policies.plugin": "ObservedPages PolicyPlugin",
         "errors": "InputError RecrawlError",
         "live.progress": "Progress",
         "results.diff": "Diff",
@@ -60,8 +62,10 @@ __all__ = [
     "Explanation",
     "Imported",
     "InputError",
+    "ObservedPages",
     "PageInfo",
     "PolicyDifference",
+    "PolicyPlugin",
     "PolicyResult",
     "Progress",
     "RecrawlError",

@@ -166,7 +166,11 @@ def _tidy(layer: dict[str, Any], origin: str, fetching: bool) -> dict[str, Any]:
         # A bare 5000 would mean 5,000 a second, which nobody wants by accident.
         if kind == "RATE" and not isinstance(value, str):
             raise InputError(f'{prefix}{key} needs a unit, like "5000/day"')
-        if kind == "NAME" and isinstance(value, str):
+        if key == "policy" and isinstance(value, str) and plain_name(value) != "default":
+            from scheduler.plugins import named_policy
+
+            layer[key] = named_policy(value, prefix)
+        elif kind == "NAME" and isinstance(value, str):
             layer[key] = plain_name(value)
     if "hosts" in layer:
         layer["hosts"] = _host_tables(layer["hosts"], prefix, fetching)

@@ -22,7 +22,8 @@ from scheduler.units import parse_duration, parse_rate, parse_size
 
 MAX_WEIGHT = 1e12
 
-PolicyName = Literal["uniform", "proportional", "optimal", "optimal-point", "nutch", "stormcrawler"]
+BUILT_IN_POLICIES = ("uniform", "proportional", "optimal", "optimal-point", "nutch", "stormcrawler")
+
 Objective = Literal["freshness", "age"]
 Order = Literal["fixed", "random", "purely-random"]
 SyncPoints = Literal["even", "start", "mostly-start"]
@@ -60,10 +61,21 @@ def tidy_tags(given: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(tags - {""}))
 
 
+def policy_name(text: str) -> str:
+    """In its one spelling. Whether there is such a plug-in is asked only when it is needed."""
+    module, colon, path = (name := text.strip()).partition(":")
+    if not colon and "/" not in name and not name.endswith(".py"):
+        return name.lower().replace("_", "-")
+    if module.endswith(".py") or not all(map(str.isidentifier, f"{module}.{path}".split("."))):
+        raise ValueError(f"{name!r} is not a policy; name your own like package.module:Class")
+    return name
+
+
 def _one_or_many(value: object) -> object:
     return (value,) if isinstance(value, str) else value
 
 
+PolicyName = Annotated[str, AfterValidator(policy_name)]
 Duration = Annotated[float, Field(ge=0, allow_inf_nan=False), _from_text(parse_duration)]
 Span = Annotated[float, Field(gt=0, allow_inf_nan=False), _from_text(parse_duration)]
 Limit = Annotated[float, Field(gt=0), _from_text(_duration_or_none)]

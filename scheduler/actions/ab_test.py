@@ -22,6 +22,7 @@ from scheduler.live.progress import Progress
 from scheduler.live.run import crawl
 from scheduler.measure.design import Design
 from scheduler.measure.verdict import Metric
+from scheduler.plugins import check_policy, named_policy
 from scheduler.results.stored import StoredCrawl, remembered_settings
 from scheduler.settings import Settings, make_settings
 from store import experiments
@@ -73,7 +74,9 @@ def prepare_test(
     metric = plain_name(metric or settings.objective)
     if metric not in _METRICS:
         raise InputError(f"--metric cannot be {metric!r}; choose freshness or age")
-    arms = [make_settings({"policy": plain_name(name)}).policy for name in policies]
+    arms = [named_policy(name) for name in policies]
+    for name in arms:
+        check_policy(name)
     pages = list(named.pages.values())
     request = AbRequest(arms, _METRICS[metric], warmup, settings, pages or None)
 
@@ -90,6 +93,8 @@ def prepare_test(
 
 
 def stored_test(crawl: StoredCrawl, experiment: Experiment) -> PreparedTest:
+    for name in experiment.design["policies"]:
+        check_policy(name)
     settings = crawl.settings_over(experiment.design["settings"], fetching=True)
     return _resumed(crawl.db, experiment, settings)
 

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, get_args
+from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
@@ -23,8 +23,9 @@ from scheduler.lab.sitemaps import SitemapQuality
 from scheduler.lab.worlds import World
 from scheduler.measure.freshness import measured_freshness
 from scheduler.measure.paired import mean_interval, paired_interval
-from scheduler.setting_types import Count, Duration, Span
-from scheduler.settings import Objective, Order, PolicyName, SyncPoints, make_settings
+from scheduler.plugins import check_policy, is_policy, policy_choices
+from scheduler.setting_types import Count, Duration, Span, policy_name
+from scheduler.settings import Objective, Order, SyncPoints, make_settings
 from scheduler.units import DAY, format_duration, parse_rate
 
 _DEFAULT_WORLD = Defaults(pages=500, mean_rate=1 / DAY, spread=2.0, hosts=1)
@@ -275,11 +276,15 @@ def simulate(
 
 def _policy_names(policies: Sequence[str]) -> list[str]:
     given = policies.split(",") if isinstance(policies, str) else policies
-    names = [str(name).strip().lower().replace("_", "-") for name in given]
-    known = get_args(PolicyName)
+    try:
+        names = [policy_name(str(name)) for name in given]
+    except ValueError as error:
+        raise InputError(f"policy: {error}") from None
     for name in names or [""]:
-        if name not in known:
-            raise InputError(f"policy: {name!r} is not a policy; choose from {', '.join(known)}")
+        if not is_policy(name):
+            known = ", ".join([*policy_choices(), "package.module:Class"])
+            raise InputError(f"policy: {name!r} is not a policy; choose from {known}")
+        check_policy(name)
         if names.count(name) > 1:
             raise InputError(f"policy: {name} is named twice; name it once")
     return names

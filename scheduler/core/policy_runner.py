@@ -11,7 +11,7 @@ from scheduler.core.learning.clock import PublishingHours
 from scheduler.core.learning.columns import grown, narrow
 from scheduler.core.learning.hints import PageHints
 from scheduler.core.learning.learner import Learner
-from scheduler.core.policies import POLICIES
+from scheduler.core.policies import make_policy
 from scheduler.core.policies.policy import Situation
 from scheduler.core.signals.bids import SignalBids
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, Snapshot
@@ -40,7 +40,7 @@ class PolicyRunner:
         known_rates: Floats | None = None,
         hints: PageHints | None = None,
     ) -> None:
-        self._policy = POLICIES[policy](objective)
+        self._policy = make_policy(policy, objective)
         self.aim = f"{policy} {objective}"
         self._known_rates = known_rates
         self.hints = hints or PageHints()

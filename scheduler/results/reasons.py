@@ -7,6 +7,7 @@ from scheduler.core.learning.history import is_guess
 from scheduler.core.planner import MAX_INTERVAL_CYCLES
 from scheduler.results.hosts import hours_of
 from scheduler.results.values import counted
+from scheduler.setting_types import BUILT_IN_POLICIES
 from scheduler.settings import Settings
 from scheduler.units import format_duration, format_time
 from store.listings import PageSignal
@@ -125,6 +126,8 @@ def _by_plan(
                 yield f"This time it is due {format_duration(gap)} after its last visit{cause}."
     if policy in _BY_POLICY:
         yield _BY_POLICY[policy]
+    elif policy and policy not in BUILT_IN_POLICIES:
+        yield f"The plug-in policy {policy} gave it that share of the budget."
     else:
         yield _by_worth(page, interval, even, run.get("objective") or "freshness")
     if policy == "optimal" and page.rate is not None and is_guess(page.visits, page.changes):
