@@ -57,7 +57,8 @@ class SettingTable:
     policy: kinds.PolicyName = setting(
         "optimal",
         "NAME",
-        "`optimal`, `uniform`, `proportional`, `optimal-point`, `nutch` or `stormcrawler`",
+        "`optimal`, `uniform`, `proportional`, `optimal-point`, `nutch`, `stormcrawler`, "
+        "or a plug-in like `package.module:Class`",
         "`optimal`",
         "See [policies](policies.md)",
         commands="run next plan",

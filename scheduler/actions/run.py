@@ -18,6 +18,7 @@ from scheduler.inputs.text_files import FileName
 from scheduler.live.progress import Progress
 from scheduler.live.run import crawl as fetch_pages
 from scheduler.live.threads import in_background, until_first_ends
+from scheduler.plugins import check_policy
 from scheduler.records import RunKind
 from scheduler.results.stored import StoredCrawl
 from scheduler.results.types import OnceSummary
@@ -47,6 +48,7 @@ async def run(
     """
     check_settings(chosen := crawl.settings_over({}, fetching=True, **options))
     check_browser(chosen)
+    check_policy(chosen.policy)
     stop, kind = stop or asyncio.Event(), RunKind.ONCE if once else RunKind.STEADY
     try:
         with ExitStack() as locks:
@@ -94,6 +96,7 @@ def _settle(crawl: StoredCrawl, options: dict[str, Any], may_be_empty: bool) -> 
         if not may_be_empty:
             raise InputError("the crawl has no pages; add some, as in `recrawl run urls.txt`")
         log.info("the crawl in %s has no pages yet; add some in the dashboard", db.name)
+    check_policy(settings.policy)  # which may be the last run's
     warn_of_missed_hosts(db, settings)
     crawl.remember(settings)
     return settings

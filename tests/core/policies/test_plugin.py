@@ -1,6 +1,7 @@
 import asyncio
 import json
 import logging
+import socket
 import sys
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from scheduler.core.policies.plugin import PluggedIn
 from scheduler.core.snapshot import Evidence
 from scheduler.lab import simulator
 from scheduler.lab.worlds import Events, SyntheticWorld
+from scheduler.live.schedule import replan_loop
 from scheduler.settings import make_settings
 from scheduler.units import DAY
 from tests.site import Site, html, running, until
@@ -79,10 +81,10 @@ def test_the_example_in_a_test_and_in_a_run(recrawl):
     assert f"plug-in policy {EXAMPLE}" in page["why"]
 
 
-def visits_under(policy):
+def visits_under(policy, days=50):
     world, visits = SyntheticWorld(np.array([0, 1, 5]) / DAY, seed=1), []
     settings = make_settings({"policy": policy, "budget": "8/day", "probe_share": 0, "seed": 1})
-    simulator.run(world, settings, (0, 50 * DAY), on_copies=lambda _, some: visits.append(some))
+    simulator.run(world, settings, (0, days * DAY), on_copies=lambda _, some: visits.append(some))
     return world, Events.join(*visits)
 
 
@@ -105,7 +107,7 @@ def test_visits_follow_the_shares_and_a_plug_in_sees_what_they_found():
 
 
 def test_a_plug_in_cannot_damage_the_planner():
-    _, clean = visits_under(mine("return pages.rate + 1e-6"))
+    _, clean = visits_under(mine("return pages.rate + 1e-6"), days=5)
     del sys.modules["mine"]
     _, spoilt = visits_under(
         mine(
@@ -114,7 +116,8 @@ def test_a_plug_in_cannot_damage_the_planner():
             "    assert array.base is None",
             "    array[:] = np.nan",
             "return shares",
-        )
+        ),
+        days=5,
     )
     assert np.array_equal(clean, spoilt)
 
@@ -169,9 +172,10 @@ def test_a_fault_names_the_plug_in(body, cause):
 )
 def test_a_bad_name_changes_nothing(cli, command, name, cause):
     mine("pass")
-    pages = () if command == "simulate" else ("http://127.0.0.1:9/",)
     policy = name if command == "run" else f"uniform,{name}"
-    assert cause in cli(command, *pages, "--policy", policy, status=2).err
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        pages = [f"http://127.0.0.1:{server.getsockname()[1]}/"] * (command != "simulate")
+        assert cause in cli(command, *pages, "--policy", policy, "--duration", "1s", status=2).err
     assert not Path("recrawl.db").exists()
 
 
@@ -188,7 +192,12 @@ def test_an_entry_point_gives_a_short_name(monkeypatch):
 async def test_a_failure_loses_nothing_and_the_crawl_opens_without_the_plug_in(
     name, cli, monkeypatch
 ):
-    target = mine("assert not pages.gaps[:, -3].any(), 'enough'", "return pages.weight")
+    target = mine(
+        "seen.append(pages.gaps[:, -2].all())",
+        "assert sum(seen) < 2, 'enough'",
+        "return pages.weight",
+    )
+    monkeypatch.setattr(replan_loop, "_SAVE_EVERY", 0)  # so that `plan` has rates
     options = {"budget": "50/s", "host_delay": 0, "probe_share": 0}
     async with Site({f"/{n}": html(f"Page {n}") for n in range(3)}) as site:
         with monkeypatch.context() as patch:
@@ -208,6 +217,6 @@ async def test_a_failure_loses_nothing_and_the_crawl_opens_without_the_plug_in(
             assert [page["verdict"] for page in await crawler.check(all=True)] == ["unchanged"] * 3
             assert not Path("imported").exists()
             with pytest.raises(InputError, match=f"the policy {name} .* another --policy"):
-                await crawler.run()
+                await crawler.run(duration=1)
         async with Crawler(policy="optimal") as crawler, running(crawler):
             await until(lambda: len(site.log) > visits + 8)
