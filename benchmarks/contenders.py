@@ -1,4 +1,4 @@
-"""One contender of `benchmarks.visit_cost`, in a process of its own: NAME URL_FILE SECONDS.
+"""One contender of `visit_cost`, in a process of its own: NAME URL_FILE SECONDS SITE.
 
 Each keeps 50 requests in flight, and prints its CPU time for a request after a warm-up.
 """
@@ -11,9 +11,14 @@ import time
 from functools import partial
 from pathlib import Path
 
+from benchmarks.nginx import edit
+
 IN_FLIGHT = 50
 _WARM_UP = 2.0
 _LEARNING_ROUNDS = 4
+# Counted in requests and not in time, so that under any load a page is new at each visit, and yet
+# the same when it is fetched again at once. Otherwise its words would be learnt as noise.
+_REQUESTS_TO_AN_EDIT = 250
 
 
 class Meter:
@@ -62,13 +67,17 @@ async def bare(urls: list[str], meter: Meter) -> None:
         await asyncio.gather(*(fetch(session) for _ in range(IN_FLIGHT)))
 
 
-async def recrawl(urls: list[str], meter: Meter, compare: str = "main") -> None:
+async def recrawl(urls: list[str], meter: Meter, site: Path, compare: str = "main") -> None:
     from scheduler import Crawler, Progress
     from scheduler.cli.tuning import tuned_process
 
     marks: list[Progress] = []
+    edited_at = [0]
 
     def watch(progress: Progress) -> None:
+        if progress.requests >= edited_at[-1] + _REQUESTS_TO_AN_EDIT:
+            edit(site, len(edited_at))
+            edited_at.append(progress.requests)
         # Only revisits are measured, after the rounds in which pages are tested for noise.
         if progress.requests >= _LEARNING_ROUNDS * len(urls) and not meter.result:
             marks.append(progress)
@@ -154,13 +163,13 @@ async def crawlee(urls: list[str], meter: Meter) -> None:
 
 
 def main() -> None:
-    name, url_file, seconds = sys.argv[1:]
+    name, url_file, seconds, site = sys.argv[1:]
     bytes(8_000_000)  # makes glibc keep its heap between parses, which recrawl also sees to
     meter = Meter(float(seconds))
     contender = {
         "bare": bare,
-        "recrawl": recrawl,
-        "recrawl-bytes": partial(recrawl, compare="bytes"),
+        "recrawl": partial(recrawl, site=Path(site)),
+        "recrawl-bytes": partial(recrawl, site=Path(site), compare="bytes"),
         "scrapy": scrapy,
         "crawlee": crawlee,
     }[name]

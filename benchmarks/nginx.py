@@ -1,7 +1,8 @@
 """nginx on loopback, serving one real page of about 30 kB under any number of names.
 
 /still/NAME never changes and has validators. /lively/NAME gets new words every second, and
-/slow/NAME every ten seconds. /restless/NAME has a new attribute in its content at each request.
+/slow/NAME every ten seconds. /edited/NAME gets them whenever `edit` is called, and /grown/NAME
+then also gains or loses paragraphs. /restless/NAME has new markup in five places at each request.
 With `rules`, each host has a robots.txt of its own.
 """
 
@@ -43,6 +44,7 @@ def nginx(
     head, main = page.read_text().split('role="main"', 1)
     (folder / "page.html").write_text(head + 'role="main"' + main.replace("<p>", "<p>@@ ", 1))
     os.utime(folder / "page.html", (_MODIFIED, _MODIFIED))
+    edit(folder, 0)
     folder.chmod(0o755)
     (folder / "nginx.conf").write_text(_configuration(folder, hosts, tls_hosts, rules))
     command = [program, "-p", str(folder), "-e", "error.log", "-c", "nginx.conf"]
@@ -52,6 +54,14 @@ def nginx(
             yield
         finally:
             server.terminate()
+
+
+def edit(folder: Path, edition: int) -> None:
+    page = (folder / "page.html").read_text()
+    words = " ".join(_WORDS[int(digit)] for digit in f"{edition:04}"[::-1])
+    for name, more in (("edited", ""), ("grown", "</p><p>And another thing." * (edition % 37))):
+        (folder / "next.html").write_text(page.replace("@@", f"@@ {words}{more}"))
+        (folder / "next.html").replace(folder / f"{name}.html")
 
 
 def _configuration(folder: Path, hosts: Sequence[str], tls_hosts: Sequence[str], rules: int) -> str:
@@ -67,8 +77,14 @@ def _configuration(folder: Path, hosts: Sequence[str], tls_hosts: Sequence[str],
         location /lively/ {
             try_files /page.html =404; sub_filter @@ "$request_uri $word0 $word1 $word2 $word3";
         }
+        location /edited/ { try_files /edited.html =404; sub_filter @@ $request_uri; }
+        location /grown/ { try_files /grown.html =404; sub_filter @@ $request_uri; }
         location /restless/ {
             try_files /page.html =404; sub_filter "<p>@@" '<p data-key="$request_id">$request_uri';
+            sub_filter '.css"' '.css?v=$request_id"';
+            sub_filter "</head>" '<script nonce="$request_id">token = "$msec"</script></head>';
+            sub_filter 'class="body"' 'class="body css-$request_id"';
+            sub_filter "</body>" "<!-- served at $msec --></body>";
         }
         location /slow/ {
             try_files /page.html =404; sub_filter @@ "$request_uri $word1 $word2 $word3";

@@ -15,25 +15,38 @@ from benchmarks.mock_crawl import judge
 from benchmarks.nginx import addresses, nginx
 
 _PAGES, _HOSTS = 2000, 20
+_LEAST_CHANGED = 0.95  # or the row does not measure what it says
 _CASES = {  # contender, path, TLS
-    "bare aiohttp GET": ("bare", "lively", False),
-    "recrawl, changed page": ("recrawl", "lively", False),
+    "bare aiohttp GET": ("bare", "edited", False),
+    "recrawl, changed page": ("recrawl", "edited", False),
     "recrawl, changed markup": ("recrawl", "restless", False),
-    "recrawl, changed bytes": ("recrawl-bytes", "lively", False),
+    "recrawl, new paragraphs": ("recrawl", "grown", False),
+    "recrawl, changed bytes": ("recrawl-bytes", "edited", False),
     "recrawl, 304": ("recrawl", "still", False),
-    "Scrapy, text hash": ("scrapy", "lively", False),
-    "Crawlee, text hash": ("crawlee", "lively", False),
-    "bare aiohttp GET, new TLS": ("bare", "lively", True),
-    "recrawl, changed page, new TLS": ("recrawl", "lively", True),
+    "Scrapy, text hash": ("scrapy", "edited", False),
+    "Crawlee, text hash": ("crawlee", "edited", False),
+    "bare aiohttp GET, new TLS": ("bare", "edited", True),
+    "recrawl, changed page, new TLS": ("recrawl", "edited", True),
 }
 
 
-def measure(contender: str, urls: list[str], seconds: float, authority: Path) -> dict[str, float]:
+def measure(contender: str, urls: list[str], seconds: float, site: Path) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "urls.txt").write_text("\n".join(urls))
-        variables = {"PYTHONPATH": str(Path(__file__).parents[1]), "SSL_CERT_FILE": str(authority)}
+        variables = {
+            "PYTHONPATH": str(Path(__file__).parents[1]),
+            "SSL_CERT_FILE": str(site / "ca.pem"),
+        }
         printed = subprocess.check_output(
-            [sys.executable, "-m", "benchmarks.contenders", contender, "urls.txt", str(seconds)],
+            [
+                sys.executable,
+                "-m",
+                "benchmarks.contenders",
+                contender,
+                "urls.txt",
+                str(seconds),
+                site,
+            ],
             cwd=folder,
             env=os.environ | variables,
             timeout=1000,
@@ -66,9 +79,7 @@ def main() -> bool:
                         ("https", secure, _PAGES // 2) if tls else ("http", plain, _PAGES)
                     )
                     urls = [f"{scheme}://{hosts[n % _HOSTS]}/{path}/{n}" for n in range(pages)]
-                    results[name].append(
-                        measure(contender, urls, options.seconds, folder / "ca.pem")
-                    )
+                    results[name].append(measure(contender, urls, options.seconds, folder))
 
     cpu = {name: statistics.median(run["cpu"] for run in runs) for name, runs in results.items()}
     bare = cpu["bare aiohttp GET"]
@@ -81,9 +92,16 @@ def main() -> bool:
         rate = statistics.median(run["rate"] for run in runs)
         print(f"{name:32}{cpu[name] * 1e6:7.0f} µs{cpu[name] / bare:7.1f} ×{rate:8,.0f}/s{shares}")
     passed = True
+    for name, runs in results.items():
+        if cases[name][1] in ("edited", "grown") and "changed" in runs[0]:
+            share = min(run["changed"] for run in runs)
+            passed &= judge(
+                f"{name}: {share:.0%} of visits found a change", share >= _LEAST_CHANGED
+            )
     for name, other, most in (
         ("recrawl, changed page", "Crawlee, text hash", 1),
         ("recrawl, changed markup", "bare aiohttp GET", 8),
+        ("recrawl, 304", "bare aiohttp GET", 3),
     ):
         if name in cpu and other in cpu:
             ratio = cpu[name] / cpu[other]
