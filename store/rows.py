@@ -86,6 +86,14 @@ class Version(NamedTuple):
     url: str | None = None  # that gave the body, if not the page's own
 
 
+class StoredSketch(NamedTuple):
+    """What spares a page a full reading. The store compresses it, and does not look inside."""
+
+    body_hash: bytes  # of the body that it describes
+    data: bytes
+    body: bytes | None  # None, when it is written, if that body is stored as a version
+
+
 class VisitRecord(NamedTuple):
     """All that one visit did to one copy. It commits together or not at all.
 
@@ -107,6 +115,7 @@ class VisitRecord(NamedTuple):
     event: str | None  # the kind; for "moved", `copy.detail` is the new URL
     reason: str | None = None  # of a "gone" event, unless the server's answer is the reason
     quiet: float | None = None  # where signals prompted it: the time that their source vouched for
+    sketch: StoredSketch | None = None
 
 
 class Move(NamedTuple):

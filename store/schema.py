@@ -348,6 +348,17 @@ versions = Table(
     Column("url", Text),  # that gave the body, where redirects led away from the page's own
 )
 
+# A cache, for the copies whose bytes have been seen to differ. See rows.StoredSketch.
+sketches = Table(
+    "sketches",
+    metadata,
+    Column("arm", Integer, primary_key=True),
+    Column("page_id", Id, primary_key=True),
+    Column("body_hash", LargeBinary, nullable=False),
+    Column("data", LargeBinary, nullable=False),  # zstd
+    Column("body", LargeBinary),  # zstd; null where it is in `bodies`
+)
+
 # The change feed of arm 0. Ids rise without gaps, in the order of their commits.
 events = Table(
     "events",

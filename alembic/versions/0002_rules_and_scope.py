@@ -19,6 +19,7 @@ def upgrade() -> None:
     op.add_column("hosts", sa.Column("failing_since", sa.Double(), nullable=True))
     op.add_column("hosts", sa.Column("failure", sa.Text(), nullable=True))
     _learning()
+    _sketches()
     op.add_column("events", sa.Column("reason", sa.Text(), nullable=True))
     op.add_column("pages", sa.Column("every", sa.Double(), nullable=True))
     op.add_column("pages", sa.Column("tags", sa.Text(), nullable=True))
@@ -204,6 +205,18 @@ def _accounts() -> None:
         if arm == 0 and saved and saved["time"] >= time:
             account = {"time": saved["time"], "unspent": saved["unspent"], "reserve": saved["size"]}
         connection.execute(accounts.insert().values(arm=arm, rate=0.0, **account))
+
+
+def _sketches() -> None:
+    op.create_table(
+        "sketches",
+        sa.Column("arm", sa.Integer(), nullable=False),
+        sa.Column("page_id", Id, nullable=False),
+        sa.Column("body_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("arm", "page_id", name="pk_sketches"),
+    )
 
 
 def _add_signals() -> None:

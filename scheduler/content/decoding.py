@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from typing import Literal
 
 from w3lib.encoding import html_to_unicode
@@ -11,6 +12,7 @@ Kind = Literal["html", "xhtml", "xml", "json", "text", "binary"]
 _UTF32_BOMS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, *_UTF32_BOMS)
 _MAGIC = (b"%PDF-", b"\x89PNG", b"GIF87a", b"GIF89a", b"\xff\xd8\xff", b"PK\x03\x04", b"\x1f\x8b")
+_SAYS_UTF8 = re.compile(r"text/html; ?charset=utf-8", re.I).fullmatch
 _HTML_START = re.compile(
     rb"\s*<(?:!doctype\s+html|!--|(?:html|head|body|title|meta|main|div|p|h1|table)[\s>])", re.I
 )
@@ -53,4 +55,8 @@ def decode(body: bytes, content_type: str | None) -> str:
 
 
 def as_utf8(body: bytes, content_type: str | None) -> bytes:
+    if content_type and _SAYS_UTF8(content_type) and not body.startswith(codecs.BOM_UTF8):
+        with suppress(UnicodeDecodeError):
+            if body.isascii() or body.decode():
+                return body
     return decode(body, content_type).encode()

@@ -10,6 +10,7 @@ from scheduler.content.compare_rules import CompareRules
 from scheduler.content.nesting import flat_text, is_pathological
 from scheduler.content.noise.outline import Outline, outline_of_lines, outline_of_tree
 from scheduler.content.page.breaks import BREAK, MarkedSource, lines_of, mark_breaks
+from scheduler.content.page.grounds import current_grounds
 from scheduler.content.page.main_content import Pruner
 from scheduler.content.page.nodes import AncestorCount, outermost, plain_text
 from scheduler.content.page.offers import spell_microdata, stated_offers
@@ -61,6 +62,8 @@ def html_text(source: bytes, rules: CompareRules, left_out: list[str] | None) ->
         text = root.text_lexbor()
         texts.append(root.text_lexbor() if spell_ticks(root, text) else text)
     text = lines_of(BREAK.join([content.title, *texts, *content.offers]))
+    if grounds := current_grounds():
+        grounds.outside, grounds.whole = _text_outside(content.roots), True
     return PageText(text, bool(content.title), content.unmatched)
 
 
@@ -149,6 +152,16 @@ def _content_of(
     if rules.compare == "text" or (rules.select and not for_reader):
         return _Content(title, pruner.all_text(), offers, unmatched)
     return _Content(title, pruner.main_content(keep_widgets=for_reader), offers, unmatched)
+
+
+def _text_outside(roots: list[LexborNode]) -> str:
+    """This takes the roots out of their tree."""
+    body = roots[0].parser.body
+    if body is None or roots[0].tag == "body":
+        return ""
+    for root in roots:
+        root.decompose(recursive=False)
+    return body.text_lexbor()
 
 
 def _titles(tree: LexborHTMLParser) -> list[LexborNode]:

@@ -3,12 +3,15 @@
 import html
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
 _MAX_DEPTH = 1000
 _MAX_ATTRIBUTES = 1000
 _MAX_REOPENED = 500_000
+_SMALL_SIZE, _FEW_TAGS, _MOST_TAGS = 200_000, 1500, 4000
+_LONGEST_MARK = 6
 
 # Every branch also matches at the end of the input, so that no position is scanned twice.
 _MARKUP = re.compile(
@@ -31,10 +34,8 @@ _FORMATTING = re.compile("a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u
 
 def is_pathological(source: bytes) -> bool:
     """Whether the tree would be too deep or too large to build. It errs towards yes."""
-    if len(source) < 200_000:
-        tags = np.count_nonzero(np.frombuffer(source, np.uint8) == ord("<"))
-        if tags <= 1500 or (tags <= 4000 and source.count(b"</") >= 0.4 * tags):
-            return False
+    if is_small(source):
+        return False
     unclosed: Counter[str] = Counter()
     depth = formatting = reopened = 0
     last_item = ""
@@ -42,7 +43,7 @@ def is_pathological(source: bytes) -> bool:
         _, closing, name, attributes = match.groups()
         if not name:
             continue
-        if len(attributes) > 2 * _MAX_ATTRIBUTES and _count(attributes) > _MAX_ATTRIBUTES:
+        if has_too_many_attributes(attributes):
             return True
         name = name.lower()
         reopened += formatting  # each block gets its own copy of every unclosed <b> and the like
@@ -66,11 +67,28 @@ def is_pathological(source: bytes) -> bool:
     return False
 
 
+def is_small(source: bytes) -> bool:
+    """Whether no nesting could make its tree dear."""
+    if len(source) >= _SMALL_SIZE:
+        return False
+    tags = int(np.count_nonzero(np.frombuffer(source, np.uint8) == ord("<")))
+    return tags <= _FEW_TAGS or (tags <= _MOST_TAGS and source.count(b"</") >= 0.4 * tags)
+
+
+def may_outgrow_small(size: int, exchanged: Iterable[tuple[bytes, bytes]]) -> bool:
+    """Whether a source that was small with its breaks marked may not be, with these new parts."""
+    return size + _LONGEST_MARK * _MOST_TAGS >= _SMALL_SIZE or any(
+        old.count(sign) != new.count(sign) for old, new in exchanged for sign in (b"<", b"</")
+    )
+
+
 def flat_text(source: bytes) -> str:
     """All the text, without building a tree."""
     text = source.decode().replace("\r", "\n")  # as a parser does
     return html.unescape(_LONG_NUMBER.sub("\ufffd", _MARKUP.sub(lambda _: "", text)))
 
 
-def _count(attributes: str) -> int:
-    return len(_SEPARATORS.findall(_QUOTED.sub(" ", attributes)))
+def has_too_many_attributes(attributes: str) -> bool:
+    if len(attributes) <= 2 * _MAX_ATTRIBUTES:
+        return False
+    return len(_SEPARATORS.findall(_QUOTED.sub(" ", attributes))) > _MAX_ATTRIBUTES

@@ -25,7 +25,7 @@ from scheduler.content.noise.outline import Outline, outline_of_lines, outline_o
 
 __all__ = ["CompareRules", "Reading", "main_html", "read"]
 
-_MARKUP = ("html", "xhtml")
+MARKUP = ("html", "xhtml")
 
 
 class _Structure:
@@ -36,7 +36,7 @@ class _Structure:
 
     @cached_property
     def outline(self) -> Outline:
-        if self.kind not in _MARKUP:
+        if self.kind not in MARKUP:
             return (outline_of_xml if self.kind == "xml" else outline_of_lines)(self._text)
         outline = html_outline(self._source, self.rules)
         text = _without_ignored(outline.text, self.rules, keep_lines=True)
@@ -56,7 +56,7 @@ class Reading(NamedTuple):
     @property
     def is_page(self) -> bool:
         """Whether the text is that of HTML."""
-        return self.structure is not None and self.structure.kind in _MARKUP
+        return self.structure is not None and self.structure.kind in MARKUP
 
     @property
     def links(self) -> frozenset[str]:
@@ -91,24 +91,37 @@ def read(
     kind = kind_of(body, content_type)
     if rules.compare == "bytes" or kind == "binary":
         return Reading(body, None)
-    if kind in _MARKUP:
-        source = _source_of(body, content_type, kind)
+    if kind in MARKUP:
+        source = source_of(body, content_type, kind)
         page = html_text(source, rules, left_out)
     else:
         source, page = b"", PageText(document_text(decode(body, content_type), kind))
-    text = _without_ignored(page.text, rules, keep_lines=False)
+    return page_reading(body, kind, source, page, compared_lines(page.text, rules, left_out), rules)
+
+
+def compared_lines(lines: str, rules: CompareRules, left_out: list[str] | None = None) -> str:
+    return mask_known_noise(_without_ignored(lines, rules, keep_lines=False), left_out)
+
+
+def page_reading(
+    body: bytes, kind: Kind, source: bytes, page: PageText, text: str, rules: CompareRules
+) -> Reading:
+    """`text` is the `compared_lines` of the page."""
     titled = page.titled and (not rules.ignore or _keeps_title(page.text, rules))
-    text = mask_known_noise(text, left_out)
     return Reading(body, text, titled, page.unmatched, _Structure(kind, source, text, rules))
+
+
+def is_html(body: bytes, content_type: str | None) -> bool:
+    return kind_of(body, content_type) in MARKUP
 
 
 def main_html(body: bytes, content_type: str | None, rules: CompareRules) -> MainHtml | None:
     """A page's main content as markup, with nothing masked; None if the body is not HTML."""
     kind = kind_of(body, content_type)
-    return content_html(_source_of(body, content_type, kind), rules) if kind in _MARKUP else None
+    return content_html(source_of(body, content_type, kind), rules) if kind in MARKUP else None
 
 
-def _source_of(body: bytes, content_type: str | None, kind: Kind) -> bytes:
+def source_of(body: bytes, content_type: str | None, kind: Kind) -> bytes:
     source = as_utf8(body, content_type)
     return without_empty_raw_tags(source) if kind == "xhtml" else source
 

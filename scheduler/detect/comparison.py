@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 from zlib import adler32, crc32
 
@@ -11,13 +12,14 @@ from xxhash import xxh3_128_digest
 from scheduler.content.head import forwarding_target
 from scheduler.content.noise.differences import skeleton
 from scheduler.content.pdf_text import AS_TEXT, is_pdf
-from scheduler.content.reading import CompareRules, Reading, read
+from scheduler.content.reading import CompareRules, Reading, is_html, read
 from scheduler.content.session_ids import without_session
+from scheduler.detect import short_way
 from scheduler.detect.copy_state import NO_DIGEST, CopyNotes, Fingerprint
 from scheduler.detect.interface import HeldCopy, JudgeIO
 from scheduler.errors import UnreadableError
 from scheduler.fetch.reply import Reply, http_date
-from store.rows import Version
+from store.rows import StoredSketch, Version
 
 T = TypeVar("T")
 
@@ -29,7 +31,7 @@ _INLINE_SIZE = 48_000  # more is worked on in a thread
 class ReplyComparison:
     """A reply and a copy, which it keeps read under the same rules and the same learnt noise.
 
-    Equal bytes need no reading. For anything more, set `reading` and then call `adopt`.
+    Equal bytes need no reading. For anything more, call `read_reply` and then `adopt`.
     """
 
     reading: Reading  # of the reply
@@ -55,6 +57,32 @@ class ReplyComparison:
         self._made_with = (notes.masks, notes.order) if self.same_rules else None
         self._stored: tuple[Version, Reading] | None = None
         self._may_be_stored = bool(held.copy.version)
+        self.sketched: short_way.SketchedReading | None = None
+        self._old_sketch: StoredSketch | None = None
+
+    async def read_reply(self) -> None:
+        """Set `reading`, by the page's sketch if it has one that will do."""
+        held, reply, rules, fingerprint = self.held, self.reply, self.rules, self.fingerprint
+        body, content_type = reply.body, reply.headers.get("Content-Type")
+        if short_way.is_worth_a_sketch(held.copy, body, rules) and is_html(body, content_type):
+            if short_way.should_try(held.copy, held.page.id, fingerprint):
+                self._old_sketch = await self.io.sketch(held.arm, small=len(body) <= _INLINE_SIZE)
+            result = await self._by_sketch(body, content_type)
+            if result is None and short_way.should_make(fingerprint):
+                read_it = partial(short_way.in_full, body, content_type, rules)
+                result = await self.work(len(body), read_it)
+            self.sketched, self.fingerprint = result, short_way.after(fingerprint, result)
+        self.reading = self.sketched.reading if self.sketched else await self.read(reply)
+
+    async def _by_sketch(
+        self, body: bytes, content_type: str | None
+    ) -> short_way.SketchedReading | None:
+        if (old := self._old_sketch) is None:
+            return None
+        size = max(len(body), len(old.body or b""))
+        return await self.work(
+            size, lambda: short_way.by_sketch(old, body, content_type, self.rules)
+        )
 
     async def adopt(self, notes: CopyNotes) -> None:
         """Go by these notes. A fingerprint made in another way is made again from stored bytes."""
@@ -135,6 +163,9 @@ class ReplyComparison:
         return date or self.held.copy.checked_at or 0.0
 
     async def read_stored(self, version: Version) -> Reading:
+        sketched = self._old_sketch and self._old_sketch.body_hash == version.body_hash
+        if sketched and (result := await self._by_sketch(version.body, version.content_type)):
+            return result.reading
         try:
             return await self._reading_of(version.body, version.content_type)
         except UnreadableError:

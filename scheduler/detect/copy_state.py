@@ -9,7 +9,7 @@ from typing import NamedTuple
 from scheduler.content.noise.masks import Mask
 from scheduler.content.noise.ordering import Order
 
-_LAYOUT = struct.Struct("<8s8sIH2xHB??x?HH?")  # version 0.1 used the padding
+_LAYOUT = struct.Struct("<8s8sIH2xHB??x?HH??B")  # version 0.1 used the padding
 _FIRST_SIZE = 31  # of the fingerprints that version 0.1 stored, whose further fields read as zero
 NO_DIGEST = bytes(8)
 MISSING, MOVED, SOFT_ERROR = "missing", "moved", "stand-in"  # as they are stored
@@ -30,10 +30,12 @@ class Fingerprint(NamedTuple):
     lines: int = 0  # how many the digest covers, modulo 2¹⁶
     letters: int = 0  # a short hash of what is compared, which no reordering alters
     drifted: bool = False  # the digest is of a reply that differed from the copy, but by no edit
+    sketched: bool = False  # the page has a sketch that is worth trying
+    misses: int = 0  # readings in a row that no sketch spared
 
     @classmethod
     def unpack(cls, packed: bytes | None) -> "Fingerprint":
-        if packed is None or len(packed) not in (_FIRST_SIZE, _LAYOUT.size):
+        if packed is None or not _FIRST_SIZE <= len(packed) <= _LAYOUT.size:
             return cls()
         return cls._make(_LAYOUT.unpack(packed.ljust(_LAYOUT.size, b"\0")))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from scheduler.detect.host_notes import HostNotes
 from scheduler.fetch.reply import Reply
 from scheduler.records import Verdict
-from store.rows import Copy, Page, Version
+from store.rows import Copy, Page, StoredSketch, Version
 
 T = TypeVar("T")
 
@@ -33,6 +33,9 @@ class JudgeIO(Protocol):
 
     async def stored(self, arm: int, number: int) -> Version | None:
         """One of the page's stored versions."""
+
+    async def sketch(self, arm: int, *, small: bool) -> StoredSketch | None:
+        """The latest that a judgement gave for the page, or an earlier one, with its body."""
 
     async def other_copies(self, arm: int) -> list[tuple[str, Version]]:
         """The URL and the copy of a few other pages of the host that are being visited."""
@@ -70,3 +73,4 @@ class Judgement(NamedTuple):
     private: bool = False  # the host is at a private address, so a page it moved to may be too
     undated: bool = False  # the change may be older than the last visit, which got a false 304
     reason: str | None = None  # why the page is gone, unless the server's answer is the reason
+    sketch: StoredSketch | None = None  # to replace the page's

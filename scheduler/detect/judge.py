@@ -141,7 +141,7 @@ class Judge:
         noisy = bool(notes.masks) or notes.unstable
         if comparison.same_bytes and comparison.same_rules and not (noisy or unconfirmed):
             return _unchanged(comparison)
-        comparison.reading = await comparison.read(reply)
+        await comparison.read_reply()
         if noisy and comparison.same_rules:
             notes = await noise.forget_stopped(comparison)
         await comparison.adopt(notes)
@@ -270,4 +270,8 @@ def _good_visit(
         notes=notes.dump(),
     )
     event = _EVENTS.get(verdict)
-    return Judgement(verdict, copy, now, reply.status, version, event, private=reply.private)
+    sketched = comparison.sketched
+    sketch = sketched.to_store(comparison.body_hash, is_version=bool(version)) if sketched else None
+    return Judgement(
+        verdict, copy, now, reply.status, version, event, private=reply.private, sketch=sketch
+    )

@@ -18,6 +18,7 @@ from store.rows import Version
 from store.run import retention
 from store.run.batch import Item, WriteBatch, pack_bodies, record_of
 from store.run.retention import Retention
+from store.run.sketches import SketchReader, store_sketches
 from store.running import DATABASE_TIME
 from store.schema import batches
 
@@ -56,6 +57,7 @@ class Writer:
         self.fence = fence
         self.db = db
         self.keep = keep or Retention()
+        self.sketches = SketchReader(db)
         self._gather = gather
         self._compressor = bodies.Compressor()
         self._name = uuid.uuid4().hex
@@ -114,6 +116,7 @@ class Writer:
 
     def close(self, patience: float = 20.0) -> None:
         """Store the rest and end. Gives up after `patience` seconds in which nothing is stored."""
+        self.sketches.close()
         with self._lock:
             self._closing = True
             self._changed.notify_all()
@@ -132,7 +135,7 @@ class Writer:
         self._submitted += 1
         if (record := record_of(item)) and record.version:
             self._queued_versions[record.arm, record.page_id, record.copy.version] = record.version
-            self._bytes += len(record.version.body)
+        self._bytes += _size_of(item)
         if len(self._queue) == 1:
             self._changed.notify_all()
 
@@ -158,8 +161,7 @@ class Writer:
         size = 0
         while self._queue and len(taken) < _BATCH_ITEMS and size < _BATCH_BYTES:
             taken.append(self._queue.popleft())
-            if (record := record_of(taken[-1][0])) and record.version:
-                size += len(record.version.body)
+            size += _size_of(taken[-1][0])
         return taken
 
     def _is_pressed(self) -> bool:
@@ -200,6 +202,7 @@ class Writer:
             if self._periods_since_merge[period.arm] % _PERIODS_BETWEEN_MERGES == 0:
                 retention.merge_periods(connection, period.arm)
             self._periods_since_merge[period.arm] += 1
+        store_sketches(connection, batch.records)
         batch.store(connection, packed, self.keep)
         return lost
 
@@ -224,7 +227,7 @@ class Writer:
                 if (record := record_of(item)) and record.version:
                     key = record.arm, record.page_id, record.copy.version
                     self._queued_versions.pop(key, None)
-                    self._bytes -= len(record.version.body)
+                self._bytes -= _size_of(item)
             self._done += len(stamped)
             self._changed.notify_all()
 
@@ -235,3 +238,10 @@ class Writer:
         with self._lock:
             self.failure = self.failure or error
             self._changed.notify_all()
+
+
+def _size_of(item: Item) -> int:
+    if (record := record_of(item)) is None:
+        return 0
+    size, sketch = len(record.version.body) if record.version else 0, record.sketch
+    return size + len(sketch.data) + len(sketch.body or b"") if sketch else size

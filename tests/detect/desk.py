@@ -35,7 +35,7 @@ class Desk:
         self.host = HostNotes("a.example", pages=pages)
         self.pages = [Page(n, f"http://a.example/p{n}", 1, 1.0, True, None) for n in range(pages)]
         self.serve = {n: article(title=f"Page {'abcdefghijklmnopqrst'[n]}") for n in range(pages)}
-        self.copies, self.versions = {}, {}
+        self.copies, self.versions, self.sketches = {}, {}, {}
         self.events, self.sent = [], []
         self.time, self.cycle, self.gap = START, cycle, gap
         self.reads = self.extra_fetches = 0
@@ -57,6 +57,8 @@ class Desk:
         self.copies[arm, page] = judgement.copy
         if judgement.version:
             self.versions[arm, page, judgement.copy.version] = judgement.version
+        if sketch := judgement.sketch:
+            self.sketches[arm, page] = sketch._replace(body=sketch.body or judgement.version.body)
         if judgement.event:
             self.events.append((page, judgement.event))
         return judgement
@@ -97,6 +99,9 @@ class Desk:
     async def stored(self, arm, number):
         self.reads += 1
         return self.versions.get((arm, self._page, number))
+
+    async def sketch(self, arm, *, small):
+        return self.sketches.get((arm, self._page))
 
     async def other_copies(self, arm):
         others = [(p, c) for (a, p), c in self.copies.items() if a == arm and p != self._page]

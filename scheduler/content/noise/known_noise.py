@@ -199,7 +199,10 @@ def is_relative_time(text: str) -> bool:
 
 
 def mask_known_noise(text: str, left_out: list[str] | None = None) -> str:
-    """`text` with a placeholder such as ‹counter› for each value that changes by itself."""
+    """`text` with a placeholder such as ‹counter› for each value that changes by itself.
+
+    Each line is masked as it would be alone.
+    """
     if any(key in text for key in ("⌘", "Ctrl", "CTRL", "Cmd")):
         text = _KEY_HINT.sub(_hint_for_any_system, text)
     return "".join([_mask_piece(piece, left_out) for piece in pieces(text, "\n")])
@@ -229,7 +232,7 @@ def _mask_piece(text: str, left_out: list[str] | None) -> str:
     for number in sorted(hits):
         line = lines[number]
         keys = {_SPELLINGS[spelling] for spelling in found.intersection(_words(searched[number]))}
-        if any(sign in line for sign in signs):
+        if any(sign in searched[number] for sign in signs):
             keys.add(_UNSPACED)
         if not digits[number] and line.isascii():
             keys &= _KEYS_WITHOUT_DIGIT

@@ -94,16 +94,25 @@ def mark_breaks(source: bytes) -> MarkedSource:
 
 def lines_of(text: str) -> str:
     """A line for each block of marked text, and a tab before each cell but a row's first."""
-    if not text.isascii():
-        text = text.replace("\xa0", " ")
-        for invisible in "\xad\u200b\ufeff":
-            text = text.replace(invisible, "")
-    data = text.encode(errors="replace").replace(b"\v", b" ").replace(_ROW.encode(), b"\v")
+    data = _as_seen(text).replace(b"\v", b" ").replace(_ROW.encode(), b"\v")
     data = b"".join(map(_collapsed, pieces(data.translate(_AS_SPACES), _AT_BLOCK)))
     rows = [row.rstrip(b"\t\n") for row in data.split(_AT_ROW) if row]
     data = b"\n".join([row.lstrip(b"\n").removeprefix(b"\t") for row in rows])
     text = data.translate(_AS_TEXT).decode()
     return "\n".join(filter(str.strip, text.split("\n")))
+
+
+def within_a_line(text: str) -> str:
+    """What `lines_of` makes of text that has no marks or other control characters."""
+    return b" ".join(_as_seen(text).split()).decode()
+
+
+def _as_seen(text: str) -> bytes:
+    if not text.isascii():
+        text = text.replace("\xa0", " ")
+        for invisible in "\xad\u200b\ufeff":
+            text = text.replace(invisible, "")
+    return text.encode(errors="replace")
 
 
 def _collapsed(data: bytes) -> bytes:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
+from scheduler.content.page.grounds import is_less, text_of
 from scheduler.content.page.nodes import ancestors, is_links, link_size, plain_text, visible_size
 from scheduler.content.vocabulary import CONSENT, FOOTER_SIGNS, MONEY
 
@@ -26,7 +27,7 @@ Part = tuple[LexborNode, str]  # and what it is taken for
 def find_frame(root: LexborNode, text: str, *, is_main: bool) -> list[Part]:
     """What surrounds the content of `root`, whose text is given. A main element has less of it."""
     heading = root.css_first("h1") or (None if is_main else _first_prose(root))
-    if heading is None or len(text) < _ENOUGH_CONTENT:
+    if heading is None or is_less(len(text), _ENOUGH_CONTENT):
         return []
     path = [heading]
     for parent in ancestors(heading):
@@ -35,7 +36,7 @@ def find_frame(root: LexborNode, text: str, *, is_main: bool) -> list[Part]:
         path.append(parent)
     above = [node for step in path for node in _beside(step, "prev")]  # the nearest first
     # Without an h1, what stands above may well be content: a list of releases, say.
-    menus = [node for node in above if heading.tag == "h1" or not _DIGIT.search(node.text_lexbor())]
+    menus = [node for node in above if heading.tag == "h1" or not _DIGIT.search(text_of(node))]
     parts = list(_header(menus, 6 if is_main else 3))
     cookies = _COOKIE.search(text) is not None
     if is_main and not cookies:
@@ -86,7 +87,7 @@ def _footer(below: list[LexborNode], page_size: int) -> Iterator[Part]:
         prose = visible_size(text) - link_size(node)
         signed = len({sign.lower() for sign in FOOTER_SIGNS.findall(text[-1000:])})
         signed = min(signed, len(node.css("a"))) + 2 * ("©" in text[-_LONGEST_BAR:])
-        small = prose <= min(_LONGEST_FOOTER, page_size / 4) and not MONEY.search(text)
+        small = not (prose > _LONGEST_FOOTER or is_less(page_size / 4, prose) or MONEY.search(text))
         spelt_out = node.tag in _CONTENT_TAGS or node.css_first("table,img+figcaption") is not None
         shaped = len(text) <= _LONGEST_BAR or is_links(node, text, 3, 0.4)
         if node.tag == "footer" or (signed >= 2 and small and shaped and not spelt_out):
@@ -101,7 +102,7 @@ def _footer(below: list[LexborNode], page_size: int) -> Iterator[Part]:
 
 
 def _asks_consent(node: LexborNode) -> bool:
-    if node.tag in _CONTENT_TAGS or len(text := node.text_lexbor()) > 4 * _LONGEST_NOTICE:
+    if node.tag in _CONTENT_TAGS or len(text := text_of(node)) > 4 * _LONGEST_NOTICE:
         return False
     if not _COOKIE.search(text) or visible_size(text) > _LONGEST_NOTICE:
         return False

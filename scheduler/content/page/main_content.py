@@ -13,6 +13,7 @@ from selectolax.lexbor import LexborNode
 
 from scheduler.content.page.breaks import MarkedSource
 from scheduler.content.page.frame import find_frame
+from scheduler.content.page.grounds import is_less, remove, text_of
 from scheduler.content.page.nodes import (
     AncestorCount,
     is_links,
@@ -137,7 +138,7 @@ class Pruner:
             pull_in_panels(mains, body, self._page)
         texts, whole = [main.text_lexbor() for main in mains], body.text_lexbor()
         size = sum(map(visible_size, texts))
-        if not size or size < _MAIN_SHARE * visible_size(whole):
+        if not size or is_less(size, _MAIN_SHARE * visible_size(whole)):
             everything = body.clone()
             frame = find_frame(body, whole, is_main=False)
             self._drop_landmarks(has_main=size > 0)
@@ -150,7 +151,7 @@ class Pruner:
                 if self._left_out:
                     self._left_out.clear()
                 return [everything]
-            if size < _MAIN_SHARE * remaining:
+            if not size or is_less(size, _MAIN_SHARE * remaining):
                 return [body]
 
         if self._left_out is not None:
@@ -161,7 +162,7 @@ class Pruner:
             found = outermost(main.css(menus), _MOST_NESTED) if menus else []
             parts += [(node, "menu") for node in found if self._is_menu(node)]
             for node, label in parts:
-                if visible_size(node.text_lexbor()) < size / 2:  # else it is the content
+                if is_less(visible_size(text_of(node)), size / 2):  # else it is the content
                     self._drop(node, label)
         self._drop_named(mains, banners)
         return mains
@@ -169,10 +170,10 @@ class Pruner:
     def _drop(self, node: LexborNode, label: str) -> None:
         if self._left_out is not None and (text := plain_text(node)):
             self._left_out.append(f"{label}: {text if len(text) <= 60 else text[:59] + '…'}")
-        node.decompose(recursive=False)
+        remove(node)
 
     def _is_menu(self, node: LexborNode) -> bool:
-        return node.tag == "nav" or is_links(node, node.text_lexbor(), _SIDE_MENU_LINKS, 0.8)
+        return node.tag == "nav" or is_links(node, text_of(node), _SIDE_MENU_LINKS, 0.8)
 
     def _drop_landmarks(self, *, has_main: bool) -> None:
         half = visible_size(self._body.text_lexbor()) / 2
@@ -185,7 +186,7 @@ class Pruner:
             if label == "sidebar" and not (sidebars or self._is_menu(node)):
                 continue
             # An unclosed <nav> swallows the rest of the page.
-            if has_main or visible_size(node.text_lexbor()) - link_size(node) < max(half, 200):
+            if has_main or is_less(visible_size(text_of(node)) - link_size(node), max(half, 200)):
                 self._drop(node, label)
 
     def _drop_named(self, roots: list[LexborNode], hints: dict[str, _Hint]) -> None:
@@ -210,12 +211,11 @@ class Pruner:
     @cached_property
     def _hinted(self) -> list[str]:
         """One scan of the source is cheaper than a selector for each hint."""
-        names = set[bytes]().union(*map(_NAMES.findall, pieces(self._page.source, b"<")))
-        return sorted(set().union(*map(_hints_in, names)))
+        return hints_in_source(self._page.source)
 
     def _is_about(self, word: str) -> bool:
         heading = self._body.css_first("h1")
-        subject = f"{self._title} {heading.text_lexbor() if heading else ''}".lower()
+        subject = f"{self._title} {text_of(heading) if heading else ''}".lower()
         return re.search(rf"\b{word.removesuffix('s')}s?\b", subject) is not None
 
     def _holds_content(self, node: LexborNode) -> bool:
@@ -233,8 +233,17 @@ def _landmark(node: LexborNode) -> str:
     return _LANDMARKS.get(node.attrs.get("role") or node.tag or "", "")
 
 
-def _hints_of(node: LexborNode) -> tuple[str, ...]:
-    return _hints_in(f"{node.attrs.get('class') or ''} {node.id or ''}"[:200].encode())
+def hints_in_source(source: bytes) -> list[str]:
+    names = set[bytes]().union(*map(_NAMES.findall, pieces(source, b"<")))
+    return sorted(set().union(*map(_hints_in, names)))
+
+
+def hints_in_names(classes: str | None, id_: str | None) -> frozenset[str]:
+    return frozenset(_hints_in(f"{classes or ''} {id_ or ''}"[:200].encode()))
+
+
+def _hints_of(node: LexborNode) -> frozenset[str]:
+    return hints_in_names(node.attrs.get("class"), node.id)
 
 
 @lru_cache(maxsize=20_000)

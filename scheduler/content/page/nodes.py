@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from selectolax.lexbor import LexborNode
 
+from scheduler.content.page.grounds import text_of
+
 
 class AncestorCount:
     """Counts a node's ancestors that pass a test, and tests each ancestor only once."""
@@ -41,7 +43,7 @@ def outermost(nodes: Sequence[LexborNode], within: int = 0) -> list[LexborNode]:
 
 
 def plain_text(node: LexborNode) -> str:
-    return " ".join(node.text_lexbor().split())
+    return " ".join(text_of(node).split())
 
 
 def visible_size(text: str) -> int:
@@ -50,7 +52,7 @@ def visible_size(text: str) -> int:
 
 
 def link_size(node: LexborNode) -> int:
-    return sum(visible_size(link.text_lexbor()) for link in outermost(node.css("a")))
+    return sum(visible_size(text_of(link)) for link in outermost(node.css("a")))
 
 
 def is_links(node: LexborNode, text: str, least: int, share: float) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from selectolax.lexbor import LexborNode
 
 from scheduler.content.page.breaks import MarkedSource
+from scheduler.content.page.grounds import value_of
 
 _TERMS = ("price", "lowPrice", "highPrice", "minPrice", "maxPrice", "availability")
 _OF_OTHER_THINGS = frozenset({"isRelatedTo", "isSimilarTo", "isAccessoryOrSparePartFor"})
@@ -31,7 +32,7 @@ def stated_offers(document: LexborNode, page: MarkedSource) -> list[str]:
 def spell_microdata(root: LexborNode, page: MarkedSource) -> None:
     """Put beside each invisible microdata tag of an offer what it says."""
     for tag in root.css(_MICRODATA) if page.may_set("itemprop") else ():
-        value = tag.attrs.get("content") or tag.attrs.get("href") or ""
+        value = value_of(tag, "content") or value_of(tag, "href")
         tag.insert_after(f" ({tag.attrs.get('itemprop')}: {_spelt(value)}) ")
 
 

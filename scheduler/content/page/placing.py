@@ -8,20 +8,21 @@ from selectolax.lexbor import LexborNode
 
 from scheduler.content.nesting import flat_text
 from scheduler.content.page.breaks import BREAK, MarkedSource, mark_breaks
+from scheduler.content.page.grounds import current_grounds, note_values, remove, text_of, value_of
 from scheduler.content.page.nodes import AncestorCount, ancestors, is_links, outermost
 
 MAIN = "main,[role=main]"
 _MOST_MOVES = 300  # each can deepen the tree; further parts go to the end of the content
-_LONGEST_PLACING_SCRIPT = 10_000
+LONGEST_PLACING_SCRIPT = 10_000
 _DEEPEST_TEMPLATE = 20
-_QUOTED = re.compile(r"""["'`]#?([\w:.-]{1,80})["'`]""")
+QUOTED_NAME = re.compile(r"""["'`]#?([\w:.-]{1,80})["'`]""")
 _BLANK_TO_FILL = re.compile(r"\{\{|\$\{|\[\[")
-_UNDISPLAYED = re.compile(r"display\s*:\s*none")
-_CONTROLS = ("aria-controls", "popovertarget", "commandfor", "data-target", "data-bs-target")
+UNDISPLAYED = re.compile(r"display\s*:\s*none")
+CONTROLS = ("aria-controls", "popovertarget", "commandfor", "data-target", "data-bs-target")
 
 
 def is_hidden(node: LexborNode) -> bool:
-    return "hidden" in node.attrs or bool(_UNDISPLAYED.search(node.attrs.get("style") or ""))
+    return "hidden" in node.attrs or bool(UNDISPLAYED.search(node.attrs.get("style") or ""))
 
 
 def place_parts(body: LexborNode, page: MarkedSource) -> None:
@@ -39,7 +40,7 @@ def place_parts(body: LexborNode, page: MarkedSource) -> None:
 
 def pull_in_panels(content: list[LexborNode], body: LexborNode, page: MarkedSource) -> None:
     """Append to the content the dialogs and panels elsewhere that its own buttons open."""
-    names = [name for name in _CONTROLS if page.may_set(name)]
+    names = [name for name in CONTROLS if page.may_set(name)]
     names = [name for name in names if not name.endswith("target") or name.encode() in page.source]
     if any(node.id and (node.tag == "dialog" or is_hidden(node)) for node in body.iter()):
         names.append("href")
@@ -49,16 +50,17 @@ def pull_in_panels(content: list[LexborNode], body: LexborNode, page: MarkedSour
         for root in (content if names else ())
         for control in root.css(selector)
         for name in names
-        for target in (control.attrs.get(name) or "").split()
+        for target in value_of(control, name).split()
     }
     if not wanted:
         return
+    note_values(wanted)
     roots = {root.mem_id for root in content}
     in_content = AncestorCount(lambda parent: parent.mem_id in roots)
     around = roots | {parent.mem_id for parent in ancestors(content[-1])}
     panels = [n for n in body.css("[id]") if n.id in wanted and n.mem_id not in around]
     for panel in outermost([panel for panel in panels if not in_content(panel)]):
-        if not is_links(panel, panel.text_lexbor(), 3, 0.6) and panel.css_first(MAIN) is None:
+        if not is_links(panel, text_of(panel), 3, 0.6) and panel.css_first(MAIN) is None:
             content[-1].insert_child(panel, move=True)
 
 
@@ -91,7 +93,7 @@ class _SentParts:
                     continue  # nothing can refer to it
                 holder = self._body.parser.create_node("slot")
                 for name in ("id", "for"):
-                    if value := template.attrs.get(name):
+                    if value := value_of(template, name):
                         holder.attrs[name] = value
                 children = list(fragment.iter(include_text=True))
                 if children:
@@ -106,26 +108,32 @@ class _SentParts:
         last = None
         for node in list(self._body.iter()):
             if node.tag == "script":
-                if waiting and len(code := node.text_lexbor()) <= _LONGEST_PLACING_SCRIPT:
-                    self._follow(_QUOTED.findall(code), waiting, last)
+                if waiting and len(code := node.text_lexbor()) <= LONGEST_PLACING_SCRIPT:
+                    self._follow(QUOTED_NAME.findall(code), waiting, last)
             elif target := _target_of(node):
+                note_values([target])
                 self._move(node, self._by_id.get(target))
             elif node.tag == "slot" or (node.is_element_node and is_hidden(node)):
                 part = node if node.id else node.css_first("[id]")  # rows come in a hidden table
                 if part is not None and part.id:
-                    waiting[part.id] = part
+                    waiting[value_of(part, "id")] = part
+                    if grounds := current_grounds():
+                        grounds.parts.add(part.id)
             last = node.id
 
     def _follow(self, names: list[str], waiting: dict[str, LexborNode], last: str | None) -> None:
         for at, name in enumerate(names):
             if name in waiting:
                 beside = (*names[max(at - 1, 0) : at], *names[at + 1 : at + 2], f"pl-{name}")
+                note_values(beside)
                 targets = [self._by_id[n] for n in beside if n in self._by_id and n not in waiting]
                 if targets or name == last:
                     self._move(waiting.pop(name), targets[0] if targets else None)
 
     def _move(self, part: LexborNode, target: LexborNode | None) -> None:
         self._moves += 1
+        if current_grounds():
+            text_of(part)  # its target may be one whose text is lost
         if target is None or self._moves > _MOST_MOVES:
             target = self._main
         if target is None or part.mem_id in (n.mem_id for n in (target, *ancestors(target))):
@@ -136,7 +144,7 @@ class _SentParts:
                 target.insert_child(child, move=True)
         elif target.parent is not None:
             for stand_in in list(_fallback_after(target)):
-                stand_in.decompose(recursive=False)
+                remove(stand_in)
             for child in children:
                 target.insert_before(child, move=True)
 

@@ -7,13 +7,14 @@ from selectolax.lexbor import LexborNode
 
 from scheduler.content.noise.known_noise import is_relative_time
 from scheduler.content.page.breaks import CELL, KEEP_BLANKS, MarkedSource
+from scheduler.content.page.grounds import text_of, value_of
 from scheduler.content.page.nodes import outermost, plain_text, set_text
 from scheduler.setting_types import Watched
 
 _TRAILING_BLANKS = re.compile(r"(?<![ \t])[ \t]++(?=[\n\f]|\Z)")
-_PREFORMATTED_STYLE = re.compile(r"white-space\s*:\s*(?:pre|pre-wrap|break-spaces)\s*(?:[;!]|$)")
+PREFORMATTED_STYLE = re.compile(r"white-space\s*:\s*(?:pre|pre-wrap|break-spaces)\s*(?:[;!]|$)")
 _ICON = re.compile(r"(?<![a-z])(?:check|checkmark|tick|yes|no|cross|times|xmark|minus)(?![a-z])")
-_TICKS = "✓✔✅☑✗✘❌"
+TICKS = "✓✔✅☑✗✘❌"
 _MOST_COLUMNS = 50
 _TRACKING = re.compile(
     r"(?i)(?:utm_\w+|mc_[ce]id|_ga|_gl|_hs\w+|__hs\w+|hsctatracking|mkt_tok|(?:pk|mtm|vero|oly)_\w+"
@@ -32,25 +33,25 @@ def spell_out(root: LexborNode, page: MarkedSource, watch: Sequence[Watched]) ->
         _spell_cells(root, page)
     if "images" in watch:
         for image in root.css("img"):
-            source = image.attrs.get("data-src") or image.attrs.get("src") or ""
+            source = value_of(image, "data-src") or value_of(image, "src")
             source = "" if source.startswith("data:") else untracked(source)
-            image.insert_after(f" [{image.attrs.get('alt') or 'image'}]({source}) ")
+            image.insert_after(f" [{value_of(image, 'alt') or 'image'}]({source}) ")
     if "links" in watch:
         for link in root.css("a[href],area[href]"):
-            link.insert_child(f" <{untracked(link.attrs.get('href') or '')}>")
+            link.insert_child(f" <{untracked(value_of(link, 'href'))}>")
     _keep_layout(root, page)
 
 
 def spell_ticks(root: LexborNode, text: str) -> bool:
     """In a grid that is no table, let empty cells count before a tick. Gives whether any does."""
-    if text.isascii() or not any(tick in text for tick in _TICKS):
+    if text.isascii() or not any(tick in text for tick in TICKS):
         return False
     found = False
     for cell in root.css("div+div,span+span,li+li"):
         only = cell.first_child
         if only is None or not only.is_text_node or only.next is not None:
             continue
-        if (tick := plain_text(only)) and tick in _TICKS:
+        if (tick := plain_text(only)) and tick in TICKS:
             while (cell := cell.prev) is not None and _is_blank(cell):  # type: ignore[assignment]
                 if cell.is_element_node:
                     only.insert_before(CELL)
@@ -103,12 +104,11 @@ def _is_alone_in_cell(node: LexborNode) -> bool:
 
 
 def _label_of(icon: LexborNode) -> str:
-    given = icon.attributes
     if icon.tag == "input":
-        return "☑" if "checked" in given else ""
-    if label := given.get("alt") or given.get("aria-label") or given.get("title"):
+        return "☑" if "checked" in icon.attrs else ""
+    if label := value_of(icon, "alt") or value_of(icon, "aria-label") or value_of(icon, "title"):
         return label
-    named = _ICON.search(f"{given.get('class')} {(given.get('src') or '')[-40:]}".lower())
+    named = _ICON.search(f"{value_of(icon, 'class')} {value_of(icon, 'src')[-40:]}".lower())
     return f"[{named[0]}]" if named else "[icon]" if icon.tag in ("img", "svg") else ""
 
 
@@ -118,11 +118,11 @@ def _keep_layout(root: LexborNode, page: MarkedSource) -> None:
     wanted += ["[style*=white-space]"] if page.may_set("style") else []
     nodes = root.css(",".join(wanted)) if wanted else []
     for node in outermost([node for node in nodes if _is_preformatted(node)]):
-        text = node.text_lexbor()
+        text = text_of(node)
         if CELL not in text:
             set_text(node, _TRAILING_BLANKS.sub("", text).translate(KEEP_BLANKS))
 
 
 def _is_preformatted(node: LexborNode) -> bool:
     style = node.attrs.get("style") or ""
-    return node.tag in ("pre", "textarea") or bool(_PREFORMATTED_STYLE.search(style))
+    return node.tag in ("pre", "textarea") or bool(PREFORMATTED_STYLE.search(style))

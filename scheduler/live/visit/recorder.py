@@ -34,7 +34,7 @@ from scheduler.settings import PRODUCT_TOKEN
 from scheduler.units import MINUTE
 from scheduler.urls import host_of
 from store.errors import StoreError
-from store.rows import CRAWL_ARM, Move, NewPage, State, Version, VisitRecord
+from store.rows import CRAWL_ARM, Move, NewPage, State, StoredSketch, Version, VisitRecord
 from store.run.batch import Item
 from store.run.neighbours import pages_near
 from store.run.writer import Writer
@@ -210,6 +210,7 @@ class Recorder:
                 event,
                 judgement.reason,
                 quiet=quiet,
+                sketch=judgement.sketch,
             )
             if held.arm == CRAWL_ARM and (url := successor(before, judgement)):
                 private_ok = bool(page.private_ok and judgement.private)
@@ -264,6 +265,12 @@ class _VisitIO:
         found = await in_background(partial(self._writer.read_version, arm, self._page_id, number))
         self._size = max(self._size, len(found.body) if found else 0)
         return found
+
+    async def sketch(self, arm: int, *, small: bool) -> StoredSketch | None:
+        read = partial(self._writer.sketches.read, arm, self._page_id)
+        # Handing over to a thread costs several times as much as a small read from a file.
+        inline = small and self._writer.db.is_sqlite
+        return read(kept=True) if inline else await in_background(read)
 
     async def other_copies(self, arm: int) -> list[tuple[str, Version]]:
         planner, _, pages, *_ = self._schedule
