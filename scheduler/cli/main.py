@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from scheduler.cli.output import printable
+from scheduler.cli.overview import without_options
 from scheduler.errors import InputError, RecrawlError
 from scheduler.results.errors import public_errors
 from scheduler.setting_table import VERSION
@@ -83,9 +84,11 @@ def _root(
 
 
 def main() -> None:
+    lists_commands = sys.argv[1:] in ([], ["-h"], ["--help"])
+    chosen = without_options(app) if lists_commands else app
     try:
         with public_errors():
-            status = app(prog_name="recrawl", standalone_mode=False)
+            status = chosen(prog_name="recrawl", standalone_mode=False)
         sys.stdout.flush()
     except typer.TyperException as error:
         _fail(_with_remedy(error.format_message()), 2)
