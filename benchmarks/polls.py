@@ -12,6 +12,7 @@ import re
 import sys
 import tarfile
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -22,9 +23,12 @@ from benchmarks.mock_crawl import judge
 from benchmarks.nginx import addresses
 from scheduler import Crawler
 from scheduler.content.head import forwarding_target
+from scheduler.content.reading import CompareRules, read
+from scheduler.content.rereading.reread import read_and_sketch, reread
 
 _MOST_ALARMS, _LEAST_CAUGHT = 0.035, 0.97
 _REFRESH = re.compile(rb"""(?i)http-equiv(?=\s*=\s*["']?refresh)""")
+_HTML = "text/html; charset=utf-8"
 _ROUNDS_AFTER = 6  # enough for a reply that is held back as suspect to be believed
 
 
@@ -65,7 +69,7 @@ async def reported(pairs: list[Pair], *, together: bool) -> set[int]:
         if (pair := urls.get(str(request.url))) is None:
             return web.Response(status=404)
         hits[pair.number] += 1
-        headers = {"ETag": f'"{poll}"', "Content-Type": "text/html; charset=utf-8"}
+        headers = {"ETag": f'"{poll}"', "Content-Type": _HTML}
         if request.headers.get("If-None-Match") == headers["ETag"]:
             return web.Response(status=304, headers=headers)
         return web.Response(body=pair.polls[poll], headers=headers)
@@ -81,9 +85,10 @@ async def reported(pairs: list[Pair], *, together: bool) -> set[int]:
             await crawler.add(list(urls))
             for poll in (0, 1):
                 hits.clear()
-                wanted = len(pairs) * (_ROUNDS_AFTER if poll else 2)
+                wanted = _ROUNDS_AFTER if poll else 2
                 run = asyncio.create_task(crawler.run(duration="20m"))
-                while len(hits) < len(pairs) or hits.total() < wanted:
+                # A page's next request shows that its visit has ended, and is not lost by the stop.
+                while len(hits) < len(pairs) or min(hits.values()) < wanted:
                     if run.done():
                         sys.exit(f"the crawl ended before it had seen every page: {run.result()}")
                     await asyncio.sleep(0.2)
@@ -103,6 +108,25 @@ def report(name: str, pairs: list[Pair], found: set[int]) -> tuple[float, float]
     return shares
 
 
+def check_sketches(pairs: list[Pair]) -> bool:
+    """Read each later poll by the sketch of the earlier one, and check it by a full reading."""
+    rules, short, wrong, seconds = CompareRules(), Counter(), [], Counter()
+    for pair in pairs:
+        _, sketch = read_and_sketch(pair.polls[0], _HTML, rules)
+        began = time.process_time()
+        if sketch and (result := reread(sketch, *pair.polls, _HTML, rules)):
+            reread_at = time.process_time()
+            if result[0][:4] != read(pair.polls[1], _HTML, rules)[:4]:
+                wrong.append(pair.number)
+            seconds.update(short=reread_at - began, full=time.process_time() - reread_at)
+            short[pair.changed] += 1
+    for label, changed in (("same", False), ("changed", True)):
+        count = sum(pair.changed == changed for pair in pairs)
+        print(f'Read by a sketch: {short[changed]} of {count} "{label}" pairs')
+    print(f"  in {seconds['short'] / seconds['full']:.0%} of the time of their full readings")
+    return judge(f"results unlike a full reading's: {wrong}", not wrong)
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archive", type=Path, metavar="ARCHIVE")
@@ -112,7 +136,7 @@ def main() -> bool:
     seen = sorted({pair.site for pair in pairs}, key=str.lower)[::2]
     development = [pair for pair in pairs if pair.site in seen]
     pairs = development if options.development else pairs
-    passed = True
+    passed = check_sketches(pairs)
     for way, together in (("A host for each site", True), ("A host for each pair", False)):
         print(way)
         found = asyncio.run(reported(pairs, together=together))
