@@ -134,6 +134,15 @@ class ReplyComparison:
         return old == new or {old.hex(), new.hex()} <= set(notes.versions)
 
     @property
+    def lost_lines(self) -> tuple[str, ...]:
+        """The copy's lines that gave way to others, if a sketch has told all of them already."""
+        sketched, fingerprint = self.sketched, self.fingerprint
+        if not (sketched and sketched.lost_lines) or fingerprint.drifted or self.notes.masks:
+            return ()
+        of_the_copy = Reading(b"", sketched.old_text).digest() == fingerprint.digest
+        return sketched.lost_lines if of_the_copy else ()
+
+    @property
     def streak(self) -> int:
         """How many good visits in a row, just before this one, found a change."""
         copy = self.held.copy

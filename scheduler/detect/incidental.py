@@ -6,7 +6,7 @@ something in the reply alone suggests one: a line more or less, the time, or a g
 
 from collections.abc import Iterator
 
-from scheduler.content.noise.clocks import follows_time, may_follow_time
+from scheduler.content.noise.clocks import follows_time, may_follow_time, may_tell_time
 from scheduler.content.noise.line_changes import LineChange, line_changes
 from scheduler.content.reading import Reading
 from scheduler.content.vocabulary import SUGGESTIONS
@@ -29,6 +29,9 @@ async def is_incidental(
     framed = new.is_page and rules.compare != "text" and not rules.select
     now = http_date(comparison.reply.headers.get("Date")) or comparison.now
     text, fingerprint = new.text, comparison.fingerprint
+
+    if await _is_plain_edit(comparison, templates, text):
+        return False
 
     def has_signs() -> bool:
         return may_follow_time(text, now) or (framed and SUGGESTIONS.search(text) is not None)
@@ -61,6 +64,21 @@ async def is_incidental(
     if changes and framed:
         return await templates.explain(comparison, lines, changes, may_fetch=may_fetch)
     return not changes
+
+
+async def _is_plain_edit(comparison: ReplyComparison, templates: HostTemplates, text: str) -> bool:
+    """Whether a line is known to have gone that nothing here could account for."""
+    lost = comparison.lost_lines
+
+    def without_excuse() -> list[str]:
+        if len(lost) > 1 and SUGGESTIONS.search(text):
+            return []
+        lines = f"\n{text}\n"
+        return [line for line in lost if not may_tell_time(line) and f"\n{line}\n" not in lines]
+
+    if not lost or not (gone := await comparison.work(len(text), without_excuse)):
+        return False
+    return not await templates.may_have_lost(comparison, gone)
 
 
 def _without_clocks(change: LineChange, then: float, now: float) -> Iterator[LineChange]:

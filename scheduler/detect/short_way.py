@@ -15,7 +15,7 @@ from store.rows import Copy, StoredSketch
 # A smaller page is read as quickly as its sketch is fetched.
 _SMALLEST, _LARGEST = 8_000, 2_000_000
 _MOST_MISSES = 64
-_FULL_READING_EVERY = 64  # visits, so that no fault of a sketch could hide an edit for good
+_FULL_READING_EVERY = 200  # visits, so that no fault of a sketch could hide an edit for good
 
 
 class SketchedReading(NamedTuple):
@@ -23,7 +23,12 @@ class SketchedReading(NamedTuple):
 
     reading: Reading
     sketch: Sketch | None  # of the reply
-    by_sketch: bool
+    old_text: str | None = None  # that of the sketch by which it was read
+    lost_lines: tuple[str, ...] = ()  # of that text
+
+    @property
+    def by_sketch(self) -> bool:
+        return self.old_text is not None
 
     def to_store(self, body_hash: bytes, *, is_version: bool) -> StoredSketch | None:
         """A sketch that has just served stays, unless its body ceases to be the copy."""
@@ -63,9 +68,10 @@ def by_sketch(
 ) -> SketchedReading | None:
     if stored.body is None or (sketch := Sketch.unpack(stored.data, rules.number())) is None:
         return None
-    result = reread(sketch, stored.body, body, content_type, rules)
-    return SketchedReading(*result, by_sketch=True) if result else None
+    if (result := reread(sketch, stored.body, body, content_type, rules)) is None:
+        return None
+    return SketchedReading(result.reading, result.sketch, sketch.compared, result.lost_lines)
 
 
 def in_full(body: bytes, content_type: str | None, rules: CompareRules) -> SketchedReading:
-    return SketchedReading(*read_and_sketch(body, content_type, rules), by_sketch=False)
+    return SketchedReading(*read_and_sketch(body, content_type, rules))

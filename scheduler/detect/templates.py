@@ -55,6 +55,14 @@ class HostTemplates:
             len(text), lambda: shared.issubset(map(hash, text.split("\n")))
         )
 
+    async def may_have_lost(self, comparison: ReplyComparison, lines: Sequence[str]) -> bool:
+        """Whether all these lines may have been the template's."""
+        host = comparison.held.host
+        if host.pages < MANY:
+            return False
+        shared = await self._shared_lines(comparison)
+        return all(hash(n) in shared or short_hash(n) in host.template_lines for n in lines)
+
     async def explain(
         self,
         comparison: ReplyComparison,
@@ -65,15 +73,13 @@ class HostTemplates:
     ) -> bool:
         """Whether these changes, which lead to `lines`, are all the template's."""
         host, changed = comparison.held.host, lines_in(changes)
-        if host.pages < MANY:
+        if not await self.may_have_lost(comparison, [n for c in changes for n in c.removed]):
             return False
         shared = await self._shared_lines(comparison)
 
         def is_known(line: str) -> bool:
             return short_hash(line) in host.template_lines
 
-        if not all(hash(line) in shared or is_known(line) for c in changes for line in c.removed):
-            return False
         numbered = list(enumerate(lines))[comparison.reading.titled :]
         own = [at for at, line in numbered if hash(line) not in shared and line not in changed]
         if sum(len(lines[at]) for at in own) < _OWN_TEXT:

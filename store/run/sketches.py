@@ -20,9 +20,11 @@ _READ = (
 )
 
 
-def store_sketches(connection: Connection, records: Iterable[VisitRecord]) -> None:
+def store_sketches(
+    connection: Connection, records: Iterable[VisitRecord], compressor: Compressor
+) -> None:
     if new := {(record.arm, record.page_id): record.sketch for record in records if record.sketch}:
-        pack = Compressor().compress
+        pack = compressor.compress
         rows = [
             (*key, s.body_hash, pack(s.data), s.body and pack(s.body)) for key, s in new.items()
         ]

@@ -202,7 +202,7 @@ class Writer:
             if self._periods_since_merge[period.arm] % _PERIODS_BETWEEN_MERGES == 0:
                 retention.merge_periods(connection, period.arm)
             self._periods_since_merge[period.arm] += 1
-        store_sketches(connection, batch.records)
+        store_sketches(connection, batch.records, self._compressor)
         batch.store(connection, packed, self.keep)
         return lost
 

@@ -53,7 +53,7 @@ def test_on_varied_pages_each_result_is_that_of_a_full_reading():
             if result and new != page:
                 assert result[0][:4] == read(new.encode(), HTML, rules)[:4], (seed, page, new)
                 seen[result[0].text == reading.text] += 1
-                page, (reading, sketch) = new, result
+                page, (reading, sketch, _) = new, result
     assert min(seen[True], seen[False]) > 150
 
 

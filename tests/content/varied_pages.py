@@ -95,7 +95,9 @@ class VariedPages:
 
     def changed(self, page):
         tokens = _TOKEN.split(page)
-        for at in self.chance.sample(range(len(tokens)), self.pick([1, 1, 1, 2, 3])):
+        places = [at for at, token in enumerate(tokens) if token and token[:2] != "</"]
+        places += self.chance.sample(range(len(tokens)), 3)
+        for at in set(self.chance.sample(places, self.pick([1, 1, 1, 2, 3]))):
             tokens[at] = self.other_markup(tokens[at]) if at % 2 else self.other_text(tokens[at])
         return "".join(tokens)
 

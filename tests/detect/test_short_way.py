@@ -1,6 +1,7 @@
 """The judge spares full readings by a page's sketch, and judges as it would without."""
 
 import random
+import time
 
 import pytest
 
@@ -41,7 +42,7 @@ async def test_a_lost_sketch_is_made_again_and_now_and_then_a_page_is_read_in_fu
     await desk.see(page(), page(token=1), page(token=2))
     desk.sketches.clear()
     parses.clear()
-    assert set(await desk.see(*(page(token=n) for n in range(3, 100)))) == {Verdict.UNCHANGED}
+    assert set(await desk.see(*(page(token=n) for n in range(3, 250)))) == {Verdict.UNCHANGED}
     assert len(parses) == 2
 
 
@@ -68,3 +69,32 @@ async def test_all_judgements_are_as_without_sketches(monkeypatch):
 
     for seed in range(8):
         assert await judgements(seed, 0) == await judgements(seed, 10**9)
+
+
+@pytest.mark.parametrize(
+    "clock",
+    ["%H:%M:%S", "%Hh%M", "%H.%M.%S", "%s", "%Y-%m-%d", "%d %B %Y", "%Y年%m月%d日"],
+)
+async def test_a_clock_is_no_edit_on_the_short_way_either(clock, parses):
+    desk = Desk(cycle=90_061.0)
+    await desk.see(page(), page("birch"), page("cedar"), page("delta"))
+    desk.serve[0] = lambda: page(time.strftime(clock, time.gmtime(desk.time)))
+    await desk.visit()
+    parses.clear()
+    assert set(await desk.verdicts(3)) == {Verdict.UNCHANGED}
+    assert not parses
+
+
+async def test_a_change_to_the_template_is_no_edit_on_the_short_way_either():
+    desk = Desk(pages=5)
+
+    def serve(banner, token):
+        for n, word in enumerate(["amber", "birch", "cedar", "delta", "ember"]):
+            own = f'<p data-key="{token}">{f"All about {word}. " * 9}</p>'
+            desk.serve[n] = f"<title>{word}</title><p>{banner}</p>{own}{PADDING}"
+
+    for token, banner in enumerate(["Spring is here"] * 3 + ["Summer has come"]):
+        serve(banner, token)
+        await desk.round()
+    assert len(desk.sketches) == 5
+    assert {kind for _, kind in desk.events} == {"added"}

@@ -33,6 +33,10 @@ _AGE = re.compile(
     rf"(?:{'|'.join(f'({unit})' for unit in _UNITS.values())})\w*",
     re.I,
 )
+# Each match of _EPOCH, _TIME, _DATE or _AGE holds one of these.
+_PART_OF_A_TIME = re.compile(
+    r"\d(?: ?[:h時时시.年년]|[-/]\d|\d{5}|(?<= \d)\d{3}|(?i: \w+ ago|(?<=[rae] \d)))"
+)
 
 _Match = re.Match[str]
 
@@ -54,6 +58,11 @@ def may_follow_time(text: str, now: float) -> bool:
     year = str(1970 + int(now / (365.2425 * DAY)))
     near = {text[max(0, at.start() - 24) : at.end() + 8] for at in re.finditer(year, text)}
     return len(near) > 20 or any(_has_today(part, now) for part in near)
+
+
+def may_tell_time(line: str) -> bool:
+    """Whether `follows_time` could find anything in the line. Quick, and often wrongly true."""
+    return _PART_OF_A_TIME.search(line) is not None
 
 
 def kept_time(old: str, new: str, then: float, last_seen: float, now: float) -> bool:

@@ -27,6 +27,11 @@ class Grounds:
     parts: set[str] = field(default_factory=set)  # ids of the parts that a script may put in place
     slack: float = 2**31  # by so many characters the text may grow or shrink
     whole: bool = False  # the page was read as a tree, to the end
+    room: int = 4_000_000  # for more examined text, which nested parts may repeat many times
+
+    @property
+    def are_known(self) -> bool:
+        return self.whole and self.room >= 0
 
 
 _current: ContextVar[Grounds | None] = ContextVar("grounds", default=None)
@@ -44,14 +49,19 @@ def noting_grounds() -> Iterator[Grounds]:
 
 def text_of(node: LexborNode) -> str:
     text = node.text_lexbor()
-    if grounds := current_grounds():
+    if (grounds := current_grounds()) and grounds.room >= 0 and text not in grounds.examined:
         grounds.examined.add(text)
+        grounds.room -= len(text)
     return text
 
 
+def note_text(node: LexborNode) -> None:
+    if current_grounds():
+        text_of(node)
+
+
 def remove(node: LexborNode) -> None:
-    if grounds := current_grounds():
-        grounds.examined.add(node.text_lexbor())
+    note_text(node)
     node.decompose(recursive=False)
 
 

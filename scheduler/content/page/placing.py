@@ -8,7 +8,14 @@ from selectolax.lexbor import LexborNode
 
 from scheduler.content.nesting import flat_text
 from scheduler.content.page.breaks import BREAK, MarkedSource, mark_breaks
-from scheduler.content.page.grounds import current_grounds, note_values, remove, text_of, value_of
+from scheduler.content.page.grounds import (
+    current_grounds,
+    note_text,
+    note_values,
+    remove,
+    text_of,
+    value_of,
+)
 from scheduler.content.page.nodes import AncestorCount, ancestors, is_links, outermost
 
 MAIN = "main,[role=main]"
@@ -132,8 +139,7 @@ class _SentParts:
 
     def _move(self, part: LexborNode, target: LexborNode | None) -> None:
         self._moves += 1
-        if current_grounds():
-            text_of(part)  # its target may be one whose text is lost
+        note_text(part)  # its target may be one whose text is lost
         if target is None or self._moves > _MOST_MOVES:
             target = self._main
         if target is None or part.mem_id in (n.mem_id for n in (target, *ancestors(target))):

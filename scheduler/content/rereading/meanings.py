@@ -52,7 +52,8 @@ class MarkupMeanings(NamedTuple):
         if before is None or after is None or not self._alike_tags(before, after):
             return False
         if before.name == b"script":
-            return self._is_idle(before) and self._is_idle(after)
+            same = before.rest == after.rest and _type_of(before) == _type_of(after)
+            return same or (self._is_idle(before) and self._is_idle(after))
         if before.rest == after.rest or before.name == b"style":
             return True
         if before.encloses:
@@ -126,8 +127,11 @@ def _may_count(token: bytes, in_both: bool) -> bool:
 
 
 def _may_state_offers(script: StartTag) -> bool:
-    kind = (script.values().get(b"type") or b"").lower()
-    return b"ld+json" in kind or b"&" in kind
+    return b"ld+json" in (kind := _type_of(script).lower()) or b"&" in kind
+
+
+def _type_of(script: StartTag) -> bytes:
+    return script.values().get(b"type") or b""
 
 
 def _is_crowded(tag: StartTag) -> bool:

@@ -10,6 +10,7 @@ import html
 import re
 from itertools import compress, count
 from operator import ne
+from typing import NamedTuple
 
 from scheduler.content.compare_rules import CompareRules
 from scheduler.content.decoding import kind_of
@@ -46,6 +47,14 @@ _OF_COOKIE = re.compile(r"[Cc]ookie|\A(?:o?o?k)?i?e|[Cc](?:oo?k?i?)?\Z|\A[oki]+\
 _MAY_LEAVE_TRACES = re.compile(rb"[=<]|ld\+json|target")
 
 
+class Rereading(NamedTuple):
+    """A body as `read` would give it, and how its text differs from the sketched one."""
+
+    reading: Reading
+    sketch: Sketch
+    lost_lines: tuple[str, ...]  # those that gave way to others, as far as that is known
+
+
 def may_sketch(rules: CompareRules) -> bool:
     """A user's selector may look at anything."""
     return rules.compare != "bytes" and not (rules.select or rules.exclude)
@@ -62,7 +71,7 @@ def read_and_sketch(
         page = html_text(source, rules, None)
     text = compared_lines(page.text, rules)
     reading = page_reading(body, kind, source, page, text, rules)
-    if not grounds.whole:
+    if not grounds.are_known:
         return reading, None
     _, head = head_tokens(source)
     return reading, Sketch(
@@ -84,8 +93,8 @@ def read_and_sketch(
 
 def reread(
     sketch: Sketch, old_body: bytes, body: bytes, content_type: str | None, rules: CompareRules
-) -> tuple[Reading, Sketch] | None:
-    """What `read` would give for `body`, by the sketch of `old_body`; None if it cannot tell."""
+) -> Rereading | None:
+    """Read `body` by the sketch of `old_body`; None if that cannot tell."""
     kind = kind_of(body, content_type)
     if kind not in MARKUP:
         return None
@@ -96,12 +105,13 @@ def reread(
         new = _follow(sketch, old, source)
     except UnlikeError:
         return None
-    text = _compared_after_edits(sketch, new.lines, rules)
+    text, lost = _compared_after_edits(sketch, new.lines, rules)
     new = new._replace(
         recoded_from=None if source == body else content_type or "",
         text=None if text == new.lines else text,
     )
-    return page_reading(body, kind, source, PageText(new.lines, new.titled), text, rules), new
+    page = PageText(new.lines, new.titled)
+    return Rereading(page_reading(body, kind, source, page, text, rules), new, lost)
 
 
 def _follow(sketch: Sketch, old: bytes, new: bytes) -> Sketch:
@@ -185,15 +195,19 @@ def _single_spaced(text: str) -> str:
     return " ".join(text.split())
 
 
-def _compared_after_edits(old: Sketch, lines: str, rules: CompareRules) -> str:
-    text = old.lines if old.text is None else old.text
+def _compared_after_edits(
+    old: Sketch, lines: str, rules: CompareRules
+) -> tuple[str, tuple[str, ...]]:
     if lines == old.lines:
-        return text
+        return old.compared, ()
     if rules.ignore:  # a pattern may span lines
-        return compared_lines(lines, rules)
-    result, new = text.split("\n"), lines.split("\n")
-    edited = list(compress(count(), map(ne, old.lines.split("\n"), new)))
-    masked = compared_lines("\n".join([new[at] for at in edited]), rules).split("\n")
+        return compared_lines(lines, rules), ()
+    before, after = old.lines.split("\n"), lines.split("\n")
+    edited = list(compress(count(), map(ne, before, after)))
+    masked = compared_lines("\n".join([after[at] for at in edited]), rules).split("\n")
+    result, lost = before if old.text is None else old.text.split("\n"), []
     for at, line in zip(edited, masked, strict=True):
-        result[at] = line
-    return "\n".join(result)
+        if line != result[at]:
+            lost.append(result[at])
+            result[at] = line
+    return "\n".join(result), tuple(lost)

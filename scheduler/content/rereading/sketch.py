@@ -27,6 +27,10 @@ class Sketch(NamedTuple):
     outside: str  # likewise
     parts: Sequence[str]
 
+    @property
+    def compared(self) -> str:
+        return self.lines if self.text is None else self.text
+
     def pack(self) -> bytes:
         numbers = (*self.chunks, *self.values)
         counts = len(self.chunks), len(self.values)
