@@ -40,6 +40,7 @@ def fill(db):
             schema.source_records: of_source | {"arm": 0, "url": source["url"], "notes": "{}"},
             schema.logs: {"page_id": page, "revision": 1, "fetches": bytes(17)},
             schema.accounts: {"arm": 0, "time": NOW, "unspent": 1.5, "rate": 0.1, "reserve": 2.0},
+            schema.sketches: {"arm": 0, "page_id": page, "body_hash": b"h", "data": b"\0"},
             schema.ticket_orders: TicketOrder("o", 1, 2.0, 3.0)._asdict() | {"asked_at": NOW},
             schema.logs: {"page_id": page, "revision": 1, "fetches": b"\0"},
             schema.tickets: ticket._asdict(),
