@@ -6,15 +6,20 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from functools import cache
-from queue import SimpleQueue
+from itertools import count
+from queue import PriorityQueue, SimpleQueue
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 T = TypeVar("T")
 _Inbox = SimpleQueue[Callable[[], None] | None]
+_Lane = PriorityQueue[tuple[int, int, Callable[[], None]]]
 
 # Starting a thread blocks the event loop until the thread runs, so a few are kept.
 _MOST_IDLE = 8
 _idle: list[_Inbox] = []
+_job_numbers = count()
+_first_jobs: WeakKeyDictionary[Any, int] = WeakKeyDictionary()  # by task
 
 
 def in_background(work: Callable[[], T]) -> Awaitable[T]:
@@ -33,9 +38,11 @@ def in_background(work: Callable[[], T]) -> Awaitable[T]:
 class WorkThread:
     """Background work in order, on one thread, so that each job reuses the last one's memory."""
 
-    def __init__(self, name: str = "recrawl-plan") -> None:
+    def __init__(self) -> None:
         self._inbox: _Inbox = SimpleQueue()
-        threading.Thread(target=_drain, args=[self._inbox], name=name, daemon=True).start()
+        threading.Thread(
+            target=_drain, args=[self._inbox], name="recrawl-plan", daemon=True
+        ).start()
 
     def run(self, work: Callable[[], T]) -> Awaitable[T]:
         return _submit(self._inbox, work)
@@ -48,13 +55,23 @@ def in_size_lane(size: int, work: Callable[[], T]) -> Awaitable[T]:
     """Background work on a body. It waits only behind bodies of up to four times its size.
 
     Each lane is one thread, so the work under way takes little more memory than its largest part.
+    The task that came first is served first, so that it ends and lets go of its body.
     """
-    return _lane(size.bit_length() // 2).run(work)
+    task, number = asyncio.current_task(), next(_job_numbers)
+    job, result = _job(work)
+    _lane(size.bit_length() // 2).put((_first_jobs.setdefault(task, number), number, job))
+    return result
 
 
 @cache
-def _lane(_number: int) -> WorkThread:
-    return WorkThread("recrawl-read")
+def _lane(_number: int) -> _Lane:
+    def serve() -> None:
+        while True:
+            lane.get()[2]()
+
+    lane: _Lane = PriorityQueue()
+    threading.Thread(target=serve, name="recrawl-read", daemon=True).start()
+    return lane
 
 
 if hasattr(os, "register_at_fork"):
@@ -63,6 +80,12 @@ if hasattr(os, "register_at_fork"):
 
 
 def _submit(inbox: _Inbox, work: Callable[[], T]) -> Awaitable[T]:
+    job, result = _job(work)
+    inbox.put(job)
+    return result
+
+
+def _job(work: Callable[[], T]) -> tuple[Callable[[], None], Awaitable[T]]:
     future: Future[T] = Future()
 
     def run() -> None:
@@ -72,8 +95,7 @@ def _submit(inbox: _Inbox, work: Callable[[], T]) -> Awaitable[T]:
             except BaseException as error:
                 future.set_exception(error)
 
-    inbox.put(run)
-    return asyncio.wrap_future(future)
+    return run, asyncio.wrap_future(future)
 
 
 def _do_next(inbox: _Inbox) -> bool:

@@ -2,12 +2,15 @@
 
 A page that is known to be big waits for room before it is asked for. One that turns out big when
 there is no room is broken off, since a server would not wait for long in the middle of an answer.
+After two such first copies in a row, a host's next one is expected to be big too.
 """
 
 from scheduler.live.limits.allowance import Allowance, TryLaterError
+from scheduler.records import Permit, Purpose
 
 BIG = 1_000_000  # smaller bodies are bounded by the slots
 IN_HAND = 64_000_000
+_A_RUN = 2
 
 
 class BigBodies:
@@ -16,21 +19,30 @@ class BigBodies:
     def __init__(self) -> None:
         self.room = Allowance(IN_HAND)
         self.sizes: dict[str, int] = {}  # by URL
+        self.first_copies: dict[int, tuple[int, int]] = {}  # by host: big ones in a row, and a size
 
 
 class BodyClaim:
     """The room that one visit or read holds, from before its request until it has ended."""
 
-    __slots__ = ("_assured", "_bodies", "_held", "_settled", "_wanted")
-
-    def __init__(self, bodies: BigBodies, *, exempt: bool) -> None:
-        """A fetch that others may be waiting for is `exempt`: it counts, but never waits."""
+    def __init__(self, bodies: BigBodies, permit: Permit | None) -> None:
+        """Others may be waiting for a fetch that has no permit of its own, so it never waits."""
+        self._first_on = permit.host if permit and permit.purpose is Purpose.FIRST else None
+        self._counted = False  # among its host's big first copies
         self._bodies, self._held, self._wanted = bodies, 0, 0
-        self._assured = self._settled = exempt  # an assured one is never broken off
+        self._assured = self._settled = permit is None  # an assured one is never broken off
 
     def expect(self, url: str) -> None:
         if not self._settled:
-            self._wanted = self._bodies.sizes.get(url, 0)
+            self._wanted = self._bodies.sizes.get(url, 0) or self.usual_size
+
+    @property
+    def usual_size(self) -> int:
+        """Above 0 for a first copy on a host whose first copies are all turning out big."""
+        if self._first_on is None:
+            return 0
+        in_a_row, size = self._bodies.first_copies.get(self._first_on, (0, 0))
+        return size if in_a_row >= _A_RUN else 0
 
     def try_reserve(self) -> bool:
         """If there is no room for what is expected, `wait`."""
@@ -53,6 +65,7 @@ class BodyClaim:
         else:
             self.close()
             self._wanted = at_most
+            self._note_first_copy(at_most)
             raise TryLaterError
 
     def settle(self, url: str, size: int) -> None:
@@ -64,9 +77,17 @@ class BodyClaim:
                 self._bodies.sizes[url] = size
             elif size:
                 self._bodies.sizes.pop(url, None)
+            self._note_first_copy(size)
 
     def close(self) -> None:
         self._hold(0)
+
+    def _note_first_copy(self, size: int) -> None:
+        if (host := self._first_on) is not None:
+            in_a_row, _ = self._bodies.first_copies.pop(host, (0, 0))
+            if size > BIG:
+                self._bodies.first_copies[host] = in_a_row + (not self._counted), size
+            self._counted = True
 
     def _hold(self, size: int) -> None:
         if size != self._held:

@@ -3,6 +3,8 @@
 A host is slow while its visits hold their slots for long, be it for the answer or for reading it.
 Its requests then go through the slow lane. Hosts that turn slow give no warning, so when every slot
 is taken and the lane is full, one of their requests is cut short and sent again through the lane.
+A page that waits to be read cannot be cut short. It overfills the lane instead, and while the lane
+is overfull, only the hosts that are known to be quick may go round it.
 """
 
 import asyncio
@@ -25,7 +27,8 @@ class Slots:
     def __init__(self, size: int, now: Callable[[], float], on_free: Callable[[], None]) -> None:
         self.free, self.now, self.on_free = size, now, on_free
         self.lane = Allowance(max(int(size * _LANE), 1))
-        self.slowness: dict[int, float] = {}  # by host, towards `_PROVEN`
+        self.slowness: dict[int, float] = {}  # by host, towards `_PROVEN`; 0 for a quick one
+        self.overfilling = 0
         self.outside_lane: dict[Slot, None] = {}  # those at work, the oldest first
 
     def has_slow(self) -> bool:
@@ -38,9 +41,16 @@ class Slots:
         slow_since = self.now() - SLOW
         slow = list(takewhile(lambda slot: slot.since < slow_since, self.outside_lane))
         surplus = [slot for slot in slow if not slot.try_lane()]
-        for slot in reversed(surplus):  # the youngest loses least
+        for slot in surplus:  # the oldest is the least likely to be a mere hiccup
             if slot.cut_short():
                 return
+            slot.overfill_lane()
+
+    def needs_lane(self, host: int, *, for_page: bool) -> bool:
+        slowness = self.slowness.get(host)
+        if self.overfilling and for_page:
+            return slowness != 0
+        return (slowness or 0) >= _PROVEN
 
 
 class Slot:
@@ -50,7 +60,7 @@ class Slot:
         """One that was `given` is counted by the dispatcher, from its task's start to its end."""
         self._slots, self._given, self._occupied = slots, given, given
         self.host, self.since = -1, 0.0  # while it is at work
-        self._in_lane = self._used = self.was_cut = False
+        self._in_lane = self._overfills = self._used = self.was_cut = False
         self._scope: asyncio.Timeout | None = None
 
     def set_occupied(self, occupied: bool) -> None:
@@ -61,7 +71,9 @@ class Slot:
         """Start to work for the host, unless that must wait for the lane."""
         slots = self._slots
         if self.host < 0:
-            if (self.was_cut or slots.slowness.get(host, 0) >= _PROVEN) and not self.try_lane():
+            if (
+                self.was_cut or slots.needs_lane(host, for_page=self._given)
+            ) and not self.try_lane():
                 return False
             self.host, self.since = host, slots.now()
             self.set_occupied(True)
@@ -74,6 +86,12 @@ class Slot:
         if self._in_lane:
             self._slots.outside_lane.pop(self, None)
         return self._in_lane
+
+    def overfill_lane(self) -> None:
+        self._in_lane = self._overfills = True
+        self._slots.overfilling += 1
+        self._slots.lane.give_back(-1)
+        del self._slots.outside_lane[self]
 
     async def wait_for_lane(self) -> None:
         if not self._in_lane:
@@ -110,8 +128,8 @@ class Slot:
         if self.host >= 0:
             if (held := (slots.now() - self.since) / SLOW) > 1:
                 slots.slowness[self.host] = slots.slowness.get(self.host, 0) + held
-            elif self._used:
-                slots.slowness.pop(self.host, None)
+            elif self._used and self._given:  # robots.txt tells little of the pages
+                slots.slowness[self.host] = 0
             slots.outside_lane.pop(self, None)
             self.host, self._used = -1, False
             self._leave_lane()
@@ -125,5 +143,6 @@ class Slot:
 
     def _leave_lane(self) -> None:
         if self._in_lane:
-            self._in_lane = False
+            self._slots.overfilling -= self._overfills
+            self._in_lane = self._overfills = False
             self._slots.lane.give_back(1)

@@ -55,7 +55,7 @@ class HeldPermits:
         self._payments = [first] if first else []
         self._borrowed = False  # the turn is on another worker's host
         self.slot = Slot(dispatcher.slots, given=first is not None)
-        self.body = BodyClaim(dispatcher.big_bodies, exempt=first is None)
+        self.body = BodyClaim(dispatcher.big_bodies, first)
 
     async def take(self, host: int, url: str) -> Permit:
         """The permit for a request that goes to the host now. Follow this with `release`.
@@ -67,7 +67,7 @@ class HeldPermits:
         addresses: list[str] | None = None if ceiling.applies_to(host) else []
         if not self.body.try_reserve():
             self.give_up_turn()
-            with self.waiting(keep_place=False):  # so the host's small pages go on
+            with self.waiting(keep_place=self.body.usual_size > 0):  # else its small pages go on
                 await self.body.wait()
         if slot.was_cut and planner.hosts.delay[host] <= SHORT_DELAY:
             await self._wait_for_lane()  # before paying again, or quick hosts would go short

@@ -12,7 +12,7 @@ from tests.site import Site, html, until
 
 @pytest.mark.parametrize("hanging", ["/page", "/robots.txt"])
 async def test_quick_hosts_go_on_while_more_hosts_hang_than_there_are_slots(hanging, monkeypatch):
-    monkeypatch.setattr(slots, "SLOW", 0.3)
+    monkeypatch.setattr(slots, "SLOW", 0.4)
     recovered = asyncio.Event()
 
     async def hang(request):
