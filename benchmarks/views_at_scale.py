@@ -26,7 +26,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from scheduler.model.allocation import allocate
 from scheduler.model.closed_forms import expected
 from scheduler.units import DAY
-from scheduler.views.dashboard.listings import ROWS
+from scheduler.views.dashboard.query import ROWS
 from scheduler.views.dashboard.server import REFRESH, make_app
 from scheduler.views.dashboard.site import Site
 from scheduler.views.panels import PANELS

@@ -40,7 +40,8 @@ def remove(
             raise InputError(
                 "remove a source by itself, without --host, --match, --tag or --unlisted"
             )
-        urls = _selected(crawl, selection._replace(urls=tuple(given.pages)), unlisted=unlisted)
+        selection = selection._replace(urls=(*selection.urls, *given.pages))
+        urls = _selected(crawl, selection, unlisted=unlisted)
         why = UNLISTED if announce and unlisted else reason
         return Removed(remove_pages(db, urls, announce=why), [], [], [])
     kinds = source_kinds(db)

@@ -4,6 +4,8 @@ from bisect import bisect_left
 from math import inf
 from typing import Any, TypedDict
 
+from xxhash import xxh3_64_hexdigest
+
 from scheduler.rules import PageRules
 from scheduler.setting_types import PageSettings, StoredRule
 from scheduler.settings import Settings
@@ -24,7 +26,13 @@ def all_rules(settings: Settings) -> tuple[list[AppliedRule], list[AppliedRule]]
     tables = [("host's table", name, _page_keys(table)) for name, table in settings.hosts.items()]
     rules = [_named(settings, place) for place in range(len(settings.rules))]
     in_file = _count_in_file(settings)
+    tables = [table for table in tables if table[2]]
     return _listed(tables + rules[:in_file]), _listed(rules[in_file:])
+
+
+def rule_mark(rule: StoredRule) -> str:
+    """Names a stored rule by what it says."""
+    return xxh3_64_hexdigest(rule.model_dump_json().encode())
 
 
 def rules_that_apply(page: PageRow, effective: PageRules, settings: Settings) -> list[AppliedRule]:
@@ -36,7 +44,7 @@ def rules_that_apply(page: PageRow, effective: PageRules, settings: Settings) ->
         "select": page.selector and [page.selector],
     }
     found.append(("as added", page.url, {key: value for key, value in own.items() if value}))
-    return _listed(found)
+    return [rule for rule in _listed(found) if rule["sets"]]
 
 
 def _named(settings: Settings, place: int) -> tuple[str, str, dict[str, Any]]:
@@ -51,7 +59,7 @@ def _count_in_file(settings: Settings) -> int:
 
 
 def _listed(found: list[tuple[str, str, dict[str, Any]]]) -> list[AppliedRule]:
-    return [{"name": name, "match": match, "sets": sets} for name, match, sets in found if sets]
+    return [{"name": name, "match": match, "sets": sets} for name, match, sets in found]
 
 
 def _page_keys(table: PageSettings) -> dict[str, Any]:

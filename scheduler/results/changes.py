@@ -12,7 +12,7 @@ from scheduler.results.selection import UrlTest
 from scheduler.results.types import Change, ChangeKind, GoneReason
 from store.database import Database
 from store.errors import TransientStoreError
-from store.reads.events import EventRow, events_after, last_event_id, newest_events
+from store.reads.events import EventRow, events_after, last_event_id
 
 POLL_INTERVAL = 0.2
 _BATCH = 1000
@@ -41,11 +41,6 @@ def read_changes(db: Database, *, after: int | None = None, limit: int = _BATCH)
     if after is not None and resume_after > after:
         raise CursorPassedError(after, resume_after)
     return [change_of(row) for row in rows]
-
-
-def latest_changes(db: Database, limit: int, *, before: int | None = None) -> list[Change]:
-    """Newest first."""
-    return [change_of(row) for row in newest_events(db, limit, before)]
 
 
 def iterate_changes(

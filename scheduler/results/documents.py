@@ -1,5 +1,7 @@
 """A stored copy as a document for people and indexes: its title, and its content unmasked."""
 
+from collections.abc import Collection
+
 from scheduler.content.decoding import decode, kind_of
 from scheduler.content.pdf_text import is_pdf
 from scheduler.content.reading import CompareRules, main_html
@@ -11,6 +13,7 @@ from scheduler.results.text import required
 from scheduler.rules import RuleBook
 from scheduler.settings import Settings
 from store.database import Database
+from store.reads.history import kept_versions
 from store.rows import Version
 
 _MARKDOWN_NAMES = (".md", ".markdown", "/llms.txt", "/llms-full.txt")
@@ -22,6 +25,11 @@ def page_title(db: Database, url: str, version: int | None = None) -> str:
         return title_of(load_version(db, look_up(db, url)[0], version))
     except InputError:
         return ""
+
+
+def latest_versions(db: Database, urls: Collection[str]) -> dict[str, int]:
+    """Of those of the pages that have a copy."""
+    return dict(sorted(kept_versions(db, urls)))
 
 
 def title_of(version: Version) -> str:

@@ -10,6 +10,7 @@ from scheduler.detect import describe
 from scheduler.detect.trust import standings
 from scheduler.records import Verdict
 from scheduler.results.applied_rules import AppliedRule, rules_that_apply
+from scheduler.results.notices.troubles import unfinished_test
 from scheduler.results.pages import PageInfo, describe_page, look_up
 from scheduler.results.reasons import why_due
 from scheduler.results.text import as_compared
@@ -94,7 +95,7 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
             run,
             settings,
             time.time(),
-            running=is_running(db),
+            running=is_running(db) and unfinished_test(db) is None,
             kept_fresh=count_kept_fresh(db),
             signals=signals,
         ),

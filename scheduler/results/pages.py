@@ -122,6 +122,11 @@ def look_up(db: Database, url: str) -> tuple[PageRow, Surroundings]:
     return found
 
 
+def is_known(db: Database, url: str) -> bool:
+    """Whether `look_up` would find this normal URL."""
+    return stored.find_page(db, url) is not None
+
+
 def stored_body(db: Database, url: str, *, version: int | None = None) -> bytes:
     return load_version(db, look_up(db, url)[0], version).body
 

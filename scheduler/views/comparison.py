@@ -21,6 +21,7 @@ class ComparisonView(NamedTuple):
     tables: Sequence[TableView]
     facts: Mapping[str, str]
     notices: Sequence[str] = ()
+    progress: float | None = None  # the share of its time that an unfinished test has run
 
 
 def difference_panel(differences: Sequence[PairDifference], caption: str, beside: int) -> Panel:

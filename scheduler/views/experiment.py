@@ -1,7 +1,5 @@
 """The view of an A/B test."""
 
-import re
-
 from scheduler.results.experiment import ExperimentResult, experiment_result, find_experiment
 from scheduler.results.figures import arm_periods
 from scheduler.results.stored import Database
@@ -13,22 +11,13 @@ from scheduler.views.inputs import PairDifference
 from scheduler.views.rendering import Answer, Panel, TableView, Tile
 from scheduler.views.wording import count, duration, number, percent, percent_range
 
-_SHARE = re.compile(r"\b[01]\.\d{3}\b")
 
-
-def experiment_view(db: Database, test: int | None = None) -> ComparisonView:
+def experiment_view(db: Database, test: int | None = None, running: bool = False) -> ComparisonView:
     """Of the latest test where none is named. Like `ab`, it shows no score before the end."""
-    result = experiment_result(db, test)
+    result = experiment_result(db, test, _amount)
     title = f"A/B test {result['id']}"
     if not result["finished"]:
-        answer = Answer(
-            f"Test {result['id']} has run for {duration(result['elapsed_s'])} of "
-            f"{duration(result['duration_s'])}.",
-            "The scores wait for the end, since stopping at a lucky moment would crown false "
-            "winners. If the test was interrupted, the same `recrawl ab` command resumes it.",
-        )
-        tiles = [Tile(arm["name"], number(arm["requests"]), "requests") for arm in result["arms"]]
-        return ComparisonView(title, answer, tiles, [], [], _facts(result))
+        return _progress(title, result, running)
     differences = [
         PairDifference(row["a"], row["b"], row["difference"], row["low"], row["high"])
         for row in result["differences"]
@@ -53,10 +42,29 @@ def experiment_view(db: Database, test: int | None = None) -> ComparisonView:
     )
 
 
+def _progress(title: str, result: ExperimentResult, running: bool) -> ComparisonView:
+    elapsed, whole = result["elapsed_s"], result["duration_s"]
+    resume = f" If it was interrupted, `recrawl ab --resume {result['id']}` goes on with it."
+    answer = Answer(
+        f"Test {result['id']} has run for {duration(elapsed)} of {duration(whole)}.",
+        "The scores wait for the end, since stopping at a lucky moment would crown false winners."
+        + resume * (not running),
+    )
+    tiles = [Tile(arm["name"], number(arm["requests"]), "requests") for arm in result["arms"]]
+    phase = "warming up" if elapsed < result["warmup_s"] else "measuring"
+    tiles.append(Tile("Still to run", duration(whole - elapsed), phase * running))
+    return ComparisonView(title, answer, tiles, [], [], _facts(result), progress=elapsed / whole)
+
+
+def _amount(difference: float, metric: str) -> str:
+    """From the exact figure, so that the verdict agrees with the table."""
+    if metric == "age":
+        return duration(difference)
+    return f"{wording.points(min(difference, 1))} points"
+
+
 def _answer(result: ExperimentResult) -> Answer:
     verdict = result["verdict"]
-    if result["metric"] == "freshness":  # `ab` prints shares, and this page percentages
-        verdict = _SHARE.sub(lambda share: f"{wording.points(float(share[0]))} points", verdict)
     if result["winner"] is None:
         reason = verdict.removeprefix("Inconclusive: ")
         return Answer("The test is inconclusive.", wording.sentence(reason))
@@ -148,10 +156,8 @@ def _facts(result: ExperimentResult) -> dict[str, str]:
     smallest = result["smallest_detectable"]
     if smallest is None:
         detectable = "nothing: too small a test"
-    elif result["metric"] == "age":
-        detectable = f"about {duration(smallest)}"
     else:
-        detectable = f"about {wording.points(smallest)} points"
+        detectable = f"about {_amount(smallest, result['metric'])}"
     return {
         "Metric": result["metric"],
         "Pages": number(result["pages"]),

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import re
 from datetime import datetime
 from functools import cache
@@ -13,13 +14,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from scheduler.settings import VERSION
+from scheduler.urls import readable, readable_host
 from scheduler.views import wording
 from scheduler.views.charts.style import Chart
 
 _FILTERS = (
     *(wording.count, wording.duration, wording.every, wording.moment, wording.number),
     *(wording.pace, wording.percent, wording.percent_range, wording.points, wording.relative),
-    *(wording.brief, wording.sentence),
+    *(
+        wording.brief,
+        wording.sentence,
+        wording.listed,
+        wording.host_trouble,
+        readable,
+        readable_host,
+    ),
 )
 # What would reorder the text around it, or not show at all, is spelt out.
 _SPELT_OUT = {
@@ -34,6 +43,13 @@ class Answer(NamedTuple):
 
     headline: str
     detail: str
+
+
+class Notice(NamedTuple):
+    """Something that needs attention, and the view that shows what it is about."""
+
+    text: str
+    link: str | None = None
 
 
 class Tile(NamedTuple):
@@ -84,10 +100,19 @@ def _epoch(time: str | datetime | float) -> float:
     return time.timestamp() if isinstance(time, datetime) else time
 
 
-def _link(path: str, **query: object) -> str:
+def link(path: str, **query: object) -> str:
     """Links are relative, so that the dashboard works under a proxy's prefix."""
     filled = {name: value for name, value in query.items() if value}
     return f"{path}?{urlencode(filled)}" if filled else path
+
+
+def _as_in_toml(value: object) -> str:
+    """A rule's value, so that it can be pasted into recrawl.toml."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_in_toml, value))}]"
+    if isinstance(value, str) and "\\" in value and "'" not in value:
+        return f"'{value}'"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _with_commands(text: str) -> Markup:
@@ -112,11 +137,11 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update({function.__name__: function for function in _FILTERS})
-    environment.filters.update(epoch=_epoch, with_commands=_with_commands)
+    environment.filters.update(epoch=_epoch, with_commands=_with_commands, toml=_as_in_toml)
     environment.tests["web_url"] = lambda url: url.startswith(("http://", "https://"))
     environment.globals.update(
         asset=lambda name: Markup(asset(name)),
-        link=_link,
+        link=link,
         icon_url="data:image/svg+xml," + quote(asset("icon.svg")),
         report_policy=report_policy(),
         version=VERSION,

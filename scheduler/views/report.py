@@ -8,8 +8,9 @@ from scheduler.results.files import whole_file
 from scheduler.results.status import read_status
 from scheduler.results.stored import Database
 from scheduler.settings import Settings
+from scheduler.views.captions import Captions, shortened, urls_of
 from scheduler.views.comparison import ComparisonView
-from scheduler.views.crawl import overview_context
+from scheduler.views.crawl import overview_context, recent_changes
 from scheduler.views.demo import demo_view
 from scheduler.views.experiment import experiment_view
 from scheduler.views.inputs import Demo, Series, SimulationSummary
@@ -52,7 +53,8 @@ def crawl_report(
                 "give the file that the mock saved while this crawl ran"
             )
     panels = {name: make(evidence) for name, make in PANELS.items()} if status["pages"] else {}
-    context = overview_context(db, status, since)
+    context, feed = overview_context(db, status, since), recent_changes(db)
+    context |= {"feed": feed, "captions": Captions(shortened(urls_of(feed)))}
     return render("crawl.html", live=False, now=now, panels=panels, **context)
 
 

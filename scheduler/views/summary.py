@@ -1,10 +1,13 @@
 """A crawl's status in words: the answer, the main figures, and what needs attention."""
 
-from scheduler.results.status import kept_fresh
+from collections.abc import Iterator, Sequence
+
+from scheduler.results.status import kept_fresh, with_copy
 from scheduler.results.types import Status
 from scheduler.results.values import cause_alone
+from scheduler.urls import readable, readable_host
 from scheduler.views import wording
-from scheduler.views.rendering import Answer, Tile
+from scheduler.views.rendering import Answer, Notice, Tile, link
 from scheduler.views.wording import count, duration, number, pace, percent, percent_range
 
 STATE_MEANINGS = {
@@ -19,7 +22,25 @@ STATE_MEANINGS = {
     "paused": "by you",
 }
 
+_WITHOUT_COPY = {
+    "gone": "the server says that there is no such page",
+    "disallowed": "robots.txt forbids fetching",
+    "moved": "moved to another URL",
+    "paused": "paused before the first visit",
+}
+_ABOUT = {
+    "probes-failing": link("pages", state="failing,suspect"),
+    "suspect-pages": link("pages", state="suspect"),
+    "budget-unspent": "hosts",
+    "validators-distrusted": "hosts",
+    "validators-ignored": "hosts",
+    "unlisted-kept": "sources",
+    "select-unmatched": "rules",
+}
+
 _WIDEST_USEFUL_INTERVAL = 0.3
+_MANY_WITHOUT_COPY = 0.1  # of the pages; then that is the news, and not the freshness of the rest
+_LONGEST_CAUSE = 120
 _MOST_NAMED = 3
 
 
@@ -38,7 +59,7 @@ def answer(status: Status, since: float | None = None) -> Answer:
     if not kept or (kept == status["states"]["failing"] and not _any_figure(status)):
         return Answer(
             "No page is being kept fresh.",
-            "The table of states below counts the reasons, and `recrawl pages` gives each page’s.",
+            "The reasons are counted below, and the list of pages gives each page’s.",
         )
     copy = f"copy of {count(kept, 'page')}"
     if since is not None:
@@ -47,6 +68,10 @@ def answer(status: Status, since: float | None = None) -> Answer:
         subject = f"Your {copy} {'has been' if status['running'] else 'was'}"
     headline, detail = _how_fresh(status, subject)
     rest = f" The first copy of {count(waiting, 'more page')} is still to come." if waiting else ""
+    copies, lacking = with_copy(status), status["without_copy"]
+    if sum(lacking.values()) - lacking["new"] >= _MANY_WITHOUT_COPY * status["pages"]:
+        news = f"{number(copies)} of your {pages} {'has' if copies == 1 else 'have'} a copy."
+        return Answer(news, f"{headline} {detail}{rest}")
     return Answer(headline, detail + rest)
 
 
@@ -57,6 +82,7 @@ def tiles(status: Status) -> list[Tile]:
     measured, budget = freshness["measured"] is not None, status["budget_per_day"]
     ages = wording.duration_range(age["measured_low_s"], age["measured_high_s"])
     return [
+        Tile("With a copy", number(with_copy(status)), f"of {count(status['pages'], 'page')}"),
         Tile(
             "Measured freshness",
             percent(freshness["measured"]),
@@ -91,20 +117,54 @@ def tiles(status: Status) -> list[Tile]:
     ]
 
 
-def notices(status: Status) -> list[str]:
-    found = [warning["message"] for warning in status["warnings"]]
+def notices(status: Status, causes: Sequence[tuple[str, int]] = ()) -> list[Notice]:
+    """`causes` are the commonest errors of the failing pages, with their counts."""
+    found = [Notice(each["message"], _ABOUT.get(each["code"])) for each in status["warnings"]]
+    for state, words in _WITHOUT_COPY.items():
+        if amount := status["without_copy"][state]:
+            text = f"{count(amount, 'page')} with no copy: {words}."
+            found.append(Notice(text, link("pages", state=state)))
     if failing := status["states"]["failing"]:
-        found.append(f"{count(failing, 'page')} could not be fetched at the last try.")
-    if paused := [host["host"] for host in status["paused_hosts"]]:
+        why = ", ".join(f"{cause[:_LONGEST_CAUSE]} ({number(amount)})" for cause, amount in causes)
+        text = f"{count(failing, 'page')} could not be fetched at the last try{why and ': '}{why}."
+        found.append(Notice(text, link("pages", state="failing")))
+    return [*found, *_host_notices(status), *_source_notices(status)]
+
+
+def _host_notices(status: Status) -> Iterator[Notice]:
+    down = status["down_hosts"]
+    for host in down[:_MOST_NAMED]:
+        text = (
+            f"{readable_host(host['host'])} has been {wording.host_trouble(host['reason'])} since "
+            f"{_time(host['since'])}: {host['reason'][:_LONGEST_CAUSE]}. "
+        )
+        if not status["running"]:
+            text += "The next run tries it again."
+        else:
+            text += f"The next try is {f'at {_time(at)}' if (at := host['next_try']) else 'due'}."
+        yield Notice(text, link("pages", host=host["host"]))
+    if len(down) > _MOST_NAMED:
+        yield Notice(f"Requests fail on {count(len(down) - _MOST_NAMED, 'more host')}.", "hosts")
+    told = {host["host"] for host in down}
+    if paused := [host["host"] for host in status["paused_hosts"] if host["host"] not in told]:
         more = [count(len(paused) - _MOST_NAMED, "other")] * (len(paused) > _MOST_NAMED)
-        found.append(f"Requests to {wording.listed(paused[:_MOST_NAMED] + more)} are paused.")
+        names = wording.listed([*map(readable_host, paused[:_MOST_NAMED]), *more])
+        yield Notice(f"Requests to {names} are paused.", "hosts")
+
+
+def _source_notices(status: Status) -> Iterator[Notice]:
     sources = status["failing_sources"]
     for source in sources[:_MOST_NAMED]:
-        cause = cause_alone(source["url"], source["error"])
-        found.append(f"The {source['kind']} {source['url']} cannot be read: {cause}")
+        url, cause = readable(source["url"]), cause_alone(source["url"], source["error"])
+        yield Notice(f"The {source['kind']} {url} cannot be read: {cause}", "sources")
     if len(sources) > _MOST_NAMED:
-        found.append(f"{count(len(sources) - _MOST_NAMED, 'more source')} cannot be read.")
-    return found
+        yield Notice(
+            f"{count(len(sources) - _MOST_NAMED, 'more source')} cannot be read.", "sources"
+        )
+
+
+def _time(iso: str) -> str:
+    return iso[:19].replace("T", " ")
 
 
 def facts(status: Status) -> dict[str, str]:
@@ -116,8 +176,8 @@ def facts(status: Status) -> dict[str, str]:
         "Cycle": duration(status["cycle_s"]),
         "Answered 304": number(requests["not_modified"]),
         "Errors": number(requests["errors"]),
-        "From": (time["start"] or wording.UNKNOWN)[:19].replace("T", " "),
-        "To": (time["end"] or wording.UNKNOWN)[:19].replace("T", " "),
+        "From": _time(time["start"] or wording.UNKNOWN),
+        "To": _time(time["end"] or wording.UNKNOWN),
         "Running time": duration(time["covered_s"]),
         "Not covered": duration(time["not_covered_s"]) if time["not_covered_s"] >= 1 else "none",
     }
@@ -135,13 +195,13 @@ def _how_fresh(status: Status, subject: str) -> Answer:
                 "The figures appear once pages have been revisited.",
             )
         return Answer(
-            f"{subject} about {predicted:.0%} fresh, by the model.",
+            f"{subject} about {percent(predicted)} fresh, by the model.",
             "No probe has checked that prediction yet.",
         )
     probes = count(freshness["probes"], "random probe")
     if high - low > _WIDEST_USEFUL_INTERVAL:
         return Answer(
-            f"{subject} between {low:.0%} and {high:.0%} fresh.",
+            f"{subject} between {percent(low)} and {percent(high)} fresh.",
             f"That is the 95% interval from {probes}; more will narrow it.{model}",
         )
     if any(warning["code"] == "model-disagrees" for warning in status["warnings"]):

@@ -104,6 +104,10 @@ def relative(seconds_ahead: float) -> str:
     return f"in {text}" if seconds_ahead > 0 else f"{text} ago"
 
 
+def host_trouble(reason: str) -> str:
+    return "refusing the pace" if "HTTP 429" in reason else "down"
+
+
 def listed(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 

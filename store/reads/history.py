@@ -61,16 +61,16 @@ def read_history(db: Database, page_id: int) -> History:
         )
 
 
-def kept_versions(db: Database, urls: Collection[str]) -> dict[tuple[str, int], bytes]:
-    """The hash of each kept version of some pages, by its URL and number."""
+def kept_versions(db: Database, urls: Collection[str]) -> set[tuple[str, int]]:
+    """The URL and the number of each kept version of some pages."""
     ids = select(pages.c.id).where(pages.c.url.in_(urls)).correlate(None)
     query = (
-        select(pages.c.url, versions.c.number, versions.c.body_hash)
+        select(pages.c.url, versions.c.number)
         .join_from(versions, pages, versions.c.page_id == pages.c.id)
         .where(versions.c.arm == CRAWL_ARM, versions.c.page_id.in_(ids))
     )
     with db.read() as connection:
-        return {(url, number): body_hash for url, number, body_hash in connection.execute(query)}
+        return {(url, number) for url, number in connection.execute(query)}
 
 
 def repeated_bodies(db: Database) -> set[bytes]:

@@ -3,7 +3,8 @@ from contextlib import aclosing
 from datetime import UTC, datetime
 
 from scheduler.results import changes
-from scheduler.results.changes import iterate_changes, latest_changes, stream_changes
+from scheduler.results.browsing.feed import read_feed
+from scheduler.results.changes import iterate_changes, stream_changes
 from scheduler.results.types import Change
 from store.database import open_database
 from store.run.retention import Retention
@@ -31,7 +32,7 @@ def test_the_feed_has_each_kind_of_event_and_resumes_after_an_id(story, cli):
     assert ids(cli("changes", "--after", 2)) == [3, 4]
     assert ids(cli("changes", "--after", 0, "--limit", 1, "--follow")) == [1]
     assert ids(cli("changes", "--after", 4)) == []
-    assert [change.id for change in latest_changes(story.db, 2)] == [4, 3]
+    assert [row.change.id for row in read_feed(story.db, 2)] == [4, 3]
 
 
 def test_a_cursor_that_retention_has_passed_is_an_error(story, cli):

@@ -7,8 +7,8 @@ from aiohttp.test_utils import TestClient, TestServer
 from lxml import html
 from prometheus_client.parser import text_string_to_metric_families
 
+from scheduler.views.dashboard import captioning
 from scheduler.views.dashboard.cache import Cache
-from scheduler.views.dashboard.page import DiffLine, marked
 from scheduler.views.dashboard.server import make_app
 from scheduler.views.dashboard.site import Site
 from scheduler.views.panels import PANELS
@@ -17,7 +17,7 @@ from store.running import run_lock
 from tests.store.builders import new_pages
 from tests.views.crawls import add_test, fill
 
-VIEWS = ("/", "/?since=1h", "/pages", "/hosts", "/changes", "/experiments")
+VIEWS = ("/", "/?since=1h", "/pages", "/hosts", "/changes", "/experiments", "/sources", "/rules")
 ROUTES = (*VIEWS, "/api/status", "/healthz", "/metrics", "/static/live.js")
 
 
@@ -174,6 +174,9 @@ async def test_a_bad_address_gets_its_cause(crawl, client):
         ("/experiments?id=7", 404, "no test 7"),
         ("/pages?state=sleepy", 400, "is not a state"),
         ("/pages?sort=size", 400, "should be one of"),
+        ("/changes?kind=edited", 400, "not a kind of event"),
+        ("/markdown?url=http://h0.test/0&version=9", 200, "no version 9"),
+        ("/page?url=http://h0.test/0&against=2", 200, "version 2 twice"),
         ("/pages?part=-1", 400, "whole number"),
         ("/pages?q=%00", 400, "not text"),
         ("/changes?before=" + "9" * 30, 400, "whole number"),
@@ -188,25 +191,27 @@ async def test_a_bad_address_gets_its_cause(crawl, client):
     assert "is not a duration" in (await reply.json())["error"]
 
 
-def test_the_words_that_differ_are_marked():
-    assert marked([" same", "-a b c", "+a x y c", "@@", "-gone", "-too", "+new"]) == [
-        DiffLine(" ", "same"),
-        DiffLine("-", "a ", "b", " c"),
-        DiffLine("+", "a ", "x y", " c"),
-        DiffLine("@", "@"),
-        DiffLine("-", "gone"),
-        DiffLine("-", "too"),
-        DiffLine("+", "new"),
-    ]
-    for old, new in (("a a", "a a a"), ("a", "a b"), ("b", "a b"), ("", "a"), ("a  b", "a b")):
-        assert ["".join(line[1:]) for line in marked([f"-{old}", f"+{new}"])] == [old, new]
+async def test_without_a_token_no_view_has_a_form_that_writes(crawl, client):
+    for path in (*VIEWS, "/page?url=http://h0.test/0"):
+        page = await document(client, path)
+        assert not page.xpath("//form[@method] | //*[@type='checkbox']"), path
+        assert not page.xpath("//a[contains(@href, 'ignore') or @href='add']"), path
+    for path in ("/add", "/ignore?url=http://h0.test/0&line=2"):
+        await document(client, path, 404)
 
 
-def test_a_change_deep_in_a_huge_line_is_shown():
-    padding = "word " * 100_000
-    _, added = marked([f"-{padding}1 {padding}", f"+{padding}2 {padding}"])
-    assert added.changed == "2"
-    assert len("".join(added)) < 5000
+async def test_a_list_that_is_slow_to_caption_is_finished_by_later_requests(
+    crawl, client, monkeypatch
+):
+    monkeypatch.setattr(captioning, "_PATIENCE", 0)
+    for path in ("/pages", "/changes"):
+        assert (await document(client, path)).xpath("//table[@data-pending]")
+    monkeypatch.setattr(captioning, "_PATIENCE", 60)
+    await document(client, "/changes")
+    monkeypatch.setattr(captioning, "_PATIENCE", 0)
+    page = await document(client, "/changes")
+    assert not page.xpath("//table[@data-pending]")
+    assert len(page.xpath("//*[@class='title']")) == 50
 
 
 def test_what_was_slow_to_make_is_kept_longer():

@@ -104,8 +104,8 @@ def test_a_series_is_thinned_to_means_in_the_middle_of_their_time():
         ({}, "was 75.0% fresh", "The model agrees: it predicts 76.0%."),
         ({"running": True}, "has been 75.0% fresh", "200 random probes"),
         ({"warnings": [{"code": "model-disagrees"}]}, "75.0%", "The model disagrees"),
-        ({"freshness": {"low": 0.3, "high": 0.95}}, "between 30% and 95%", "more will narrow"),
-        ({"freshness": {"measured": None}}, "about 76% fresh, by the model", "No probe"),
+        ({"freshness": {"low": 0.3, "high": 0.95}}, "between 30.0% and 95.0%", "more will narrow"),
+        ({"freshness": {"measured": None}}, "about 76.0% fresh, by the model", "No probe"),
         ({"freshness": {"measured": None, "predicted": None}}, "too early", "revisited"),
         ({"states": {"ok": 8, "new": 50}}, "copy of 9 pages", "50 more pages is still to come"),
         ({"states": {"ok": 0, "failing": 0, "gone": 59}}, "No page is being kept", "reasons"),
@@ -121,7 +121,7 @@ def test_the_answer_claims_no_more_than_is_known(crawl, change, headline, detail
 
 
 def test_what_is_broken_is_named(crawl):
-    assert summary.notices(read_status(crawl))[-2:] == [
+    assert [notice.text for notice in summary.notices(read_status(crawl))[-2:]] == [
         "1 page could not be fetched at the last try.",
         "Requests to h1.test are paused.",
     ]

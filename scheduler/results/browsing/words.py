@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from scheduler.results.unified import equal_items
@@ -65,12 +65,29 @@ def marked(lines: list[str]) -> list[DiffLine]:
         block = list(group)
         old, new = ([line[1:] for line in block if line[:1] == sign] for sign in "-+")
         if old and new:
-            pairs = list(equal_items(WORD.findall("\n".join(old)), WORD.findall("\n".join(new))))
+            pairs = equal_words(WORD.findall("\n".join(old)), WORD.findall("\n".join(new)))
             result += _side("-", old, {pair[0] for pair in pairs})
             result += _side("+", new, {pair[1] for pair in pairs})
         else:
             result += [DiffLine(line[:1], [Phrase(line[1:])]) for line in block]
     return result
+
+
+def equal_words(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """The places of those that stay. Words are paired first, or a full stop would pull them off."""
+
+    def paired(here: list[int], there: list[int]) -> list[tuple[int, int]]:
+        pairs = equal_items([old[n] for n in here], [new[n] for n in there])
+        return [(here[a], there[b]) for a, b in pairs]
+
+    def signs(words: list[str], start: int, end: int) -> list[int]:
+        return [n for n in range(start + 1, end) if not words[n][0].isalnum()]
+
+    found = paired(*([n for n, w in enumerate(side) if w[0].isalnum()] for side in (old, new)))
+    for (a, b), (next_a, next_b) in pairwise([(-1, -1), *found, (len(old), len(new))]):
+        if next_a - a > 1 < next_b - b:
+            found += paired(signs(old, a, next_a), signs(new, b, next_b))
+    return sorted(found)
 
 
 def _side(sign: str, lines: list[str], kept: set[int]) -> Iterator[DiffLine]:

@@ -1,33 +1,19 @@
-"""The overview, and the lists of pages, hosts, changes and A/B tests."""
+"""The lists of pages, changes, hosts, sources and rules."""
 
-import time
-from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from scheduler.errors import InputError
-from scheduler.results.changes import latest_changes
-from scheduler.results.experiment import experiment_ids
-from scheduler.results.figures import CrawlFigures
+from scheduler.results.applied_rules import all_rules, rule_mark
+from scheduler.results.browsing.feed import KINDS, read_feed
 from scheduler.results.hosts import count_hosts, list_hosts
-from scheduler.results.pages import STATES, count_pages, list_pages
-from scheduler.results.types import Status
-from scheduler.units import parse_duration
-from scheduler.views.crawl import overview_context
-from scheduler.views.dashboard.site import NotFoundError, Site
-from scheduler.views.experiment import experiment_view
-from scheduler.views.panels import PANELS, ChartData
-from scheduler.views.rendering import Answer
-from scheduler.views.wording import count, number
-
-T = TypeVar("T")
-Query = Mapping[str, str]
-
-ROWS = 50
-
-_SPANS = (("", "All time"), ("7d", "7 days"), ("1d", "24 hours"), ("1h", "1 hour"))
+from scheduler.results.pages import LIVE_STATES, STATES, count_pages, known_tags, list_pages
+from scheduler.results.values import cause_alone
+from scheduler.rules import RuleBook
+from scheduler.setting_types import StoredRule
+from scheduler.views.dashboard.query import ROWS, Query, choice, paging, texts, whole_number
+from scheduler.views.dashboard.site import Site
 
 
-class Order(NamedTuple):
+class ListOrder(NamedTuple):
     """One way to sort the list of pages."""
 
     words: str
@@ -36,159 +22,122 @@ class Order(NamedTuple):
 
 
 _PAGE_ORDERS = {
-    "": Order("As added", "id"),
-    "url": Order("By URL", "url"),
-    "changed": Order("Last changed", "changed", descending=True),
-    "rate": Order("Fastest changing", "rate", descending=True),
-    "visits": Order("Most visited", "visits", descending=True),
-    "next": Order("Next due", "next"),
+    "": ListOrder("As added", "id"),
+    "url": ListOrder("By URL", "url"),
+    "changed": ListOrder("Last changed", "changed", descending=True),
+    "rate": ListOrder("Fastest changing", "rate", descending=True),
+    "visits": ListOrder("Most visited", "visits", descending=True),
+    "next": ListOrder("Next due", "next"),
 }
 _HOST_ORDERS = {"": "Busiest", "errors": "Most errors", "name": "By name"}
 
 
-class Paging(NamedTuple):
-    """The part of a long list that is shown, and the links to its neighbours."""
-
-    offset: int
-    words: str
-    previous: Query | None
-    next: Query | None
-
-
-def overview_page(site: Site, query: Query) -> str:
-    since = since_of(query)
-    context = site.tables.get(since, lambda: overview_context(site.db, site.status(since), since))
-    return site.render(
-        "crawl.html",
-        "./",
-        since=query.get("since", ""),
-        spans=_SPANS if since else _spans_within(site.status(None)),
-        **context,
-    )
-
-
-def chart(site: Site, query: Query) -> str:
-    name, since = query["name"], since_of(query)
-    if name not in PANELS:
-        raise NotFoundError(f"there is no such chart; choose from {', '.join(PANELS)}")
-
-    def gather() -> ChartData:
-        start = None if since is None else time.time() - since
-        return ChartData(
-            CrawlFigures(site.db, site.status(since), site.crawl.settings(), start=start)
-        )
-
-    def draw() -> str:
-        evidence = site.tables.get(("evidence", since), gather)
-        return site.render("panel.html", "", panel=PANELS[name](evidence))
-
-    return site.charts.get((name, since), draw)
+def pages_wanted(query: Query, rules: RuleBook) -> dict[str, Any]:
+    """The filter of the list, for `list_pages`. Only a live page has a rate to be sorted by."""
+    given = texts(query, "q", "state", "host", "tag")
+    states = LIVE_STATES if query.get("sort") == "rate" else []
+    return {
+        "states": given["state"].split(",") if given["state"] else states,
+        "host": given["host"] or None,
+        "search": given["q"],
+        "tag": given["tag"] or None,
+        "rules": rules,
+    }
 
 
 def pages(site: Site, query: Query) -> str:
-    search, state, host = (query.get(name, "").strip() for name in ("q", "state", "host"))
-    order = _choice(query, _PAGE_ORDERS)
-    states = [state] if state else []
-    total = count_pages(site.db, states=states, host=host or None, search=search)
-    paging = _paging(query, total, "page", ("q", "state", "host", "sort"))
-    found = list_pages(
-        site.db,
-        states=states,
-        host=host or None,
-        search=search,
-        sort=order.sort,
-        descending=order.descending,
-        limit=ROWS,
-        offset=paging.offset,
+    given, order = (
+        texts(query, "q", "state", "host", "tag", "sort"),
+        choice(query, "sort", _PAGE_ORDERS),
     )
+    rules = RuleBook(site.crawl.settings())
+    wanted = pages_wanted(query, rules)
+    part = paging(query, count_pages(site.db, **wanted), "page", given)
+    window: dict[str, Any] = {"descending": order.descending, "limit": ROWS, "offset": part.offset}
+    found = list(list_pages(site.db, **wanted, sort=order.sort, **window)) if part.total else []
     return site.render(
         "pages.html",
         "pages",
-        pages=list(found) if total else [],
-        paging=paging,
-        q=search,
-        state=state,
+        pages=found,
+        captions=site.captioner.for_pages(site.db, [page["url"] for page in found]),
+        paging=part,
+        given=given,
         states=STATES,
-        host=host,
-        sort=query.get("sort", ""),
-        orders=_PAGE_ORDERS,
-    )
-
-
-def hosts(site: Site, query: Query) -> str:
-    search, sort = query.get("q", "").strip(), query.get("sort", "")
-    _choice(query, _HOST_ORDERS)
-    paging = _paging(query, count_hosts(site.db, search), "host", ("q", "sort"))
-    found = list_hosts(
-        site.db, search=search, order=sort or "requests", limit=ROWS, offset=paging.offset
-    )
-    return site.render(
-        "hosts.html",
-        "hosts",
-        hosts=found,
-        paging=paging,
-        q=search,
-        sort=sort,
-        orders=_HOST_ORDERS,
+        tags=_tags(site, rules),
+        orders={value: each.words for value, each in _PAGE_ORDERS.items()},
     )
 
 
 def changes(site: Site, query: Query) -> str:
     """Paged by id, so that new events do not push rows from one page onto the next."""
-    before = whole_number(query, "before")
-    found = latest_changes(site.db, ROWS + 1, before=before)
-    older = found[ROWS - 1].id if len(found) > ROWS else None
-    return site.render("changes.html", "changes", changes=found[:ROWS], before=before, older=older)
-
-
-def experiments(site: Site, query: Query) -> str:
-    known, asked = experiment_ids(site.db), whole_number(query, "id")
-    if asked is not None and asked not in known:
-        raise NotFoundError(f"this database holds no test {asked}")
-    if not known:
-        answer = Answer(
-            "No A/B test has been run here.",
-            "To compare policies on your own pages, try `recrawl ab --policy uniform,optimal`.",
-        )
-        return site.render("message.html", "experiments", answer=answer)
-    chosen = asked or known[-1]
-    view = site.charts.get(chosen, lambda: experiment_view(site.db, chosen))
-    return site.render("comparison.html", "experiments", view=view, choices=known, chosen=chosen)
-
-
-def since_of(query: Query) -> float | None:
-    return parse_duration(query["since"]) if query.get("since") else None
-
-
-def whole_number(query: Query, name: str) -> int | None:
-    text = query.get(name, "")
-    if not text:
-        return None
-    if not (text.isascii() and text.isdigit() and len(text) <= 18 and int(text)):
-        raise InputError(f"`{name}` should be a whole number from 1")
-    return int(text)
-
-
-def _spans_within(status: Status) -> list[tuple[str, str]]:
-    age = status["time"]["covered_s"] + status["time"]["not_covered_s"]
-    return [(value, name) for value, name in _SPANS if not value or parse_duration(value) < age]
-
-
-def _choice(query: Query, orders: Mapping[str, T]) -> T:
-    if (sort := query.get("sort", "")) not in orders:
-        raise InputError(f"`sort` should be one of {', '.join(filter(None, orders))}")
-    return orders[sort]
-
-
-def _paging(query: Query, total: int, noun: str, kept: tuple[str, ...]) -> Paging:
-    last = max(1, -(-total // ROWS))
-    part = min(whole_number(query, "part") or 1, last)
-    offset = (part - 1) * ROWS
-    same = {name: query.get(name, "") for name in kept}
-    shown = f"{number(offset + 1)} to {number(min(offset + ROWS, total))} of " * (last > 1)
-    return Paging(
-        offset,
-        shown + count(total, noun),
-        same | {"part": str(part - 1)} if part > 1 else None,
-        same | {"part": str(part + 1)} if part < last else None,
+    given, before = texts(query, "q", "kind", "host", "tag"), whole_number(query, "before")
+    settings = site.crawl.settings()
+    rules = RuleBook(settings)
+    feed = read_feed(
+        site.db,
+        ROWS + 1,
+        before=before,
+        kinds=given["kind"].split(",") if given["kind"] else (),
+        host=given["host"] or None,
+        search=given["q"],
+        tag=given["tag"] or None,
+        rules=rules,
     )
+    return site.render(
+        "changes.html",
+        "changes",
+        feed=feed[:ROWS],
+        captions=site.captioner.for_feed(site.db, feed[:ROWS], settings),
+        given=given,
+        kinds=KINDS,
+        tags=_tags(site, rules),
+        before=before,
+        older=feed[ROWS - 1].change.id if len(feed) > ROWS else None,
+    )
+
+
+def hosts(site: Site, query: Query) -> str:
+    given = texts(query, "q", "sort")
+    choice(query, "sort", _HOST_ORDERS)
+    part = paging(query, count_hosts(site.db, given["q"]), "host", given)
+    order = given["sort"] or "requests"
+    return site.render(
+        "hosts.html",
+        "hosts",
+        hosts=list_hosts(site.db, search=given["q"], order=order, limit=ROWS, offset=part.offset),
+        status=site.status(None),
+        paging=part,
+        given=given,
+        orders=_HOST_ORDERS,
+    )
+
+
+def sources(site: Site, query: Query) -> str:
+    status = site.status(None)
+    errors = {
+        row["url"]: cause_alone(row["url"], row["error"]) for row in status["failing_sources"]
+    }
+    found = sorted(
+        status["sources"], key=lambda row: (row["url"] not in errors, row["kind"] == "found")
+    )
+    part = paging(query, len(found), "source", {})
+    return site.render(
+        "sources.html",
+        "sources",
+        sources=found[part.offset : part.offset + ROWS],
+        errors=errors,
+        paging=part,
+    )
+
+
+def rules(site: Site, _: Query) -> str:
+    settings = site.crawl.settings()
+    in_file, stored = all_rules(settings)
+    marks = [rule_mark(rule) for rule in settings.rules if isinstance(rule, StoredRule)]
+    return site.render(
+        "rules.html", "rules", in_file=in_file, stored=list(zip(stored, marks, strict=True))
+    )
+
+
+def _tags(site: Site, rules: RuleBook) -> list[str]:
+    return site.tags.get(rules.rules, lambda: known_tags(site.db, rules))

@@ -1,117 +1,161 @@
-"""One page: its rate, its next visit, its diffs and its history."""
+"""One page: what will happen to it, its diffs, its history, and its content as Markdown."""
 
 import time
-from collections.abc import Mapping
 from datetime import datetime
-from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from scheduler.errors import InputError
+from scheduler.results.browsing.words import DiffLine, marked
 from scheduler.results.diff import Diff, diff_page
+from scheduler.results.documents import page_markdown
 from scheduler.results.explain import Explanation, Rate, explain
 from scheduler.results.hosts import VALIDATORS
-from scheduler.units import DAY
+from scheduler.results.pages import REMOVED, is_known
+from scheduler.settings import Settings
+from scheduler.units import DAY, format_duration
 from scheduler.views import wording
-from scheduler.views.dashboard.listings import whole_number
+from scheduler.views.dashboard.query import Query, whole_number
 from scheduler.views.dashboard.site import NotFoundError, Site
 from scheduler.views.rendering import Tile
 
 MOST_LINES = 1000
-_LONGEST_PART = 2000  # characters of a line, on each side of its change and within it
+MOST_TEXT = 500_000  # characters
+
+_AROUND = 200  # characters of a long line, on each side of an edit
+_NEXT = {
+    "new": "First visit",
+    "failing": "Next try",
+    "suspect": "Next try",
+    "gone": "Next recheck",
+    "moved": "Next recheck",
+}
+_UNVISITED = {
+    "paused": "until it is resumed",
+    REMOVED: "until it is added again",
+    "disallowed": "until robots.txt allows it",
+}
 
 
-class DiffLine(NamedTuple):
-    """A line of a diff. `changed` is the part that its partner on the other side does not have."""
+class ShownDiff(NamedTuple):
+    """As much of a diff as a view can hold."""
 
-    sign: str
-    start: str
-    changed: str = ""
-    end: str = ""
+    lines: list[DiffLine]
+    left_out: int
+    folded: bool  # long lines have lost some of what did not change
 
 
-def page(site: Site, query: Mapping[str, str]) -> str:
-    settings, version = site.crawl.settings(), whole_number(query, "version")
-    try:
-        found = explain(site.db, query.get("url", ""), settings)
-    except InputError as error:
-        raise NotFoundError(str(error)) from None
-    kept = {each["number"] for each in found["versions"]}
+def page(site: Site, query: Query) -> str:
+    settings = site.crawl.settings()
+    found = explained(site, query, settings)
+    kept = [each["number"] for each in found["versions"]]
     diff: Diff | None = None
     no_diff = "No change has been seen yet." if kept else "There is no copy yet."
-    if version or max(kept, default=0) > 1:
-        url, shown = found["url"], version or max(kept)
+    version, against = whole_number(query, "version"), whole_number(query, "against")
+    if version or against or max(kept, default=0) > 1:
         try:
-            diff = site.diffs.get(
-                (url, shown), lambda: diff_page(site.db, url, settings, version=shown)
+            diff = cached_diff(
+                site, found["url"], settings, version or max(kept, default=1), against
             )
         except InputError as error:
             no_diff = str(error)
-    lines = diff["lines"][1:] if diff else []  # the first is a hunk's header
+    lines, whole = diff["lines"] if diff else [], bool(query.get("whole"))
     return site.render(
         "page.html",
         "pages",
-        page=found,
-        tiles=_tiles(found),
+        **_heading(site, found),
+        tiles=[_rate_tile(found), _next_tile(found, site.is_crawling()), *_counts(found)],
         diff=diff,
         no_diff=no_diff,
-        lines=marked(lines[:MOST_LINES]),
-        left_out=max(0, len(lines) - MOST_LINES),
-        comparable=sorted((number for number in kept if number - 1 in kept), reverse=True),
+        shown=site.diffs.get((tuple(lines), whole), lambda: shown_diff(lines, whole=whole)),
+        chosen=(diff["before"]["number"], diff["after"]["number"]) if diff else (against, version),
         validators={VALIDATORS.get(name, name): word for name, word in found["trust"].items()},
     )
 
 
-def marked(lines: list[str]) -> list[DiffLine]:
-    """Where as many lines came as went, mark the words that differ in each pair."""
-    result: list[DiffLine] = []
-    for is_edit, group in groupby(lines, lambda line: line[:1] in "+-"):
-        block = list(group)
-        old, new = ([line[1:] for line in block if line[:1] == sign] for sign in "-+")
-        if is_edit and len(old) == len(new):
-            result += [_against("-", a, b) for a, b in zip(old, new, strict=True)]
-            result += [_against("+", b, a) for a, b in zip(old, new, strict=True)]
-        else:
-            result += [DiffLine(line[:1], _cut(line[1:])) for line in block]
-    return result
+def markdown(site: Site, query: Query) -> str:
+    settings, version = site.crawl.settings(), whole_number(query, "version")
+    found = explained(site, query, settings)
+    url, number = found["url"], version or max((v["number"] for v in found["versions"]), default=0)
+    text, problem = "", "This version has no text."
+    try:
+        text = site.diffs.get(
+            ("markdown", url, number), lambda: page_markdown(site.db, url, settings, number or None)
+        )
+    except InputError as error:
+        problem = str(error)
+    return site.render(
+        "markdown.html",
+        "pages",
+        **_heading(site, found),
+        number=number,
+        text=text[:MOST_TEXT],
+        is_cut=len(text) > MOST_TEXT,
+        problem=problem,
+    )
 
 
-def _against(sign: str, text: str, other: str) -> DiffLine:
-    words, others = text.split(" "), other.split(" ")
-    head = _shared(words, others)
-    tail = _shared(words[head:][::-1], others[head:][::-1])
-    start = sum(len(word) + 1 for word in words[:head])
-    end = max(start, len(text) - sum(len(word) + 1 for word in words[len(words) - tail :]))
-    before = text[:start] if start <= _LONGEST_PART else "…" + text[start - _LONGEST_PART : start]
-    return DiffLine(sign, before, _cut(text[start:end]), _cut(text[end:]))
+def explained(site: Site, query: Query, settings: Settings) -> Explanation:
+    try:
+        return explain(site.db, query.get("url", ""), settings)
+    except InputError as error:
+        raise NotFoundError(str(error)) from None
 
 
-def _shared(first: list[str], second: list[str]) -> int:
-    """How many items they have in common at the start."""
-    return sum(takewhile(bool, map(str.__eq__, first, second)))
+def cached_diff(
+    site: Site, url: str, settings: Settings, version: int | None, against: int | None
+) -> Diff:
+    return site.diffs.get(
+        (url, version, against),
+        lambda: diff_page(site.db, url, settings, version=version, against=against),
+    )
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_PART else text[:_LONGEST_PART] + "…"
+def shown_diff(lines: list[str], *, whole: bool = False) -> ShownDiff:
+    full = marked(lines[:MOST_LINES])
+    short = full if whole else [line.folded(_AROUND) for line in full]
+    return ShownDiff(short, max(0, len(lines) - MOST_LINES), short != full)
 
 
-def _tiles(found: Explanation) -> list[Tile]:
-    interval = found["interval_s"]
-    ahead = _ahead(found["next_visit"])
+def _heading(site: Site, found: Explanation) -> dict[str, object]:
+    url, target = found["url"], found["detail"] if found["state"] == "moved" else None
+    return {
+        "page": found,
+        "title": site.captioner.for_pages(site.db, [url]).titles.get(url, ""),
+        "moved_to": target if target and is_known(site.db, target) else None,
+    }
+
+
+def _rate_tile(found: Explanation) -> Tile:
+    label, rate = "Changes about every", found["change_rate_per_day"]
+    if rate is None:
+        ended = found["state"] in ("gone", "moved", "disallowed")
+        return Tile(label, wording.UNKNOWN, "not kept fresh" if ended else "not known yet")
+    notes = ["a guess" * found["rate_is_guess"], _own_evidence(found["rate"])]
+    gap = wording.duration(_gap(rate)) if rate else "never"
+    return Tile(label, gap, "; ".join(filter(None, notes)))
+
+
+def _next_tile(found: Explanation, crawling: bool) -> Tile:
+    state, interval = found["state"], found["interval_s"]
+    label, ahead = _NEXT.get(state, "Next visit"), _ahead(found["next_visit"])
+    if state in _UNVISITED:
+        return Tile(label, "none", _UNVISITED[state], "next_visit")
+    due = "due" if ahead is None or ahead < 1 else wording.relative(ahead)
+    if not crawling:
+        later = "" if due == "due" else f"; due {due}"
+        return Tile(label, "none", f"until a run starts{later}", "next_visit")
+    if ahead is None:
+        return Tile(label, "waiting" if state == "new" else "not planned", field="next_visit")
+    plan = f"planned every {format_duration(interval)}" if interval else ""
+    return Tile(label, due, plan, "next_visit")
+
+
+def _counts(found: Explanation) -> list[Tile]:
+    answered = _last(found["last_visit"], "last" if found["state"] == "ok" else "last good one")
+    change = _last(found["last_change"])
     return [
-        Tile(
-            "Changes about every",
-            wording.duration(_gap(found["change_rate_per_day"])),
-            _own_evidence(found["rate"]),
-        ),
-        Tile(
-            "Next visit",
-            "none" if ahead is None else "due" if ahead < 1 else wording.relative(ahead),
-            f"planned {wording.every(DAY / interval)}" if interval else "",
-        ),
-        Tile("Visits", wording.number(found["visits"]), _last(found["last_visit"]), "visits"),
-        Tile(
-            "Changes seen", wording.number(found["changes"]), _last(found["last_change"]), "changes"
-        ),
+        Tile("Visits", wording.number(found["visits"]), answered, "visits"),
+        Tile("Changes seen", wording.number(found["changes"]), change, "changes"),
     ]
 
 
@@ -137,6 +181,6 @@ def _ahead(moment: str | None) -> float | None:
     return None if moment is None else datetime.fromisoformat(moment).timestamp() - time.time()
 
 
-def _last(moment: str | None) -> str:
+def _last(moment: str | None, which: str = "last") -> str:
     ahead = _ahead(moment)
-    return "" if ahead is None else f"last {wording.relative(ahead)}"
+    return "" if ahead is None else f"{which} {wording.relative(ahead)}"

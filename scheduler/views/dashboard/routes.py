@@ -1,19 +1,47 @@
 """The routes that people use. Every view runs in a thread, so a slow one holds up no other."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from scheduler.views.dashboard import listings, page
-from scheduler.views.dashboard.exchange import html_reply, require_text
+from scheduler.views.dashboard import listings, overview, page
+from scheduler.views.dashboard.exchange import html_reply, read_form, require_text, way_to_root
+from scheduler.views.dashboard.forms import adding, ignoring, selected
+from scheduler.views.dashboard.forms.outcome import Form, FormOutcome
+from scheduler.views.dashboard.query import Query
 from scheduler.views.dashboard.site import Site
 from scheduler.views.rendering import asset
 
-Query = Mapping[str, str]
+View = Callable[[Site, Query], str]
+FormAction = Callable[[Site, Form], Awaitable[FormOutcome]]
 
-_ASSETS = {"style.css": "text/css", "live.js": "text/javascript"}
+_VIEWS: dict[str, View] = {
+    "/": overview.overview,
+    "/charts/{name}": overview.chart,
+    "/experiments": overview.experiments,
+    "/pages": listings.pages,
+    "/changes": listings.changes,
+    "/hosts": listings.hosts,
+    "/sources": listings.sources,
+    "/rules": listings.rules,
+    "/page": page.page,
+    "/markdown": page.markdown,
+}
+_FORMS: dict[str, View] = {"/add": adding.add_page, "/ignore": ignoring.ignore_page}
+_ACTIONS: dict[str, FormAction] = {
+    "add": adding.add,
+    "preview": adding.preview,
+    "unfollow": adding.unfollow,
+    "check": selected.check,
+    "pause": selected.pause,
+    "resume": selected.resume,
+    "remove": selected.remove,
+    "ignore": ignoring.ignore,
+    "delete-rule": ignoring.delete,
+}
+_ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "controls.js": "text/javascript"}
 _HEADLINES = {
     400: "That cannot be shown.",
     403: "That is not allowed.",
@@ -24,25 +52,30 @@ _HEADLINES = {
 
 
 def add_routes(router: web.UrlDispatcher, site: Site) -> None:
-    views: dict[str, Callable[[Site, Query], str]] = {
-        "/": listings.overview_page,
-        "/charts/{name}": listings.chart,
-        "/pages": listings.pages,
-        "/page": page.page,
-        "/hosts": listings.hosts,
-        "/changes": listings.changes,
-        "/experiments": listings.experiments,
-    }
-    for path, view in views.items():
+    for path, view in (_VIEWS | (_FORMS if site.writable else {})).items():
         router.add_get(path, _html(site, view))
+    for name, action in _ACTIONS.items():
+        router.add_post(f"/do/{name}", _acting(site, action))
     router.add_get("/static/{name}", _static)
 
 
 def error_page(site: Site, request: web.Request, status: int, detail: str) -> str:
-    return site.message(_HEADLINES.get(status, "Something went wrong."), detail)
+    headline = _HEADLINES.get(status, "Something went wrong.")
+    if status == 400 and request.method == "POST":
+        headline = "That did not work."
+    return site.message(headline, detail, way_to_root(request))
 
 
-def _html(site: Site, view: Callable[[Site, Query], str]) -> Handler:
+def _acting(site: Site, action: FormAction) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        outcome = await action(site, await read_form(request))
+        root = way_to_root(request)
+        return html_reply(site.message(outcome.headline, outcome.detail, root, outcome=outcome))
+
+    return handle
+
+
+def _html(site: Site, view: View) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         query = {**request.query, **request.match_info}
         require_text(query.values(), "the address")

@@ -5,12 +5,14 @@ import time
 from typing import Self
 
 from scheduler.errors import InputError
+from scheduler.results.notices.troubles import unfinished_test
 from scheduler.results.status import read_status
 from scheduler.results.stored import Database, StoredCrawl
 from scheduler.results.types import Status
 from scheduler.views import wording
 from scheduler.views.charts import canvas
 from scheduler.views.dashboard.cache import Cache
+from scheduler.views.dashboard.captioning import Captioner
 from scheduler.views.rendering import Answer, render
 
 
@@ -26,6 +28,7 @@ class Site:
     ) -> None:
         self.crawl, self._refresh = StoredCrawl(target, config), refresh
         self.token, self.writable = token, token is not None
+        self.captioner = Captioner()
         self.forget()
 
     def forget(self) -> None:
@@ -35,6 +38,7 @@ class Site:
         self._statuses = Cache(least=refresh / 5, factor=refresh)
         self.tables = Cache(least=refresh / 5, factor=refresh)
         self.charts = Cache(least=refresh, factor=8 * refresh)
+        self.tags = Cache(least=refresh / 5, factor=20 * refresh)
         self.diffs = Cache(least=refresh, factor=8 * refresh)
 
     def __enter__(self) -> Self:
@@ -57,13 +61,26 @@ class Site:
     def status(self, since: float | None) -> Status:
         return self._statuses.get(since, lambda: read_status(self.db, since=since))
 
-    def render(self, template: str, section: str, **context: object) -> str:
-        return self._render(template, section=section, running=self.crawl.is_running, **context)
+    def running_test(self) -> int | None:
+        return unfinished_test(self.db) if self.crawl.is_running else None
 
-    def message(self, headline: str, detail: str) -> str:
-        """A page that does without the database."""
-        answer = Answer(headline, wording.sentence(detail))
-        return self._render("message.html", section="", running=None, answer=answer)
+    def is_crawling(self) -> bool:
+        """Whether the crawl's own pages are being visited, which they are not during a test."""
+        return self.crawl.is_running and unfinished_test(self.db) is None
+
+    def render(self, template: str, section: str, **context: object) -> str:
+        activity = (
+            "testing" if self.running_test() else "running" if self.is_crawling() else "stopped"
+        )
+        return self._render(template, section=section, root="", activity=activity, **context)
+
+    def message(self, headline: str, detail: str, root: str, **context: object) -> str:
+        """A page that does without the database. `root` leads from its address to the overview."""
+        answer = Answer(headline, detail and wording.sentence(detail))
+        return self._render(
+            "message.html", section="", root=root, activity=None, answer=answer, **context
+        )
 
     def _render(self, template: str, **context: object) -> str:
-        return render(template, live=True, refresh=self._refresh, now=time.time(), **context)
+        shared = {"live": True, "writable": self.writable, "refresh": self._refresh}
+        return render(template, now=time.time(), **shared, **context)

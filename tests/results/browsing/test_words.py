@@ -16,6 +16,7 @@ from tests.story import A, html
         ],
         ["-Open on Monday. Closed on [-Sunday-].", "+Open on Monday.", "+Closed on {+Friday+}."],
         ["-Open on [-Monday-].", "+{+A line of its own+}", "+Open on {+Friday+}."],
+        ["-Open on [-Monday-].", "+Open on {+Friday+}.", "+{+So it goes.+}"],
         ["-我们明天在[-北京-]开会。", "+我们明天在{+上海+}开会。"],
         ["-यह [-किताब-] है", "+यह {+कुर्सी+} है"],
     ],

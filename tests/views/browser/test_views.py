@@ -4,7 +4,7 @@ import json
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from scheduler.settings import Settings
 from scheduler.views import report
@@ -13,14 +13,7 @@ from store.database import open_database
 from store.pages import add_pages
 from store.rows import NewPage
 from store.run.writer import Writer
-from tests.chromium import find_chromium
 from tests.views.crawls import HOSTILE_URL, MARKUP, add_test, dashboard, fill, period
-
-QUIET = (
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-)
-PATIENCE_MS = 60_000
 
 # Pairs of chart labels that overlap, and labels that stick out of their card.
 MISPLACED_LABELS = """() => [...document.querySelectorAll("svg[role=img]")].flatMap((chart) => {
@@ -35,32 +28,6 @@ MISPLACED_LABELS = """() => [...document.querySelectorAll("svg[role=img]")].flat
     ...labels.slice(0, place).filter(([, other]) => meet(box, other)).map(([n]) => `${n}|${name}`),
   ]);
 })"""
-
-
-# Not for the whole session: Playwright holds this thread's event loop while it is open.
-@pytest.fixture(scope="module")
-def browser():
-    path = find_chromium()
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-@pytest.fixture
-def tab(browser):
-    """Fails the test on a console error, a dialog, or a request beyond the first one's origin."""
-    page = browser.new_page(viewport={"width": 1280, "height": 800})
-    page.set_default_timeout(PATIENCE_MS)
-    page.faults, urls = [], []
-    page.on("console", lambda message: page.faults.append(message.text))
-    page.on("pageerror", lambda error: page.faults.append(error))
-    page.on("dialog", lambda dialog: (page.faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: urls.append(request.url))
-    yield page
-    page.close()
-    assert not page.faults
-    home = urls[0] if urls[0].startswith("file:") else "/".join(urls[0].split("/")[:3]) + "/"
-    assert [url for url in urls if not url.startswith((home, "data:"))] == []
 
 
 @pytest.fixture
