@@ -8,7 +8,7 @@ The spider's start requests become pages of the crawl, and are then made wheneve
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -129,11 +129,8 @@ class _DueRequests:
             await asyncio.sleep(_SHORTEST_REST)
             await _wait_for(self._news, min((time.monotonic() - busy_at) / 4, _LONGEST_REST))
             self._news.clear()
-            try:
-                if await self._record() + await self._take_tickets():
-                    busy_at = time.monotonic()
-            except (StoreError, RecrawlError) as error:
-                log.warning("will try again: %s", error)
+            if any(await asyncio.gather(_tried(self._record()), _tried(self._take_tickets()))):
+                busy_at = time.monotonic()
 
     async def _take_tickets(self) -> int:
         now = time.time()
@@ -192,6 +189,14 @@ class _ResponseNotes:
     def _note(self, request: Request, **answer: object) -> None:
         if _TICKET in request.meta and (due := self._crawler.get_spider_middleware(_DueRequests)):
             due.note(request, **answer)
+
+
+async def _tried(exchange: Awaitable[int]) -> int:
+    try:
+        return await exchange
+    except (StoreError, RecrawlError) as error:
+        log.warning("will try again: %s", error)
+        return 0
 
 
 async def _wait_for(event: asyncio.Event, seconds: float | None) -> None:

@@ -15,7 +15,7 @@ from scheduler.results.once import ONCE_FACT
 from scheduler.settings import Settings
 from store.database import Database
 from store.errors import TransientStoreError
-from store.facts import set_fact
+from store.facts import get_fact, set_fact
 from store.reads.totals import count_states
 from store.run.writer import Writer
 from store.sources import source_errors
@@ -49,6 +49,11 @@ class LeaderTasks:
         await start_cursors(self._db, self._settings)
         if self._kind in (RunKind.STEADY, RunKind.TICKETS):
             await in_background(partial(set_fact, self._db, ONCE_FACT, None))
+        if self._kind is RunKind.TICKETS:
+            # Stand-ins on one budget count as one run, or the pace would be that of the last call.
+            last = await in_background(partial(get_fact, self._db, "run", {}))
+            if last.get("tickets") and last["budget"] == self._budget.whole:
+                self._started_at = last["started_at"]
         if self._membership.leader and self._kind is not RunKind.CHECKS:
             await self._describe()
 
@@ -96,6 +101,8 @@ class LeaderTasks:
 
     async def _describe(self) -> None:
         run = self._budget.describe() | {"started_at": self._started_at}
+        if self._kind is RunKind.TICKETS:
+            run["tickets"] = True
         if run != self._described:
             await in_background(partial(set_fact, self._db, "run", run))
             self._described = run

@@ -12,6 +12,7 @@ from scheduler.actions.before_fetching import check_settings
 from scheduler.config import worth_remembering
 from scheduler.live.run import crawl as keep_planner
 from scheduler.live.tickets.desk import ClientDoor
+from scheduler.plugins import check_policy
 from scheduler.records import RunKind
 from scheduler.results.stored import StoredCrawl, remembered_settings
 from scheduler.settings import Settings
@@ -54,6 +55,7 @@ class StandIn:
         if self._settled:
             return True
         chosen = self._settings()
+        check_policy(chosen.policy)
         if worth_remembering(chosen) != remembered_settings(self._db):
             if is_running(self._db):
                 return False

@@ -125,6 +125,7 @@ class OpenTickets:
         validators = visit.request.validators
         if is_known_by_hash(visit.held[0].copy) and permit.purpose is Purpose.REVISIT:
             validators = trust.to_send(visit.held[0])  # a run would want the body instead
+        etag, last_modified = map(echoable, validators or (None, None))
         checked_at = self._planner.arms[0].checked_at[permit.page]
         return TicketRow(
             secrets.token_hex(12),
@@ -136,7 +137,8 @@ class OpenTickets:
             now if isnan(checked_at) else max(now, checked_at),
             permit.time,
             permit.time + order.life,
-            *map(echoable, validators or (None, None)),
+            etag,
+            last_modified,
         )
 
     def _keep(self, ticket: TicketRow) -> None:

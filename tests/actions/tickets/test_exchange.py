@@ -154,10 +154,12 @@ async def test_budget_accrues_between_calls_and_is_spent_once(later):
         await crawler.close()
     later(3 * 3600 + 60)
     async with Crawler(DB) as crawler:  # with the budget that is remembered
-        assert len(await crawler.next(20)) == 20
+        assert len(tickets := await crawler.next(20)) == 20
         await crawler.close()
-        assert len(await crawler.next(20)) == 10
+        assert len(tickets := tickets + await crawler.next(20)) == 30
         assert await crawler.next(20) == []
+        await crawler.record(same(tickets))
+        assert (await crawler.status())["pace_per_day"] == pytest.approx(240, rel=0.03)
 
 
 async def test_a_disallowed_page_keeps_its_backoff_from_call_to_call(later):
