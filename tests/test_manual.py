@@ -41,6 +41,7 @@ ONLY_PARSED = re.compile(
 LINES_ONLY_PARSED = re.compile(r"(make|git clone|cd|pipx?|uv|source|\.) |recrawl (demo|serve)\b")
 
 # What would go on for long is cut short, once it has been parsed as printed.
+SHORT_SPIDER = "-s CLOSESPIDER_ITEMCOUNT=3 -s TELNETCONSOLE_ENABLED=0 -s REMOTE_CONTROL_ENABLED=0"
 BOUNDS = [
     (r"(recrawl run [^|&]*?) --duration \S+", r"\1"),
     (r"recrawl run\b", "RECRAWL_DURATION=1s RECRAWL_HOST_DELAY=50ms RECRAWL_MAX_RATE=20/s \\g<0>"),
@@ -48,6 +49,7 @@ BOUNDS = [
     (r"recrawl simulate (?!.*--seeds)", r"\g<0>--seeds 1 "),
     (r"(recrawl changes .*--follow)", r"\1 --limit 1"),
     (r"(search_index\.py update) --follow", r"\1"),
+    (r"^scrapy .*", r"RECRAWL_HOST_DELAY=50ms python -m \g<0> " + SHORT_SPIDER),
     (r"--serve \S+", "--serve 127.0.0.1:0"),
 ]
 API = "http://127.0.0.1:8080/api/"
@@ -191,6 +193,7 @@ class Reader:
 
     def _local(self, line):
         line = self._on_loopback(line).replace("--host example.com", f"--host {self._site.host}")
+        line = line.replace('"host": "example.com"', f'"host": "{self._site.host}"')
         for pattern, bounded in BOUNDS:
             line = re.sub(pattern, bounded, line)
         return line
