@@ -5,6 +5,7 @@ probe takes a random place among the paid visits, since it cannot have a random 
 then finds a batch half done, which is halfway between the copies at their stalest and freshest.
 """
 
+from collections.abc import Callable
 from math import inf, isnan
 from random import Random
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from scheduler.records import Outcome, Permit, Purpose, Verdict
 
 _SHARE_BESIDE_A_RUN = 0.5
 _SHORTEST_MEMORY = 60.0  # of a run, for an order
+
+_Line = Callable[[float, int, list[Permit]], None]
 
 
 class Offers(NamedTuple):
@@ -60,11 +63,11 @@ class TicketChooser:
             pacer.tokens = self.saved
         try:
             self._hosts.lead = ahead
-            self._take_sure(now, count, offers)
+            self._take_line(self._planner.sure.take, now, count, offers)
             # A list of new pages is often sorted by host, and one host must not fill the order.
             for lead in (0.0, *(ahead / 2**halvings for halvings in range(12, -1, -1))):
                 self._hosts.lead = lead
-                self._take_firsts(now, count, offers)
+                self._take_line(self._planner.permits.take_firsts, now, count, offers)
             while len(offers.permits) < count and (due := self._next_due(now)) < inf:
                 if not self._draws_probe(now, offers):
                     self._take_revisit(due, now, offers)
@@ -74,24 +77,18 @@ class TicketChooser:
                 self.saved, pacer.tokens = pacer.tokens, own
         return offers
 
-    def _take_sure(self, now: float, count: int, offers: Offers) -> None:
-        while len(offers.permits) < count:
+    def _take_line(self, take: _Line, now: float, count: int, offers: Offers) -> None:
+        """One at a time, since a host is free again only once its turn is booked."""
+        pacer, permits = self._arm.pacer, offers.permits
+        while len(permits) < count:
             taken: list[Permit] = []
-            self._planner.sure.take(now, 1, taken)
+            take(now, 1, taken)
             if not taken:
                 return
             self._book(taken[0], now, offers)
-            pacer = self._arm.pacer
-            if taken[0].paid and pacer.tokens >= pacer.enough and len(offers.permits) < count:
+            is_revisit = taken[0].purpose is Purpose.REVISIT
+            if is_revisit and pacer.tokens >= pacer.enough and len(permits) < count:
                 self._draws_probe(now, offers)
-
-    def _take_firsts(self, now: float, count: int, offers: Offers) -> None:
-        while len(offers.permits) < count:
-            taken: list[Permit] = []
-            self._planner.permits.take_firsts(now, 1, taken)
-            if not taken:
-                return
-            self._book(taken[0], now, offers)
 
     def _next_due(self, now: float) -> float:
         """Of the page that is next, or infinity if none may go."""

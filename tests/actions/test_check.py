@@ -178,9 +178,15 @@ async def test_a_crawl_with_every_page_paused_still_runs():
 async def test_an_ab_test_refuses_a_check(recrawl):
     async with Site(articles(2)) as site, Crawler(DB, **IDLE) as crawler:
         await crawler.add(site.urls())
+        (ticket,) = await crawler.next(1)
         flags = "--policy uniform,optimal --budget 9/s --host-delay 0 --duration 3s"
         test = asyncio.create_task(asyncio.to_thread(recrawl, "ab", "--db", DB, *flags.split()))
         await until(lambda: site.log)
         with pytest.raises(InputError, match="an A/B test is running"):
             await crawler.check(all=True)
+        with pytest.raises(InputError, match="an A/B test is running"):
+            await crawler.next()
+        assert (await crawler.record(ticket | {"status": 410}))[0]["verdict"] == "pending"
         await test
+        await crawler.next()
+        assert (await crawler.explain(ticket["url"]))["state"] == "gone"

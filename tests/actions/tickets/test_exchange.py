@@ -154,11 +154,11 @@ async def test_budget_accrues_between_calls_and_is_spent_once(later):
         await crawler.close()
     later(3 * 3600 + 60)
     async with Crawler(DB) as crawler:  # with the budget that is remembered
-        assert len(tickets := await crawler.next(20)) == 20
+        first = await crawler.next(20)
         await crawler.close()
-        assert len(tickets := tickets + await crawler.next(20)) == 30
-        assert await crawler.next(20) == []
-        await crawler.record(same(tickets))
+        second = await crawler.next(20)
+        assert (len(first), len(second), await crawler.next(20)) == (20, 10, [])
+        await crawler.record(same(first + second))
         assert (await crawler.status())["pace_per_day"] == pytest.approx(240, rel=0.03)
 
 
