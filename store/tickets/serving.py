@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import Connection, exists, func, or_, select
 
 from store.bulk import Bulk, among, bulk_insert, bulk_update, columns_of
 from store.database import Database
@@ -68,8 +68,10 @@ def read_answers(db: Database, ticket_ids: Collection[str]) -> dict[str, AnswerR
 
 def hold_answers(db: Database) -> None:
     """Tell their clients that they are kept for a later run."""
-    update = answers.update().where(~answers.c.held).values(held=True)
-    db.write_retrying(lambda connection: connection.execute(update))
+    with db.read() as connection:
+        if not connection.scalar(select(exists().where(~answers.c.held))):
+            return
+    db.write_retrying(lambda connection: connection.execute(answers.update().values(held=True)))
 
 
 def load_tickets(

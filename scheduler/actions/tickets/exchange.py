@@ -15,6 +15,8 @@ from scheduler.live.threads import in_background
 from scheduler.results.stored import StoredCrawl
 from scheduler.results.tickets import DEFAULT_LIFE, LONGEST_LIFE, MOST_TICKETS, Recorded, Ticket
 from scheduler.units import MINUTE, format_duration, format_time
+from store.rows import CRAWL_ARM
+from store.sources import source_states
 from store.tickets import asking
 from store.tickets.rows import TicketOrder, TicketRow
 
@@ -82,7 +84,9 @@ async def _record(
 
 def _prepare(crawl: StoredCrawl) -> StandIn:
     if not crawl.kept:
-        crawl.with_pages()
+        db = crawl.with_pages()
+        if any(source.read_at is None for source in source_states(db, CRAWL_ARM)):
+            log.warning("a sitemap, feed or site is unread, and only `recrawl run` reads those")
     stand_in = StandIn.of(crawl)
     if not stand_in.settle():
         log.warning("a run is going, so its settings hold for the tickets too")

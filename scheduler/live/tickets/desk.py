@@ -72,12 +72,12 @@ class TicketDesk:
     async def _serve(self, prepare: Preparation | None) -> None:
         db, tickets, looked_at = self._writer.db, self.tickets, self._clock.now()
         orders, answered = await in_background(partial(serving.waiting, db))
-        if self._in_test:
-            return await self._turn_away(orders, answers=bool(answered))
         if orders or answered:
             self._busy_at = looked_at
             if prepare:
                 await prepare(bool(orders))
+        if self._in_test:
+            return await self._turn_away(orders, answers=bool(answered))
         if not tickets.is_loaded:
             return None
         ours = [tickets.by_page_id[one] for one in answered if one in tickets.by_page_id]
