@@ -13,6 +13,7 @@ _SPEED = (
     "simulation_speed",
     "views_at_scale",
     "million",
+    "importing",
     "soak",
     "rendering",
 )

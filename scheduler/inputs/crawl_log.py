@@ -12,8 +12,15 @@ import numpy as np
 
 from scheduler.errors import InputError
 from scheduler.inputs.cells import parse_date, parse_number
-from scheduler.inputs.tables import MAX_LINES, Table, column_positions, is_date, quoted
-from scheduler.inputs.text_files import FileName, display_name, encoding_of, open_bytes, read_lines
+from scheduler.inputs.tables import MAX_LINES, Line, Table, column_positions, is_date, quoted
+from scheduler.inputs.text_files import (
+    MAX_LINE,
+    FileName,
+    display_name,
+    encoding_of,
+    open_bytes,
+    read_lines,
+)
 from scheduler.units import DAY
 from scheduler.urls import BadUrlError, host_of, normalise
 from store.logs.fetches import FETCH, Fetches, Told, hash_mark
@@ -44,7 +51,7 @@ _VERDICTS = {
     for word in words.split()
 }
 _STATUS_WORDS = dict(ok=200, success=200, fetched=200, error=0, failed=0, timeout=0)  # noqa: C408
-_STATUS = re.compile(r"(-?\d{1,5})(?:[.,]0+)?(?:\s+\D.*)?").fullmatch
+_STATUS = re.compile(r"(-?\d{1,5}(?:[.,]\d+)?(?:[eE]\+?0?\d)?)(?:\s+\D.*)?").fullmatch
 _GONE = (301, 308, 404, 410)
 _JSON_START = re.compile(r'^\ufeff?[\s\[]*\{\s*["\'}]', re.MULTILINE).search
 _STAMP = re.compile(r"((?:19|20)\d{6})(?:(\d{6})(\d{3})?)?").fullmatch  # as in CDX and Heritrix
@@ -225,12 +232,29 @@ def _told_by_status(text: str) -> Told | None:
     """None for a fetch that brought the page. Crawlers log a failure as 0 or a negative number."""
     if text in _EMPTY:
         return None
-    status = int(number[1]) if (number := _STATUS(text)) else _STATUS_WORDS.get(text.lower())
+    status = (
+        float(number[1].replace(",", "."))
+        if (number := _STATUS(text))
+        else _STATUS_WORDS.get(text.lower())
+    )
     if status is None:
         raise ValueError(f"status is {quoted(text)}; write an HTTP status, or 0 for no answer")
     if status == 304:
         return Told.SAME
     return None if 200 <= status < 300 else Told.GONE if status in _GONE else Told.FAILED
+
+
+def _objects_on_one_line(lines: Iterator[Line]) -> Iterator[Line]:
+    """Joins an indented object, whose closing brace stands under its opening one."""
+    for line, text in lines:
+        if text.strip() == "{":
+            closing, parts, size = text.rstrip().replace("{", "}"), [text], 0
+            for _, more in lines:
+                parts.append(more)
+                if more.startswith(closing) or (size := size + len(more)) > MAX_LINE:
+                    break
+            text = "".join(parts)
+        yield line, text
 
 
 class _JsonLines:
@@ -250,8 +274,8 @@ class _JsonLines:
     def __iter__(self) -> Iterator[tuple[int, Cells]]:
         # Numbers stay text, as in a table, so that a long one loses no digit.
         decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
-        for line, text in read_lines(self._stream, self.name, MAX_LINES):
-            # A JSON array does as well, if none of its objects spans lines.
+        for line, text in _objects_on_one_line(read_lines(self._stream, self.name, MAX_LINES)):
+            # So a JSON array does as well.
             if not (text := text.strip(" \t\x1e[],")) or text.startswith(("#", "//", "```")):
                 continue
             try:
@@ -263,7 +287,9 @@ class _JsonLines:
                     yield line, self._cells(one)
                 else:
                     self._on_bad_row(
-                        self.error(line, "not a whole JSON object; write each on one line")
+                        self.error(
+                            line, "not a whole JSON object; is it cut off, or is a comma astray?"
+                        )
                     )
 
     def _cells(self, fields: dict[str, object]) -> Cells:

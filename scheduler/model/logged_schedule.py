@@ -39,4 +39,4 @@ class LoggedSchedule(NamedTuple):
         life = self.last_at.max() - self.first_at
         mean_gap = (self.last_at - self.first_at) / np.maximum(self.requests - 1, 1)
         usual = float(np.quantile(life, _USUAL_LIFE)) or float(life.max()) or 1.0
-        return np.maximum(np.maximum(life, mean_gap * self.requests), usual / self.requests)
+        return np.asarray(np.max([life, mean_gap * self.requests, usual / self.requests], axis=0))

@@ -193,3 +193,40 @@ def test_a_missing_column_is_one_line_and_status_2(recrawl):
     done = recrawl("plan", "--rates", write("page,rate\na,1\n"), status=2)
     (line,) = done.stderr.splitlines()
     assert "line 1: no column is named change_rate_per_day" in line
+
+
+def test_sure_intervals_are_paid_first(db, target):
+    urls = learn(db, [1, 2, 3, 4, 5, 9, 9])
+    add_pages(db, [NewPage(urls[5], "a.test", every=DAY / 4)], 0.0)
+    Path("recrawl.toml").write_text(f'[[rules]]\nmatch = "{urls[6]}"\nevery = "4h"\n')
+
+    def planned(*flags):
+        return plan("--db", target, "--max-interval", "none", *flags, rates=None)
+
+    result = planned("--budget", "15/day")
+    assert result["sure_pages"] == 2
+    assert visit_rates(result) == pytest.approx([*OPTIMUM, 4, 6], abs=1e-6)
+    stretched = planned("--budget", "5/day", "--policy", "uniform")
+    assert visit_rates(stretched) == pytest.approx([0.1] * 5 + [1.8, 2.7])
+    assert planned()["budget_per_day"] == pytest.approx(5 + 10 / 0.9)
+    crowded = planned("--budget", "15/day", "--host-delay", "3h")
+    assert crowded["spent_per_day"] == pytest.approx(8)
+    assert visit_rates(crowded)[5:] == pytest.approx([3.168, 4.752])
+    in_any_order = planned("--budget", "15/day", "--order", "purely-random")
+    assert in_any_order["pages"][5:] == result["pages"][5:]
+
+    needed = planned("--target-freshness", "0.6")["budget_per_day"]
+    assert planned("--budget", f"{needed}/day")["freshness"] == pytest.approx(0.6)
+    # However many visits the others get, those two stay stale for half of the time.
+    out_of_reach = planned("--target-freshness", "0.9", "--host-delay", "0")
+    most = (5 + sum(page["freshness"] for page in result["pages"][5:])) / 7
+    assert (out_of_reach["budget_per_day"], out_of_reach["freshness"]) == (
+        None,
+        pytest.approx(most),
+    )
+
+
+def test_a_crawl_of_sure_pages_alone_spends_only_what_they_need(db, target):
+    add_pages(db, [NewPage(url, "a.test", every=DAY) for url in learn(db, [1, 0])], 0.0)
+    assert visit_rates(plan("--db", target, "--budget", "9/day", rates=None)) == [1, 1]
+    assert plan("--db", target, "--target-freshness", "0.9", rates=None)["budget_per_day"] is None

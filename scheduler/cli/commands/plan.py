@@ -177,6 +177,8 @@ def _answer(result: "BudgetPlan") -> str:
         cause = (
             "The limits of the hosts below hold"
             if result["limiting_hosts"]
+            else "The sure intervals hold"
+            if result["sure_pages"]
             else "Pages that it never visits hold"
         )
         return f"No budget gives a freshness of {target} under {policy}. {cause} it to {freshness}."
