@@ -76,16 +76,12 @@ def make_world(pages: int, ratio: float, spread: float, bulk: float = 0.0) -> Wo
 def main() -> None:
     print("| r, δ, bulk | The log's schedule | Cycles | Budget | Said | True | Could | Then |")
     print("|---" * 8 + "|")
-    for shape in ((0.1, 2, 0), (0.3, 2, 0), (1, 1, 0), (1, 2, 0), (3, 2, 0), (0.3, 2, 0.5)):
-        for policy, order, cycles in (
-            ("uniform", "fixed", 5),
-            ("uniform", "fixed", 30),
-            ("uniform", "purely-random", 30),
-            ("nutch", "fixed", 30),
-        ):
-            row = figures(make_world(1000, *shape), policy, order, cycles)
-            cells = " | ".join(f"{value:.3f}" for value in row)
-            print(f"| {shape} | {policy}, {order} | {cycles} | {cells} |", flush=True)
+    shapes = ((0.1, 2, 0), (1, 2, 0), (3, 2, 0), (0.3, 2, 0.5))
+    cases = [(shape, "uniform", "fixed", cycles) for shape in shapes for cycles in (5, 30)]
+    for shape, policy, order, cycles in [*cases, ((1, 2, 0), "nutch", "purely-random", 30)]:
+        row = figures(make_world(1000, *shape), policy, order, cycles)
+        cells = " | ".join(f"{value:.3f}" for value in row)
+        print(f"| {shape} | {policy}, {order} | {cycles} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
