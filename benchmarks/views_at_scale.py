@@ -3,9 +3,11 @@
     python -m benchmarks.views_at_scale [--pages 100000] [--hosts 500] [--db FILE]
 
 The crawl is made up, and stored through the crawler's own writer: a month of periods, and for
-each page a few visits and versions. With --db it is kept there, and used again next time. The
-report is timed as a whole command. Each view is timed over HTTP, as the dashboard's first answer
-to it, so nothing comes from its caches. The exit status is 1 if a target is missed.
+each page a few visits and versions. Half of its URLs have Cyrillic in them, which is the slowest to
+search. Some pages have tags, some fail, and each tenth host has a sitemap. With --db it is kept
+there, and used again next time. The report is timed as a whole command. Each view is timed over
+HTTP, as the dashboard's first answer to it, so only the titles and tags that an earlier view has
+read come from a cache. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -17,7 +19,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote, urlencode
 
 import numpy as np
 import xxhash
@@ -25,6 +27,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from scheduler.model.allocation import allocate
 from scheduler.model.closed_forms import expected
+from scheduler.results.stored import store_rules
 from scheduler.units import DAY
 from scheduler.views.dashboard.query import ROWS
 from scheduler.views.dashboard.server import REFRESH, make_app
@@ -36,14 +39,18 @@ from store.pages import add_pages
 from store.rows import Copy, Estimate, HostUpdate, NewPage, Period, Version, VisitRecord
 from store.run.batch import Item
 from store.run.writer import Writer
+from store.sources import NewSource, add_sources
 
 REPORT_TARGET, VIEW_TARGET = 10.0, 1.0
 PERIODS = 1000  # about what retention leaves of a long crawl
 SPAN = 30 * DAY
+TAGS = {0: "prices", 3: "docs,prices"}
+TOKEN = "a token for the benchmark alone"
 
 
 def url_of(page: int, host: int) -> str:
-    return f"https://www.site-{host}.example/catalogue/section-{page % 97}/item-{page}.html"
+    folder = quote("каталог/чайники-и-посуда") if page % 2 else "catalogue"
+    return f"https://www.site-{host}.example/{folder}/section-{page % 97}/item-{page}.html"
 
 
 def build(target: str, pages: int, hosts: int) -> None:
@@ -53,7 +60,10 @@ def build(target: str, pages: int, hosts: int) -> None:
     host = np.sort(random.choice(hosts, pages, p=share / share.sum()))
     rate = random.gamma(0.5, 2 / DAY, pages) + 0.01 / DAY
     visit_rate = allocate(rate, 0.95 * budget, max_interval=10 * DAY).visit_rate
-    new = (NewPage(url_of(page, h), f"www.site-{h}.example") for page, h in enumerate(host))
+    new = (
+        NewPage(url_of(page, h), f"www.site-{h}.example", tags=TAGS.get(page % 10))
+        for page, h in enumerate(host)
+    )
     host_ids = np.unique(host, return_inverse=True)[1] + 1
     with open_database(target, create=True) as db, Writer(db) as writer:
         add_pages(db, new, now - SPAN)
@@ -67,6 +77,10 @@ def build(target: str, pages: int, hosts: int) -> None:
                 writer.flush()
         for host_id, load in enumerate(np.bincount(host_ids, visit_rate)[1:], 1):
             writer.submit(HostUpdate(host_id, int(load * SPAN), int(load * SPAN / 500), 1.0))
+        writer.submit(HostUpdate(9, paused_until=now + DAY, failing_since=now, failure="timed out"))
+        names = [f"www.site-{h}.example" for h in range(0, hosts, 10)]
+        add_sources(db, [NewSource(f"https://{n}/sitemap.xml", n, "sitemap") for n in names])
+        store_rules(db, [{"match": "*/section-7/*", "tags": "sale", "exclude": "div.related"}])
         writer.submit_all(_periods(budget, *expected(rate, visit_rate), now, random))
 
 
@@ -75,14 +89,18 @@ def _page(page: int, host: int, rate: float, interval: float, now: float) -> Ite
     last = now - interval * (page * 0.618 % 1)
     for number, verdict in enumerate(("first", "unchanged", "changed"), 1):
         when, kept = last - (3 - number) * interval, 1 + (verdict == "changed")
-        body = f"<h1>Item {page}</h1><p>In stock. The price is {page % 90 + kept} euros.".encode()
+        price = f"In stock. The price is {page % 90 + kept} euros."
+        body = f"<title>Item {page}</title><h1>Item {page}</h1><p>{price}".encode()
+        copy = Copy("ok", version=kept, visits=number, changes=kept - 1, checked_at=when)
+        if page % 50 == 0 and number == 3:
+            copy = copy._replace(state="failing", detail="HTTP 500", failures=1)
         version = Version(xxhash.xxh3_128_digest(body), body, "text/html", "[]")
         event = {"first": "added", "changed": "changed"}.get(verdict)
         yield VisitRecord(
             arm=0,
             page_id=page,
             host_id=host,
-            copy=Copy("ok", version=kept, visits=number, changes=kept - 1, checked_at=when),
+            copy=copy,
             next_visit=when + interval,
             time=when,
             verdict=verdict,
@@ -131,24 +149,42 @@ def time_report(target: str, folder: Path) -> tuple[float, float, int]:
 async def time_views(target: str) -> float:
     """Prints each view's times, and returns the longest wall time."""
     slowest = 0.0
-    with Site(target, None, REFRESH) as site:
+    with Site(target, None, REFRESH, TOKEN) as site:
         site.warm_up().join()  # as it has by the time that a reader has opened the browser
         middle = site.status(None)["pages"] // ROWS // 2
+        page = urlencode({"url": url_of(0, 0)})
+        searches = (
+            "item-77",
+            "nothing",
+            "O'Brien",
+            "ЧАЙНИКИ и посуда",
+            "москва",
+            url_of(1, 0) + "#top",
+        )
         paths = (
             *("", "?since=7d", "api/status", "metrics"),
             *(f"charts/{name}" for name in PANELS),
-            *("pages", "pages?q=item-77", "pages?q=nothing", "pages?host=www.site-0.example"),
+            *(f"{view}?{urlencode({'q': q})}" for view in ("pages", "changes") for q in searches),
+            *("pages", "pages?host=www.site-0.example", "pages?tag=sale", "pages?state=failing"),
+            *(
+                "changes",
+                "changes?host=www.site-0.example",
+                "changes?tag=docs",
+                "changes?kind=gone",
+            ),
             *(f"pages?sort={sort}&part={middle}" for sort in ("url", "rate", "next")),
-            f"page?url={quote(url_of(0, 0), safe='')}",
-            *("hosts", "changes"),
+            *(f"page?{page}", f"markdown?{page}", f"ignore?{page}&line=3"),
+            f"ignore?{page}&by=text&text=price&where=host",
+            *("hosts", "sources", "rules", "experiments", "add"),
         )
-        async with TestClient(TestServer(make_app(site, frozenset()))) as client:
+        server = TestServer(make_app(site, frozenset()))
+        async with TestClient(server, headers={"Authorization": f"Bearer {TOKEN}"}) as client:
             for path in paths:
                 await asyncio.sleep(REFRESH / 2)  # what views share has expired by then
                 wall, cpu = time.perf_counter(), time.process_time()
                 await (await client.get(f"/{path}", raise_for_status=True)).read()
                 wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-                print(f"{wall:6.2f} {cpu:6.2f}  /{path[:60]}", flush=True)
+                print(f"{wall:6.2f} {cpu:6.2f}  /{unquote(path)[:70]}", flush=True)
                 slowest = max(slowest, wall)
     return slowest
 

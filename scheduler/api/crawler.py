@@ -380,11 +380,18 @@ class Crawler:
         """What `recrawl explain --json` prints: the page's history, rate and rules."""
         return await _in_thread(lambda: explain(self._crawl.db, url, self._crawl.settings()))
 
-    async def diff(self, url: str, *, version: int | None = None, context: int = 3) -> Diff:
-        """What `recrawl diff --json` prints: the change that made `version`, or the last one."""
+    async def diff(
+        self, url: str, *, version: int | None = None, against: int | None = None, context: int = 3
+    ) -> Diff:
+        """What `recrawl diff --json` prints: the change that made `version`, or the last one.
+
+        With `against`, it starts from that version, and not from the one before.
+        """
         crawl = self._crawl
         return await _in_thread(
-            lambda: diff_page(crawl.db, url, crawl.settings(), version=version, context=context)
+            lambda: diff_page(
+                crawl.db, url, crawl.settings(), version=version, against=against, context=context
+            )
         )
 
     async def body(self, url: str, *, version: int | None = None) -> bytes:

@@ -129,12 +129,12 @@ def _status_facts(status: Status) -> Iterator[tuple[str, str]]:
                 yield "", f"{down} of it is not covered, since the crawler was down"
     paused = [f"{row['host']} until {_moment(row['until'])}" for row in status["paused_hosts"]]
     yield from _listed("paused", paused, _MOST_LISTED)
-    down = [
+    silent = [
         f"{row['host']} since {_moment(row['since'])}: {row['reason']}; "
         f"next try {_due(row['next_try']) if row['next_try'] else 'due'}"
         for row in status["down_hosts"]
     ]
-    yield from _listed("down", down, _MOST_LISTED)
+    yield from _listed("down", silent, _MOST_LISTED)
     yield from _listed("sources", [_source(row) for row in status["sources"]], _MOST_LISTED)
     failing = [
         f"{row['kind']} {row['url']}: {cause_alone(row['url'], row['error'])}"

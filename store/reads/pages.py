@@ -84,7 +84,7 @@ class Surroundings(NamedTuple):
 
 
 _PAGES = pages.join(copies, and_(copies.c.arm == CRAWL_ARM, copies.c.page_id == pages.c.id))
-_ROWS = select(
+_ROWS: Select[*tuple[Any, ...]] = select(
     pages.c.id,
     pages.c.url,
     hosts.c.name,

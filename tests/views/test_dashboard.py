@@ -214,6 +214,16 @@ async def test_a_list_that_is_slow_to_caption_is_finished_by_later_requests(
     assert len(page.xpath("//*[@class='title']")) == 50
 
 
+async def test_a_slip_in_the_settings_file_leaves_the_lists_standing(crawl, client, tmp_path):
+    (tmp_path / "recrawl.toml").write_text('[[rules]]\nmatch = "*/7"\ntags = "seven"')
+    assert first_column(await document(client, "/pages?tag=seven")) == ["http://h1.test/7"]
+    (tmp_path / "recrawl.toml").write_text("[[rules]")
+    for path in ("/", "/changes"):
+        await document(client, path)
+    assert first_column(await document(client, "/pages?tag=seven")) == ["http://h1.test/7"]
+    assert "recrawl.toml" in words(await document(client, "/rules", 400))
+
+
 def test_what_was_slow_to_make_is_kept_longer():
     now = 0.0
     cache = Cache(least=1, factor=10, clock=lambda: now)

@@ -6,6 +6,7 @@ Unlike a regular expression, a sample is easy to edit, and none can take long to
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
@@ -90,6 +91,16 @@ def pattern_of(sample: str) -> str:
     first, *rest = stretches
     middle = "".join(f"(?>.*?{stretch})" for stretch in rest if stretch)
     return (first or "^") + middle + (".*" if rest and not rest[-1] else "")
+
+
+def sample_in(pattern: str) -> str | None:
+    """The sample that `pattern_of` made this from, or None if it was written by hand."""
+    spelt = {_NUMBER: "#", "(?>.*?": "*", ".*": "*", ")": "", "^": ""}
+    parts = re.findall("|".join([*map(re.escape, spelt), r"\\?."]), pattern)
+    sample = "".join(spelt.get(part, part if part[-1] in "*#\\" else part[-1]) for part in parts)
+    with suppress(InputError):
+        return sample if pattern_of(sample) == pattern else None
+    return None
 
 
 def try_rule(db: Database, diff: Diff, settings: Settings, table: Mapping[str, str]) -> RuleTrial:

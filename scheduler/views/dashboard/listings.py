@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from scheduler.results.applied_rules import all_rules, rule_mark
 from scheduler.results.browsing.feed import KINDS, read_feed
+from scheduler.results.browsing.ignoring import sample_in
 from scheduler.results.hosts import count_hosts, list_hosts
 from scheduler.results.pages import LIVE_STATES, STATES, count_pages, known_tags, list_pages
 from scheduler.results.values import cause_alone
@@ -50,7 +51,7 @@ def pages(site: Site, query: Query) -> str:
         texts(query, "q", "state", "host", "tag", "sort"),
         choice(query, "sort", _PAGE_ORDERS),
     )
-    rules = RuleBook(site.crawl.settings())
+    rules = RuleBook(site.settings())
     wanted = pages_wanted(query, rules)
     part = paging(query, count_pages(site.db, **wanted), "page", given)
     window: dict[str, Any] = {"descending": order.descending, "limit": ROWS, "offset": part.offset}
@@ -71,7 +72,7 @@ def pages(site: Site, query: Query) -> str:
 def changes(site: Site, query: Query) -> str:
     """Paged by id, so that new events do not push rows from one page onto the next."""
     given, before = texts(query, "q", "kind", "host", "tag"), whole_number(query, "before")
-    settings = site.crawl.settings()
+    settings = site.settings()
     rules = RuleBook(settings)
     feed = read_feed(
         site.db,
@@ -134,8 +135,13 @@ def rules(site: Site, _: Query) -> str:
     settings = site.crawl.settings()
     in_file, stored = all_rules(settings)
     marks = [rule_mark(rule) for rule in settings.rules if isinstance(rule, StoredRule)]
+    samples = {pattern: sample_in(pattern) for rule in settings.rules for pattern in rule.ignore}
     return site.render(
-        "rules.html", "rules", in_file=in_file, stored=list(zip(stored, marks, strict=True))
+        "rules.html",
+        "rules",
+        in_file=in_file,
+        samples=samples,
+        stored=list(zip(stored, marks, strict=True)),
     )
 
 

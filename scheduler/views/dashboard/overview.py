@@ -32,7 +32,7 @@ def overview(site: Site, query: Query) -> str:
         since=query.get("since", ""),
         spans=_SPANS if since else _spans_within(site.status(None)),
         feed=feed,
-        captions=site.captioner.for_feed(db, feed, site.crawl.settings()),
+        captions=site.captioner.for_feed(db, feed, site.settings()),
         **context,
     )
 
@@ -44,9 +44,7 @@ def chart(site: Site, query: Query) -> str:
 
     def gather() -> ChartData:
         start = None if since is None else time.time() - since
-        return ChartData(
-            CrawlFigures(site.db, site.status(since), site.crawl.settings(), start=start)
-        )
+        return ChartData(CrawlFigures(site.db, site.status(since), site.settings(), start=start))
 
     def draw() -> str:
         evidence = site.tables.get(("evidence", since), gather)

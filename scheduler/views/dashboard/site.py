@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import suppress
 from typing import Self
 
 from scheduler.errors import InputError
@@ -9,6 +10,7 @@ from scheduler.results.notices.troubles import unfinished_test
 from scheduler.results.status import read_status
 from scheduler.results.stored import Database, StoredCrawl
 from scheduler.results.types import Status
+from scheduler.settings import Settings
 from scheduler.views import wording
 from scheduler.views.charts import canvas
 from scheduler.views.dashboard.cache import Cache
@@ -28,7 +30,7 @@ class Site:
     ) -> None:
         self.crawl, self._refresh = StoredCrawl(target, config), refresh
         self.token, self.writable = token, token is not None
-        self.captioner = Captioner()
+        self.captioner, self._settings = Captioner(), Settings()
         self.forget()
 
     def forget(self) -> None:
@@ -60,6 +62,12 @@ class Site:
 
     def status(self, since: float | None) -> Status:
         return self._statuses.get(since, lambda: read_status(self.db, since=since))
+
+    def settings(self) -> Settings:
+        """The last that could be read. A slip in the file must not hide the warning about it."""
+        with suppress(InputError):
+            self._settings = self.crawl.settings()
+        return self._settings
 
     def running_test(self) -> int | None:
         return unfinished_test(self.db) if self.crawl.is_running else None

@@ -79,7 +79,8 @@ async function refreshText() {
 
 async function refreshCharts() {
   for (const slot of document.querySelectorAll("[data-chart]")) {
-    patchChildren(slot, (await load(slot.dataset.chart)).body);
+    const chart = await load(slot.dataset.chart);
+    if (!chart.getElementById("message")) patchChildren(slot, chart.body);
   }
 }
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from scheduler.errors import InputError
-from scheduler.results.browsing.ignoring import pattern_of, propose, try_rule
+from scheduler.results.browsing.ignoring import pattern_of, propose, sample_in, try_rule
 from scheduler.results.diff import diff_page
 from scheduler.settings import Settings
 from tests.story import A, html
@@ -36,6 +36,7 @@ def test_the_proposed_text_covers_both_sides_of_the_edit(local_story, old, new, 
         local_story.sees(A, html("What stays", line), "text/html; charset=utf-8")
     diff = diff_page(db, A, Settings())
     assert [propose(db, diff, place).sample for place in (2, 3)] == [sample] * 2
+    assert sample_in(pattern_of(sample)) == sample
     trial = try_rule(db, diff, Settings(), {"match": A, "ignore": pattern_of(sample)})
     assert trial.left_out and not trial.remaining and trial.compared.startswith("What stays")
 
@@ -53,6 +54,7 @@ def test_the_elements_around_an_edit_are_proposed_from_the_innermost(local_story
 def test_a_sample_is_text_and_cannot_backtrack():
     assert re.sub(pattern_of("* (a+)+ #"), "", "x (a+)+ 1.5.\naaa 1") == ".\naaa 1"
     assert not re.search(pattern_of("a*" * 100 + "b"), "a" * 300)
+    assert sample_in("a+|b") is None
     for sample in ("", "* *", "a" * 501):
         with pytest.raises(InputError):
             pattern_of(sample)

@@ -157,6 +157,7 @@ def test_parts_of_a_change_are_ignored_after_a_preview(tab, serve, recent):
     expect(tab.locator("#diff")).to_contain_text("the same under today's rules")
 
     go("rules")
+    expect(tab.locator("#stored tr").first).to_contain_text("Ignores “Seen * since”")
     expect(tab.locator("#in-file")).to_contain_text('ignore = ["It holds.*"]')
     expect(tab.locator("#stored tr").last).to_contain_text('exclude = ["div.tip"]')
     tab.get_by_text("Delete…").first.click()
