@@ -57,6 +57,12 @@ async def test_it_and_the_server_agree_on_the_shape_of_a_body(crawl, api, served
         await api.post("/api/pause", 400, **body)
 
 
+async def test_it_allows_for_the_refusal_of_an_address_that_is_too_long(api, served):
+    reply = await api.client.get("/api/pages", params={"tag": "a" * 2**16}, headers=BEARER)
+    described = served["paths"]["/api/pages"]["get"]["responses"]["400"]
+    assert (reply.status, reply.content_type in described["content"]) == (400, True)
+
+
 async def test_an_unknown_route_or_method_is_told_in_json(api):
     reply = await api.client.get("/api/add", headers=BEARER)
     assert (reply.status, reply.headers["Allow"]) == (405, "POST")

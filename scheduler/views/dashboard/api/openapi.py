@@ -27,7 +27,8 @@ from scheduler.views.dashboard.guard import OPEN_PATHS
 Json = dict[str, Any]
 
 _OF_ANY = {
-    400: "The request cannot be used as it is. Nothing has changed.",
+    400: "The request cannot be used as it is, and nothing has changed. Malformed HTTP, or an "
+    "address of over 64 KiB, is refused in plain text.",
     401: "The token is missing or wrong.",
     403: "The host's name is not allowed, or a POST came from another site or to a server that "
     "has no token.",
@@ -68,7 +69,9 @@ def document(endpoints: Sequence[Endpoint]) -> Json:
     error = _as_json(schemas["error", "serialization"])
 
     def refusals(meanings: dict[int, str]) -> Json:
-        return {str(code): {"description": meanings[code], **error} for code in sorted(meanings)}
+        found = {str(code): {"description": meanings[code], **error} for code in sorted(meanings)}
+        found["400"]["content"] = error["content"] | {"text/plain": {}}
+        return found
 
     paths: dict[str, Json] = {}
     for each in endpoints:
