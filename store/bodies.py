@@ -19,7 +19,10 @@ class Compressor:
     """Compresses bodies on one thread, reusing its context, which makes small ones cheaper."""
 
     def __init__(self) -> None:
-        self._context = zstd.ZstdCompressor(level=1)
+        option = zstd.CompressionParameter
+        # Without a checksum, most damage to a frame would give other bytes and no error.
+        options = {option.compression_level: 1, option.checksum_flag: 1}
+        self._context = zstd.ZstdCompressor(options=options)
 
     def compress(self, body: bytes) -> bytes:
         return self._context.compress(body, zstd.ZstdCompressor.FLUSH_FRAME)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, PoolProxiedConnection, bindparam, func, selec
 from store.bodies import Compressor, decompress
 from store.bulk import bulk_insert
 from store.database import Database
+from store.errors import StoreError
 from store.rows import StoredSketch, VisitRecord
 from store.schema import bodies, sketches
 
@@ -40,7 +41,7 @@ class SketchReader:
         self._kept: PoolProxiedConnection | None = None
 
     def read(self, arm: int, page_id: int, *, kept: bool = False) -> StoredSketch | None:
-        """With its body, or None if that is gone. The `kept` connection is for one thread."""
+        """With its body; None if either is gone or damaged. `kept` is for one thread only."""
         db = self._db
         key = (arm, page_id) if db.is_sqlite else {"arm": arm, "page_id": page_id}
         with db.plain_errors():
@@ -53,7 +54,10 @@ class SketchReader:
         if not rows or rows[0][2] is None:
             return None
         body_hash, data, body = rows[0]
-        return StoredSketch(body_hash, decompress(data), decompress(body))
+        try:
+            return StoredSketch(body_hash, decompress(data), decompress(body))
+        except StoreError:
+            return None
 
     def close(self) -> None:
         if self._kept:

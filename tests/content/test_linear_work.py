@@ -11,7 +11,8 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scheduler.content import markup
-from scheduler.content.reading import CompareRules, read
+from scheduler.content.reading import CompareRules
+from scheduler.content.rereading.reread import read_and_sketch, reread
 
 WRAPPERS = [
     "nav", "aside", "header", "footer", "article", "main", "pre", "li", "form", "time", "span",
@@ -65,7 +66,10 @@ def work_of(page, rules):
     Counted.work = 0
     sys.setprofile(count)
     try:
-        read(page.encode(), "text/html", rules).digest()
+        reading, sketch = read_and_sketch(body := page.encode(), "text/html", rules)
+        reading.digest()
+        if sketch:
+            reread(sketch, body, body.replace(b"href=/q", b"href=/other"), "text/html", rules)
     finally:
         sys.setprofile(None)
     return Counted.work

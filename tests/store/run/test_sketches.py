@@ -1,7 +1,11 @@
+import pytest
+from sqlalchemy import select
+
 from store.rows import StoredSketch
 from store.run.retention import Retention
 from store.run.sketches import SketchReader
 from store.run.writer import Writer
+from store.schema import sketches
 from tests.store.builders import stored_pages, visit
 
 
@@ -26,4 +30,15 @@ def test_a_sketch_whose_body_was_dropped_is_as_good_as_none(db):
     [page] = stored_pages(db, 1)
     with Writer(db, Retention(keep_versions=1)) as writer:
         writer.submit_all([sketched(visit(page, 1, b"first"), b"a"), visit(page, 2, b"second")])
+    assert SketchReader(db).read(0, page.id) is None
+
+
+@pytest.mark.parametrize("column", ["data", "body"])
+def test_a_damaged_sketch_is_as_good_as_none(db, column):
+    [page] = stored_pages(db, 1)
+    with Writer(db) as writer:
+        writer.submit(sketched(visit(page, 1, b"first"), b"costs $4", b"<p>costs $4"))
+    with db.write() as connection:
+        stored = connection.scalar(select(sketches.c[column]))
+        connection.execute(sketches.update().values({column: stored.replace(b"$4", b"$5")}))
     assert SketchReader(db).read(0, page.id) is None
