@@ -105,7 +105,7 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
                 "time": format_time(visit.time),
                 "verdict": visit.verdict,
                 "gap_s": finite(visit.gap),
-                "status": _own_status(visit),
+                "status": visit.status,
                 "probe": visit.probe,
             }
             for visit in visits
@@ -135,11 +135,6 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
         ),
         "trust": dict(standings(surroundings.host_notes).items()),
     }
-
-
-def _own_status(visit: VisitRow) -> int | None:
-    """For a page that had moved, release 0.1.0 stored the status at its new URL."""
-    return None if visit.verdict == Verdict.MOVED and visit.status == 200 else visit.status
 
 
 def _rate(visits: list[VisitRow]) -> Rate | None:

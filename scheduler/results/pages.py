@@ -15,7 +15,7 @@ from store.database import Database
 from store.reads import pages as stored
 from store.reads.history import read_history
 from store.reads.matching import RuledValues
-from store.reads.pages import GIVEN_UP, PageFilter, PageRow, Surroundings
+from store.reads.pages import PageFilter, PageRow, Surroundings
 from store.rows import CRAWL_ARM, KEPT_FRESH, PAUSED, SHOWN_STATES, State, Version
 
 SORTS = tuple(stored.SORT_COLUMNS)
@@ -87,29 +87,24 @@ def count_pages(
 
 
 def describe_page(page: PageRow, rules: PageRules) -> PageInfo:
-    """What a plan once stored for a page is given only while it still holds."""
     visited = page.tracked and not page.paused
-    rate = None if page.state in GIVEN_UP else page.rate
-    interval = page.interval if page.state in (State.OK, State.UNSTABLE) else None
-    if rules.every and page.state in (State.FAILING, State.SUSPECT, State.GONE):
-        interval = rules.every
     due = page.next_visit if visited and page.state != State.DISALLOWED else None
     return {
         "url": page.url,
         "state": page.state if visited else PAUSED if page.tracked else REMOVED,
         "weight": rules.weight_or(page.weight),
-        "change_rate_per_day": per_day(rate),
+        "change_rate_per_day": per_day(page.rate),
         "visits": page.visits,
         "changes": page.changes,
         "next_visit": iso_time(due and max(due, page.host_paused_until or 0.0)),
         "last_visit": iso_time(page.checked_at),
         "last_change": iso_time(page.changed_at),
-        "interval_s": finite(interval) if visited else None,
+        "interval_s": finite(page.interval) if visited else None,
         "host": page.host,
         "detail": page.detail,
         "every_s": rules.every,
         "tags": list(rules.tags),
-        "rate_is_guess": rate is not None and is_guess(page.visits, page.changes),
+        "rate_is_guess": page.rate is not None and is_guess(page.visits, page.changes),
     }
 
 

@@ -45,7 +45,7 @@ class Answer(NamedTuple):
     detail: str
 
 
-class Notice(NamedTuple):
+class ShownNotice(NamedTuple):
     """Something that needs attention, and the view that shows what it is about."""
 
     text: str

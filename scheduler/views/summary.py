@@ -7,7 +7,7 @@ from scheduler.results.types import Status
 from scheduler.results.values import cause_alone
 from scheduler.urls import readable, readable_host
 from scheduler.views import wording
-from scheduler.views.rendering import Answer, Notice, Tile, link
+from scheduler.views.rendering import Answer, ShownNotice, Tile, link
 from scheduler.views.wording import count, duration, number, pace, percent, percent_range
 
 STATE_MEANINGS = {
@@ -117,21 +117,21 @@ def tiles(status: Status) -> list[Tile]:
     ]
 
 
-def notices(status: Status, causes: Sequence[tuple[str, int]] = ()) -> list[Notice]:
+def notices(status: Status, causes: Sequence[tuple[str, int]] = ()) -> list[ShownNotice]:
     """`causes` are the commonest errors of the failing pages, with their counts."""
-    found = [Notice(each["message"], _ABOUT.get(each["code"])) for each in status["warnings"]]
+    found = [ShownNotice(each["message"], _ABOUT.get(each["code"])) for each in status["warnings"]]
     for state, words in _WITHOUT_COPY.items():
         if amount := status["without_copy"][state]:
             text = f"{count(amount, 'page')} with no copy: {words}."
-            found.append(Notice(text, link("pages", state=state)))
+            found.append(ShownNotice(text, link("pages", state=state)))
     if failing := status["states"]["failing"]:
         why = ", ".join(f"{cause[:_LONGEST_CAUSE]} ({number(amount)})" for cause, amount in causes)
         text = f"{count(failing, 'page')} could not be fetched at the last try{why and ': '}{why}."
-        found.append(Notice(text, link("pages", state="failing")))
+        found.append(ShownNotice(text, link("pages", state="failing")))
     return [*found, *_host_notices(status), *_source_notices(status)]
 
 
-def _host_notices(status: Status) -> Iterator[Notice]:
+def _host_notices(status: Status) -> Iterator[ShownNotice]:
     down = status["down_hosts"]
     for host in down[:_MOST_NAMED]:
         text = (
@@ -142,23 +142,25 @@ def _host_notices(status: Status) -> Iterator[Notice]:
             text += "The next run tries it again."
         else:
             text += f"The next try is {f'at {_time(at)}' if (at := host['next_try']) else 'due'}."
-        yield Notice(text, link("pages", host=host["host"]))
+        yield ShownNotice(text, link("pages", host=host["host"]))
     if len(down) > _MOST_NAMED:
-        yield Notice(f"Requests fail on {count(len(down) - _MOST_NAMED, 'more host')}.", "hosts")
+        yield ShownNotice(
+            f"Requests fail on {count(len(down) - _MOST_NAMED, 'more host')}.", "hosts"
+        )
     told = {host["host"] for host in down}
     if paused := [host["host"] for host in status["paused_hosts"] if host["host"] not in told]:
         more = [count(len(paused) - _MOST_NAMED, "other")] * (len(paused) > _MOST_NAMED)
         names = wording.listed([*map(readable_host, paused[:_MOST_NAMED]), *more])
-        yield Notice(f"Requests to {names} are paused.", "hosts")
+        yield ShownNotice(f"Requests to {names} are paused.", "hosts")
 
 
-def _source_notices(status: Status) -> Iterator[Notice]:
+def _source_notices(status: Status) -> Iterator[ShownNotice]:
     sources = status["failing_sources"]
     for source in sources[:_MOST_NAMED]:
         url, cause = readable(source["url"]), cause_alone(source["url"], source["error"])
-        yield Notice(f"The {source['kind']} {url} cannot be read: {cause}", "sources")
+        yield ShownNotice(f"The {source['kind']} {url} cannot be read: {cause}", "sources")
     if len(sources) > _MOST_NAMED:
-        yield Notice(
+        yield ShownNotice(
             f"{count(len(sources) - _MOST_NAMED, 'more source')} cannot be read.", "sources"
         )
 

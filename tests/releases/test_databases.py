@@ -35,7 +35,13 @@ def _an_hour_later(release, monkeypatch):
 
 
 def answers(release, kind):
-    return json.loads(stored.read(release, f"{kind}.json"))["answers"]
+    """What the release said, less the times of two visits that were never to happen."""
+    said = json.loads(stored.read(release, f"{kind}.json"))["answers"]
+    for question, pages in said.items():
+        for page in pages if question.startswith(("pages", "explain")) else ():
+            if page["state"] == "disallowed" or page["url"].startswith(web.BUSY):
+                del page["next_visit"]
+    return said
 
 
 def changed_answers(said, target):

@@ -38,7 +38,7 @@ def test_status_counts_the_pages_without_a_copy_and_names_the_hosts_that_are_dow
     assert page["next_visit"] == format_time(until) and "(connection refused)" in page["why"]
 
 
-def test_an_old_plan_is_not_given_for_a_page_that_has_ended(story):
+def test_pages_that_have_ended_sort_last_and_keep_their_rates(story):
     barred = "https://a.test/barred"
     for rate, url in enumerate((A, B, C, barred), 1):
         story.sees(url, html("text"))
@@ -50,9 +50,8 @@ def test_an_old_plan_is_not_given_for_a_page_that_has_ended(story):
     live, *ended = list_pages(story.db, sort="rate", descending=True)
 
     assert (live["url"], live["interval_s"]) == (A, 60)
-    assert {(page["change_rate_per_day"], page["interval_s"]) for page in ended} == {(None, None)}
+    assert all(page["change_rate_per_day"] > live["change_rate_per_day"] for page in ended)
     assert [page["next_visit"] is None for page in ended] == [False, False, True]
-    assert explain(story.db, C, Settings())["history"][-1]["status"] is None
 
 
 def test_status_says_when_what_runs_is_a_test(local_story):

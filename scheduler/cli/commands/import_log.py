@@ -25,7 +25,7 @@ def import_log(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Learn change rates from another crawler's log, and track its pages.
+    """Learn change rates from a crawler's log, and track its pages.
 
     A row has url, time (or fetched_at), and one of hash, etag and changed. status is optional.
     """

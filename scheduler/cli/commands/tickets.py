@@ -33,9 +33,10 @@ def next(
     given: Given,
     json: Json = False,
 ) -> None:
-    """Print tickets for your own crawler: the pages that are due and paid for, as JSON Lines.
+    """Print tickets for the pages that your own crawler should fetch.
 
-    It fetches nothing, so robots.txt is your crawler's duty. Give the answers to `record`.
+    They are JSON Lines, for the pages that are due and paid for. It fetches nothing, so robots.txt
+    is your crawler's duty. Give the answers to `record`.
     """
     import asyncio
 

@@ -127,16 +127,19 @@ def _heading(site: Site, found: Explanation) -> dict[str, object]:
 
 def _rate_tile(found: Explanation) -> Tile:
     label, rate = "Changes about every", found["change_rate_per_day"]
+    if found["state"] in ("gone", "moved", "disallowed"):
+        return Tile(label, wording.UNKNOWN, "not kept fresh")
     if rate is None:
-        ended = found["state"] in ("gone", "moved", "disallowed")
-        return Tile(label, wording.UNKNOWN, "not kept fresh" if ended else "not known yet")
+        return Tile(label, wording.UNKNOWN, "not known yet")
     notes = ["a guess" * found["rate_is_guess"], _own_evidence(found["rate"])]
     gap = wording.duration(_gap(rate)) if rate else "never"
     return Tile(label, gap, "; ".join(filter(None, notes)))
 
 
 def _next_tile(found: Explanation, crawling: bool) -> Tile:
-    state, interval = found["state"], found["interval_s"]
+    state = found["state"]
+    # A page in trouble is visited by its backoff, and no longer by its last plan.
+    interval = found["interval_s"] if state in ("ok", "unstable") else None
     label, ahead = _NEXT.get(state, "Next visit"), _ahead(found["next_visit"])
     if state in _UNVISITED:
         return Tile(label, "none", _UNVISITED[state], "next_visit")
