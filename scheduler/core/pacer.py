@@ -91,6 +91,12 @@ class Pacer:
             self.tokens -= grown - self.reserve
             self.reserve = self.needed_reserve = grown
 
+    def refill_from_reserve(self) -> None:
+        """Fill the bucket, as far as the reserve holds more than visits have shown to need."""
+        moved = max(min(self.full - self.tokens, self.reserve - self.needed_reserve), 0.0)
+        self.tokens += moved
+        self.reserve -= moved
+
     def advance(self, now: float) -> None:
         earned = (now - self._time) * self._flow
         self._time = now

@@ -103,6 +103,10 @@ class PermitQueue:
             further = self._unpaid.popleft()
             self._charge(further.arm, 1)
             self._urgent.push(further.host, further)
+        if self.has_sources and not self.reads_lead:
+            # Reads that go before the first plan must not cost a short run its one visit.
+            for arm in self._arms:
+                arm.pacer.refill_from_reserve()
         if self._urgent.waiting:
             self._take_urgent(now, limit, permits)
         if self.sure.every:

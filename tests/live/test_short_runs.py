@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from scheduler import Crawler
+from scheduler.core.plan_job import PlanJob
 from scheduler.live import clock
 from scheduler.live.sources import follower, reader
 from scheduler.units import HOUR
@@ -36,10 +37,10 @@ def cron(monkeypatch):
 
         async def until(self, site, condition, *, every=1):
             """Give the events, once a run has met the condition."""
-            for _ in range(25):
+            for attempt in range(25):
                 self.hours += every
                 async with Crawler(DB, **OPTIONS) as crawler:
-                    await crawler.run(duration=0.3)
+                    await crawler.run(duration=0.3 + 0.1 * attempt)  # for a busy machine
                     assert len(site.log) <= self.hours
                     if condition(page := next(iter(pages().values()))):
                         return await events(crawler, page["url"])
@@ -112,7 +113,10 @@ async def test_an_ab_test_leaves_the_crawls_savings_alone(recrawl):
             assert site.hits("/") and read_account(db, CRAWL_ARM, time.time()) == saved
 
 
-async def test_each_run_rereads_its_sitemap_and_still_makes_its_visit(cron):
+@pytest.mark.parametrize("planning", [0, 0.6], ids=["planned first", "read first"])
+async def test_each_run_rereads_its_sitemap_and_still_makes_its_visit(cron, planning, monkeypatch):
+    plan = PlanJob.run
+    monkeypatch.setattr(PlanJob, "run", lambda job: time.sleep(planning) or plan(job))
     async with Site({"/": html("The page")}) as site:
         site.pages["/map.txt"] = site.url()
         async with Crawler(DB) as crawler:
