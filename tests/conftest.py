@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -8,12 +9,24 @@ from typing import NamedTuple
 import pytest
 
 from scheduler.cli.main import main
+from store import migrations
 from store.database import open_database
 from tests.command import COMMAND
 from tests.postgres import db, postgres_url, target  # noqa: F401
+from tests.schema_replay import upgrade_by_replay
 from tests.story import Story
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+TESTS = Path(__file__).resolve().parent
+SHARED = TESTS.parents[1] / "shared"
+
+# A full collection walks every collected test, and stalls a crawl for a third of a second.
+gc.set_threshold(7_000, 20, 20)
+
+
+@pytest.fixture(autouse=True)
+def _quick_new_databases(request, monkeypatch):
+    if request.path != TESTS / "store" / "test_database.py":  # which tests the real way
+        monkeypatch.setattr(migrations, "upgrade", upgrade_by_replay)
 
 
 @pytest.fixture(autouse=True)
