@@ -47,7 +47,7 @@ BOUNDS = [
     (r"recrawl run\b", "RECRAWL_DURATION=1s RECRAWL_HOST_DELAY=50ms RECRAWL_MAX_RATE=20/s \\g<0>"),
     (r"recrawl ab (?!.*--dry-run).*", r"\g<0> --duration 1s --max-rate 20/s --host-delay 50ms"),
     (r"recrawl simulate (?!.*--seeds)", r"\g<0>--seeds 1 "),
-    (r"(recrawl simulate .*--pages) 500\b", r"\1 100"),
+    (r"recrawl simulate (?!.*--(duration|trace))", r"\g<0>--duration 15d "),
     (r"(recrawl changes .*--follow)", r"\1 --limit 1"),
     (r"(search_index\.py update) --follow", r"\1"),
     (r"^scrapy .*", r"RECRAWL_HOST_DELAY=50ms python -m \g<0> " + SHORT_SPIDER),
