@@ -28,6 +28,7 @@ from store.run.writer import Writer
 from store.running import run_lock
 from tests.command import COMMAND
 from tests.site import Site, html, until
+from tests.unserved import NOWHERE
 
 TWO = ("--policy", "uniform,optimal")
 
@@ -251,5 +252,5 @@ def test_nothing_to_test_or_to_show():
 def test_a_test_does_not_start_beside_a_running_crawl():
     with open_database("recrawl.db", create=True) as db, run_lock(db):
         with pytest.raises(InputError, match="is running"):
-            ab("http://127.0.0.1:9/", *TWO)
+            ab(NOWHERE, *TWO)
         assert experiments.list_experiments(db) == []

@@ -11,6 +11,7 @@ from scheduler import Crawler, InputError
 from scheduler.results.pages import list_pages
 from store.database import open_database
 from tests.site import Site, html, running, until
+from tests.unserved import NOWHERE
 
 QUICK = {"budget": "100/s", "host_delay": 0, "seed": 1}
 
@@ -182,7 +183,7 @@ async def test_bad_input_creates_no_database():
         for call in (
             crawler.run(),
             crawler.run("missing.txt"),
-            crawler.run("http://127.0.0.1/", duration="soon"),
+            crawler.run(NOWHERE, duration="soon"),
             crawler.status(),
         ):
             with pytest.raises(InputError):
@@ -194,9 +195,9 @@ async def test_a_secret_that_is_not_set_stops_only_a_run():
     Path("recrawl.toml").write_text('[hosts."a.test"]\npassword = "${NOT_SET}"')
     async with Crawler() as crawler:
         with pytest.raises(InputError, match="NOT_SET"):
-            await crawler.run("http://127.0.0.1/")
+            await crawler.run(NOWHERE)
         assert not Path("recrawl.db").exists()
-        assert (await crawler.add("http://127.0.0.1/")).added == 1
+        assert (await crawler.add(NOWHERE)).added == 1
         assert await feed(crawler) == []
 
 
@@ -207,7 +208,7 @@ def test_what_only_the_command_does_is_refused(option):
 
 
 async def test_a_site_is_removed_apart_from_its_first_page():
-    url = "http://127.0.0.1/"
+    url = f"{NOWHERE}/"
     async with Crawler() as crawler:
         added = await crawler.add(url, sites=[url])
         assert (added.added, added.sources) == (1, 1)

@@ -7,8 +7,9 @@ import pytest
 from scheduler.actions.tickets.answers import parse_answers, read_answers
 from scheduler.errors import InputError
 from tests.command import COMMAND
+from tests.unserved import NOWHERE
 
-URLS = [f"http://127.0.0.1:9/{number}" for number in range(3)]  # never requested
+URLS = [f"{NOWHERE}/{number}" for number in range(3)]
 
 
 def test_tickets_go_out_and_answers_come_in_as_they_are_written(cli):

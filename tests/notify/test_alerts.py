@@ -23,6 +23,7 @@ from tests.live.crawling import crawling, until_states
 from tests.notify.receiver import Receiver
 from tests.site import Site, until
 from tests.story import A, B, C, html
+from tests.unserved import NOWHERE
 
 
 @pytest.fixture
@@ -308,7 +309,7 @@ async def test_alert_test_says_which_target_took_the_sample(receiver, dead_port,
 )
 async def test_a_bad_alert_is_refused_before_anything_is_stored(table, message):
     with pytest.raises(InputError, match=message) as refused:
-        await Crawler(alerts=[table]).run("http://127.0.0.1:1/", duration=0.01)
+        await Crawler(alerts=[table]).run(NOWHERE, duration=0.01)
     assert "tok3n" not in str(refused.value) and not Path("recrawl.db").exists()
 
 

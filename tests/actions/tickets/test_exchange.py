@@ -12,14 +12,15 @@ from scheduler import Crawler, InputError
 from scheduler.live.schedule.loader import PageLoader
 from tests.live.crawling import DB, events, pages
 from tests.site import html, until
+from tests.unserved import ELSEWHERE, NOWHERE
 
-URL = "http://127.0.0.1:9/page"
+URL = f"{NOWHERE}/page"
 QUICK = {"budget": "200/s", "host_delay": 0, "probe_share": 0}
 HTML = {"Content-Type": "text/html"}
 
 
-def urls(count, port=9):
-    return [f"http://127.0.0.1:{port}/{number}" for number in range(count)]
+def urls(count, origin=NOWHERE):
+    return [f"{origin}/{number}" for number in range(count)]
 
 
 def seconds(text):
@@ -124,13 +125,13 @@ async def test_a_page_that_was_paused_meanwhile_takes_no_answer_and_gets_no_tick
 
 async def test_a_hosts_turns_are_spaced_over_calls_and_restarts(target):
     async with Crawler(target, host_delay="5s") as crawler:
-        await crawler.add(urls(200), urls(2, port=7))
+        await crawler.add(urls(200), urls(2, ELSEWHERE))
         tickets = await crawler.next(5)
-        assert sum(":7/" in ticket["url"] for ticket in tickets) == 2
+        assert sum(f"{ELSEWHERE}/" in ticket["url"] for ticket in tickets) == 2
         tickets += await crawler.next(3)
         await crawler.close()
         tickets += await crawler.next(1000)
-    turns = [seconds(ticket["not_before"]) for ticket in tickets if ":9/" in ticket["url"]]
+    turns = [seconds(one["not_before"]) for one in tickets if f"{NOWHERE}/" in one["url"]]
     assert [round(later - earlier, 2) for earlier, later in pairwise(turns)] == [5] * len(turns[1:])
     assert 590 < turns[-1] - time.time() <= 600
     assert {round(seconds(t["expires"]) - seconds(t["not_before"])) for t in tickets} == {600}

@@ -21,6 +21,7 @@ from tests.live.crawling import answer, crawling, pages, until_states
 from tests.live.watching import until_events
 from tests.raw_server import RawServer, response
 from tests.site import Site, until
+from tests.unserved import NOWHERE
 
 SHOW = "const show = (text) => document.querySelector('#app').append(text + ';');"
 
@@ -247,8 +248,8 @@ async def test_a_browser_in_trouble_fails_one_visit_and_is_replaced(trouble):
 async def test_a_rule_that_needs_a_missing_browser_is_refused(monkeypatch):
     rules = [{"match": "*", "render": True}]
     with pytest.raises(InputError, match="nowhere is not a program"):
-        await Crawler(rules=rules, browser="nowhere").run("http://127.0.0.1:1/")
+        await Crawler(rules=rules, browser="nowhere").run(NOWHERE)
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match="needs Chromium or Chrome"):
-        await Crawler(rules=rules).run("http://127.0.0.1:1/")
-    assert await Crawler(rules=rules).add("http://127.0.0.1:1/")  # only a run needs it
+        await Crawler(rules=rules).run(NOWHERE)
+    assert await Crawler(rules=rules).add(NOWHERE)  # only a run needs it

@@ -19,8 +19,9 @@ from store.database import open_database
 from store.rows import CRAWL_ARM
 from store.run.writer import Writer
 from tests.live.crawling import DB, events, pages
+from tests.unserved import NOWHERE
 
-URL = "http://127.0.0.1:9/page"  # never requested
+URL = f"{NOWHERE}/page"
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ import pytest
 from scheduler.views.dashboard import server
 from tests.command import COMMAND
 from tests.site import Site, html, until
+from tests.unserved import NOWHERE
 from tests.views.api.client import TOKEN, Api
 
 QUICK = ("--host-delay", "0", "--max-rate", "50/s")
@@ -82,7 +83,7 @@ def test_only_a_port_in_the_flag_stops_an_ab_test(cli, monkeypatch):
         sys.exit(0)
 
     monkeypatch.setattr("scheduler.actions.ab_test.run_test", ran)
-    words = ("ab", "http://127.0.0.1/", "--policy", "uniform,optimal")
+    words = ("ab", NOWHERE, "--policy", "uniform,optimal")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         monkeypatch.setenv("RECRAWL_SERVE", port := str(taken.getsockname()[1]))
         assert "the port is in use" in cli(*words, "--serve", port, status=2).err

@@ -11,9 +11,10 @@ from scheduler import Crawler
 from tests.live.conftest import later  # noqa: F401
 from tests.live.crawling import DB, articles, pages
 from tests.site import Site, html, running, until
+from tests.unserved import NOWHERE
 from tests.views.api.client import TOKEN, serving
 
-URL = "http://127.0.0.1:9/page"  # never requested
+URL = f"{NOWHERE}/page"
 
 # It writes down each batch of tickets, and then answers it, unless it is told to hang.
 CLIENT = """
@@ -46,7 +47,7 @@ def tickets_in(log):
 async def test_four_clients_of_which_one_is_killed(target, monkeypatch):
     monkeypatch.setenv("RECRAWL_BUDGET", "20/s")
     monkeypatch.setenv("RECRAWL_HOST_DELAY", "0")
-    urls = [f"http://127.0.0.1:9/{number}" for number in range(40)]
+    urls = [f"{NOWHERE}/{number}" for number in range(40)]
     async with Crawler(target) as crawler, serving(target) as api:
         await crawler.add(urls)
 
@@ -117,7 +118,7 @@ def pinging(api, *urls):
 
 
 async def test_a_pinged_page_gets_the_next_ticket_that_is_paid_for(api, later):  # noqa: F811
-    urls = [f"http://127.0.0.1:9/{number}" for number in range(50)]
+    urls = [f"{NOWHERE}/{number}" for number in range(50)]
     async with Crawler(DB, host_delay=0, probe_share=0) as crawler:
         await crawler.add(urls)
         await crawler.record(one | {"status": 200, "hash": "a"} for one in await crawler.next())
