@@ -12,9 +12,9 @@ import numpy as np
 
 from scheduler.errors import InputError
 from scheduler.inputs.cells import parse_date, parse_number
-from scheduler.inputs.tables import MAX_LINES, Line, Table, column_positions, is_date, quoted
+from scheduler.inputs.json_lines import NOT_AN_OBJECT, values_by_line
+from scheduler.inputs.tables import MAX_LINES, Table, column_positions, is_date, quoted
 from scheduler.inputs.text_files import (
-    MAX_LINE,
     FileName,
     display_name,
     encoding_of,
@@ -244,19 +244,6 @@ def _told_by_status(text: str) -> Told | None:
     return None if 200 <= status < 300 else Told.GONE if status in _GONE else Told.FAILED
 
 
-def _objects_on_one_line(lines: Iterator[Line]) -> Iterator[Line]:
-    """Joins an indented object, whose closing brace stands under its opening one."""
-    for line, text in lines:
-        if text.strip() == "{":
-            closing, parts, size = text.rstrip().replace("{", "}"), [text], 0
-            for _, more in lines:
-                parts.append(more)
-                if more.startswith(closing) or (size := size + len(more)) > MAX_LINE:
-                    break
-            text = "".join(parts)
-        yield line, text
-
-
 class _JsonLines:
     """A log with a JSON object on each line, read as if it were a table."""
 
@@ -274,23 +261,12 @@ class _JsonLines:
     def __iter__(self) -> Iterator[tuple[int, Cells]]:
         # Numbers stay text, as in a table, so that a long one loses no digit.
         decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
-        for line, text in _objects_on_one_line(read_lines(self._stream, self.name, MAX_LINES)):
-            # So a JSON array does as well.
-            if not (text := text.strip(" \t\x1e[],")) or text.startswith(("#", "//", "```")):
-                continue
-            try:
-                objects = decode(f"[{text}]")
-            except (ValueError, RecursionError):
-                objects = [None]
-            for one in objects:
+        for line, values in values_by_line(read_lines(self._stream, self.name, MAX_LINES), decode):
+            for one in values:
                 if isinstance(one, dict):
                     yield line, self._cells(one)
                 else:
-                    self._on_bad_row(
-                        self.error(
-                            line, "not a whole JSON object; is it cut off, or is a comma astray?"
-                        )
-                    )
+                    self._on_bad_row(self.error(line, NOT_AN_OBJECT))
 
     def _cells(self, fields: dict[str, object]) -> Cells:
         if (positions := self._positions.get(keys := tuple(fields))) is None:

@@ -69,19 +69,21 @@ def read_text(path: FileName) -> str:
     return text.rstrip("\x1a")
 
 
-def read_lines(stream: io.BufferedReader, name: str, most: int) -> Iterator[tuple[int, str]]:
+def read_lines(
+    stream: io.BufferedReader, name: str, most: int, longest: int = MAX_LINE
+) -> Iterator[tuple[int, str]]:
     """Each line that is not empty, without its end, and its number."""
     read_line = _text_file(stream, name).readline
     number = 0
-    while line := read_line(MAX_LINE + 1):
+    while line := read_line(longest + 1):
         number += 1
         if number > most:
             raise InputError(f"{name} has over {most:,} lines; split it")
         if line == "\n":
             continue
-        if len(line) > MAX_LINE:
+        if len(line) > longest:
             raise InputError(
-                f"{name}, line {number}: longer than {MAX_LINE:,} characters; is it the right file?"
+                f"{name}, line {number}: longer than {longest:,} characters; is it the right file?"
             )
         # Joined files have a byte-order mark in the middle, and DOS ends files with Ctrl-Z.
         yield number, line.strip("\n\ufeff\x1a")

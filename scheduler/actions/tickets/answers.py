@@ -1,6 +1,8 @@
 """Reading what another crawler says of a ticket, from Python, JSON or a file of JSON Lines."""
 
 import base64
+import codecs
+import io
 import json
 import math
 import os
@@ -12,20 +14,23 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from scheduler.content.decoding import kind_of
 from scheduler.detect.comparison import GOOD_STATUSES
 from scheduler.errors import InputError
 from scheduler.inputs.cells import parse_date
-from scheduler.inputs.text_files import MAX_LINE, display_name, open_bytes, read_lines
+from scheduler.inputs.json_lines import NOT_AN_OBJECT, values_by_line
+from scheduler.inputs.text_files import display_name, open_bytes, read_lines
 from scheduler.urls import try_normalise
 from store.logs import hash_mark
 from store.tickets.rows import AnswerRow
 
 _TICKET = re.compile(r"[0-9a-f]{24}")
 _CONTENT = ("body", "body_base64", "body_file")
-_LARGEST_FILE = 2**29
+_LARGEST_FILE, _LONGEST_LINE = 2**29, 64_000_000
+_MEDIA = {"html": "text/html", "json": "application/json"}
 _LONGEST_HEADERS, _LONGEST_ERROR = 200_000, 200
 _BATCH_LINES, _BATCH_BYTES = 500, 16_000_000
-_IN_MILLISECONDS = 1e11  # as seconds, the year 5138
+_NOT_SECONDS = 1e11  # as seconds, the year 5138
 
 
 class CheckedAnswer(NamedTuple):
@@ -56,45 +61,50 @@ def read_answers(path: str) -> Iterator[tuple[list[CheckedAnswer], list[str]]]:
     """Batches, each with what is wrong with its other lines. A pipe's come as they are written."""
     answers: list[CheckedAnswer] = []
     problems: list[str] = []
-    size = 0
-    for number, line in _lines(path):
-        if line and line.strip():
-            try:
-                answers.append(_parse(_json(line), files=True))
-                size += len(answers[-1].row.body or b"")
-            except InputError as error:
-                problems.append(f"{display_name(path)}, line {number}: {error}")
-        if line is None or len(answers) + len(problems) >= _BATCH_LINES or size >= _BATCH_BYTES:
-            yield answers, problems
-            answers, problems, size = [], [], 0
-    yield answers, problems
+    size, name = 0, display_name(path)
+    try:
+        for number, values in values_by_line(_lines(path), json.loads, _LONGEST_LINE):
+            for given in values:
+                try:
+                    if given is None:
+                        raise InputError(NOT_AN_OBJECT)
+                    answers.append(_parse(given, files=True))
+                    size += len(answers[-1].row.body or b"")
+                except InputError as error:
+                    problems.append(f"{name}, line {number}: {error}")
+            is_full = len(answers) + len(problems) >= _BATCH_LINES or size >= _BATCH_BYTES
+            if (is_full or not values) and (answers or problems):
+                yield answers, problems
+                answers, problems, size = [], [], 0
+    except InputError:  # the file breaks off, and what came before is good
+        yield answers, problems
+        raise
+    if answers or problems:
+        yield answers, problems
 
 
-def _lines(path: str) -> Iterator[tuple[int, str | None]]:
-    """None stands for a wait. Answers that sat in a buffer meanwhile could expire there."""
+def _lines(path: str) -> Iterator[tuple[int, str]]:
+    """An empty one stands for a wait. Answers that sat in a buffer meanwhile could expire there."""
     if path != "-" or sys.stdin.seekable():
         with open_bytes(path) as stream:
-            yield from read_lines(stream, display_name(path), sys.maxsize)
+            yield from read_lines(stream, display_name(path), sys.maxsize, _LONGEST_LINE)
         return
-    number, rest = 0, b""
+    utf8 = codecs.getincrementaldecoder("utf-8-sig")("replace")
+    decoder, number, line = io.IncrementalNewlineDecoder(utf8, translate=True), 1, io.StringIO()
     while chunk := os.read(sys.stdin.fileno(), 2**16):
-        *lines, rest = (rest + chunk).split(b"\n")
-        for line in lines:
-            yield (number := number + 1), line.decode("utf-8-sig", "replace")
-        yield number, None
-        if len(rest) > MAX_LINE:
+        *ends, start = decoder.decode(chunk).split("\n")
+        for end in ends:
+            if text := (line.getvalue() + end).strip("\ufeff"):
+                yield number, text
+            number, line = number + 1, io.StringIO()
+        line.write(start)
+        yield number, ""
+        if line.tell() > _LONGEST_LINE:
             raise InputError(
-                f"standard input, line {number + 1}: longer than {MAX_LINE:,} characters; "
+                f"standard input, line {number}: longer than {_LONGEST_LINE:,} characters; "
                 "put a large body in a file, and name that as body_file"
             )
-    yield number + 1, rest.decode("utf-8-sig", "replace")
-
-
-def _json(line: str) -> object:
-    try:
-        return json.loads(line)
-    except (ValueError, RecursionError):
-        raise InputError("is not JSON; write each answer as one object on one line") from None
+    yield number, line.getvalue()
 
 
 def _parse(given: object, *, files: bool) -> CheckedAnswer:
@@ -117,7 +127,7 @@ def _parse(given: object, *, files: bool) -> CheckedAnswer:
             raise InputError(f"has the status {status}, so it needs a hash or a body")
     row = AnswerRow(
         ticket_id=ticket if _TICKET.fullmatch(ticket) else "",
-        time=_time(fields.get("time", time.time())),
+        time=_time(fields.get("time", fields.get("fetched_at", time.time()))),
         status=status,
         headers=json.dumps(headers),
         body=body,
@@ -151,7 +161,9 @@ def _time(value: object) -> float:
         seconds = math.nan
     if not math.isfinite(seconds):
         raise InputError("time should be seconds since 1970, or like 2025-01-31T12:00:00Z")
-    return seconds / 1000 if seconds > _IN_MILLISECONDS else seconds
+    for _ in ("milliseconds", "microseconds", "nanoseconds"):
+        seconds /= 1000 if seconds > _NOT_SECONDS else 1
+    return seconds
 
 
 def _headers(given: Any) -> list[tuple[str, str]]:
@@ -178,7 +190,7 @@ def _header_text(value: object) -> str:
 
 
 def _body(fields: Mapping[str, Any], headers: list[tuple[str, str]]) -> bytes | None:
-    """Text is stored as UTF-8, and then the `headers` are made to say so."""
+    """Text is stored as UTF-8, and the `headers` are made to say so, whatever the page declares."""
     if len(named := [name for name in _CONTENT if name in fields]) > 1:
         raise InputError(f"has both {named[0]} and {named[1]}; give one")
     if not named:
@@ -195,10 +207,12 @@ def _body(fields: Mapping[str, Any], headers: list[tuple[str, str]]) -> bytes | 
             return base64.b64decode("".join(value.split()), validate=True)
         except ValueError:
             raise InputError("body_base64 is not base64") from None
-    for place, (name, media) in enumerate(headers):
-        if name.lower() == "content-type":
-            headers[place] = name, f"{media.partition(';')[0]}; charset=utf-8"
-    return value.encode(errors="replace")
+    body = value.encode(errors="replace")
+    types = [given for name, given in headers if name.lower() == "content-type"]
+    media = types[0].partition(";")[0] if types else _MEDIA.get(kind_of(body, None), "text/plain")
+    headers[:] = [header for header in headers if header[0].lower() != "content-type"]
+    headers.append(("Content-Type", f"{media}; charset=utf-8"))
+    return body
 
 
 def _read_file(path: Path) -> bytes:

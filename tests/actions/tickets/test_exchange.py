@@ -59,6 +59,12 @@ async def test_a_body_is_judged_as_a_run_would_judge_it(target):
         assert await crawler.text(URL) == "Closed for good"
 
 
+@pytest.mark.parametrize("headers", [{}, {"content-type": "text/html; charset=latin-1"}])
+async def test_a_body_given_as_text_keeps_its_letters_whatever_the_page_declares(crawler, headers):
+    await visit(crawler, headers=headers, body='<meta charset="latin-1"><p>Café</p>')
+    assert await crawler.text(URL) == "Café"
+
+
 async def test_a_hash_is_taken_at_its_word_and_never_held_against_a_body(crawler):
     answers = [{"hash": "AB"}, {"hash": "ab"}, {"hash": "cd"}, {"body": "Text"}, {"hash": "cd"}]
     verdicts = [(await visit(crawler, **one))[1] for one in [*answers, {"hash": "ef"}]]

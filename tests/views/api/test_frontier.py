@@ -98,7 +98,8 @@ async def test_a_body_comes_in_the_request_and_never_from_the_servers_files(api)
         for name in ("body_file", "BODY_FILE"):
             answer = {"ticket": ticket["ticket"], "status": 200, name: "secret.txt"}
             assert "body_base64" in (await api.post("/api/record", 400, answers=[answer]))["error"]
-        recorded = await api.post("/api/record", **ticket | {"status": 200, "body_base64": "/wA="})
+        got = {"status": 200, "body_base64": "/wA=", "headers": {"Content-Length": 2}}
+        recorded = await api.post("/api/record", **ticket | got)
         assert recorded == [{"ticket": ticket["ticket"], "url": URL, "verdict": "first"}]
         assert await crawler.body(URL) == b"\xff\0"
 

@@ -43,7 +43,9 @@ class SentAnswer(Asked):
     hash: str | int | None = Field(None, description="Any text that changes when the page does")
     body: str | None = Field(None, description="The body as text")
     body_base64: str | None = Field(None, description="The body as bytes, once decompressed")
-    headers: dict[str, str | list[str]] | None = Field(None, description="Those of the response")
+    headers: dict[str, Any] | list[list[str]] | None = Field(
+        None, description="Those of the response, by name or as pairs"
+    )
     time: str | float | None = Field(None, description="ISO 8601, or seconds since 1970")
     url: str | None = Field(None, description="Where redirects led")
     error: str | None = Field(None, description="Why it failed; `disallowed` for robots.txt")
