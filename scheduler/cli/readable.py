@@ -54,7 +54,8 @@ def _activity(status: Status) -> str:
     if status["policy"] is None:
         return f"{'Starting' if status['running'] else 'Not run yet'}: {size}."
     aim = " (for age)" if status["objective"] == "age" else ""
-    state = "Running" if status["running"] else "Stopped"
+    idle = "Stopped" if status["open_tickets"] is None else "On tickets"
+    state = "Running" if status["running"] else idle
     return f"{state}: {size}, policy {status['policy']}{aim}."
 
 
@@ -71,7 +72,8 @@ def _verdict(status: Status) -> str:
         return "Start the crawl with `recrawl run`."
     if status["probe_interval_s"] and not fresh["probes"]:
         every = _duration(status["probe_interval_s"])
-        return f"Freshness is not yet measured: a run makes a probe about every {every}."
+        maker = "a run makes" if status["open_tickets"] is None else "the tickets include"
+        return f"Freshness is not yet measured: {maker} a probe about every {every}."
     cause = "every probe failed" if fresh["probes"] else "there were no probes in this time"
     return f"Freshness is not measured: {cause}."
 
@@ -101,6 +103,8 @@ def _status_facts(status: Status) -> Iterator[tuple[str, str]]:
     yield "pages", ", ".join(states) or "none yet"
     if (lacking := sum(status["without_copy"].values())) > status["states"]["new"]:
         yield "", f"{status['pages'] - lacking:,} of the {status['pages']:,} with a copy"
+    if status["open_tickets"] is not None:
+        yield "tickets", f"{status['open_tickets']:,} open"
     requests = status["requests"]
     if requests["total"]:
         yield (

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from typing import TypedDict
 
 from scheduler.content.reading import CompareRules
@@ -14,7 +15,7 @@ from scheduler.results.notices.troubles import unfinished_test
 from scheduler.results.pages import PageInfo, describe_page, look_up
 from scheduler.results.reasons import why_due
 from scheduler.results.text import as_compared
-from scheduler.results.values import finite, iso_time, per_day
+from scheduler.results.values import counted, finite, iso_time, per_day
 from scheduler.rules import RuleBook
 from scheduler.settings import Settings
 from scheduler.units import format_time
@@ -23,9 +24,12 @@ from store.database import Database
 from store.facts import get_fact
 from store.listings import signals_of
 from store.reads.history import VisitRow, read_history
+from store.reads.pages import PageRow
 from store.reads.totals import count_kept_fresh
 from store.rows import CRAWL_ARM
 from store.running import is_running
+from store.tickets.logged import logged_revisits
+from store.tickets.open import ticket_expiry
 
 
 class Rate(TypedDict):
@@ -86,19 +90,23 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
     run, signals = get_fact(db, "run", {}), signals_of(db, page.id)
     effective = RuleBook(settings).for_page(page)
     rules = CompareRules.of(effective)
+    now, on_tickets = time.time(), bool(run.get("tickets"))
+    expiry = ticket_expiry(db, page.id, now)
+    planned = page._replace(weight=effective.weight_or(page.weight), every=effective.every)
+    why = why_due(
+        planned._replace(next_visit=None) if expiry else planned,
+        surroundings,
+        run,
+        settings,
+        now,
+        running=on_tickets or bool(expiry) or (is_running(db) and unfinished_test(db) is None),
+        kept_fresh=count_kept_fresh(db),
+        signals=signals,
+    )
     return {
         **describe_page(page, effective),
         "rate": _rate(visits),
-        "why": why_due(
-            page._replace(weight=effective.weight_or(page.weight), every=effective.every),
-            surroundings,
-            run,
-            settings,
-            time.time(),
-            running=is_running(db) and unfinished_test(db) is None,
-            kept_fresh=count_kept_fresh(db),
-            signals=signals,
-        ),
+        "why": " ".join([why, *_by_other_crawlers(db, page, expiry, on_tickets=on_tickets)]),
         "history": [
             {
                 "number": visit.number,
@@ -135,6 +143,23 @@ def explain(db: Database, url: str, settings: Settings) -> Explanation:
         ),
         "trust": dict(standings(surroundings.host_notes).items()),
     }
+
+
+def _by_other_crawlers(
+    db: Database, page: PageRow, expiry: float | None, *, on_tickets: bool
+) -> Iterator[str]:
+    revisits, changes = logged_revisits(db, page.id)
+    if revisits:
+        yield (
+            f"Its rate also draws on an imported log, with {counted(changes, 'change')} in "
+            f"{counted(revisits, 'revisit')}."
+        )
+    if not page.tracked or page.paused:
+        return
+    if expiry:
+        yield f"Your crawler has a ticket for it, which expires at {format_time(expiry)}."
+    elif on_tickets:
+        yield "`recrawl next` gives a ticket for it when its turn has come."
 
 
 def _rate(visits: list[VisitRow]) -> Rate | None:

@@ -146,6 +146,11 @@ def require_copy(page: PageRow) -> None:
         return
     if page.state == State.NEW:
         raise InputError(f"{page.url} has no copy yet; `recrawl run` fetches one")
+    if page.checked_at is not None:
+        raise InputError(
+            f"{page.url} has no copy here, since your crawler gave only its hash; "
+            "give `recrawl record` the body"
+        )
     cause = f"{page.state}: {page.detail}" if page.detail else page.state
     raise InputError(f"{page.url} has no copy yet ({cause}); `recrawl explain` shows its visits")
 

@@ -24,6 +24,7 @@ from store.reads.troubles import count_without_copy
 from store.rows import CRAWL_ARM, KEPT_FRESH, SHOWN_STATES, Period, State
 from store.running import is_running
 from store.sources import summarise_sources
+from store.tickets.open import count_open_tickets
 
 
 def read_status(db: Database, *, since: float | None = None) -> Status:
@@ -38,6 +39,7 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
     period = found or Period(CRAWL_ARM, now, now)
     counts = totals.count_states(db)
     hosts = totals.host_notes(db)
+    open_tickets = count_open_tickets(db, now)
     status: Status = {
         "running": running,
         "policy": run.get("policy"),
@@ -50,6 +52,7 @@ def read_status(db: Database, *, since: float | None = None) -> Status:
         "hosts": len(hosts),
         "states": {state: counts[state] for state in SHOWN_STATES},
         "without_copy": count_without_copy(db, counts[State.NEW]),
+        "open_tickets": open_tickets or (0 if run.get("tickets") else None),
         "changes": period.changes,
         "time": _whole_span(found) if start is None else _window(db, found, start, now, running),
         "requests": _requests(period),

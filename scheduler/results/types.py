@@ -182,6 +182,7 @@ class Status(TypedDict):
     hosts: int
     states: dict[str, int]
     without_copy: dict[str, int]  # how many of the pages in each state have no copy
+    open_tickets: int | None  # None after a run, unless some are open
     changes: int
     time: TimeSpan
     requests: Requests

@@ -53,7 +53,7 @@ def answer(status: Status, since: float | None = None) -> Answer:
         )
     waiting = status["states"]["new"]
     if waiting == status["pages"]:
-        remedy = "Fetching has begun." if status["running"] else "`recrawl run` fetches them."
+        remedy = "Fetching has begun." if _is_going(status) else "`recrawl run` fetches them."
         return Answer(f"Your crawl of {pages} has no copy yet.", remedy)
     kept = kept_fresh(status)
     if not kept or (kept == status["states"]["failing"] and not _any_figure(status)):
@@ -65,7 +65,7 @@ def answer(status: Status, since: float | None = None) -> Answer:
     if since is not None:
         subject = f"In the last {_span(since)}, your {copy} was"
     else:
-        subject = f"Your {copy} {'has been' if status['running'] else 'was'}"
+        subject = f"Your {copy} {'has been' if _is_going(status) else 'was'}"
     headline, detail = _how_fresh(status, subject)
     rest = f" The first copy of {count(waiting, 'more page')} is still to come." if waiting else ""
     copies, lacking = with_copy(status), status["without_copy"]
@@ -73,6 +73,10 @@ def answer(status: Status, since: float | None = None) -> Answer:
         news = f"{number(copies)} of your {pages} {'has' if copies == 1 else 'have'} a copy."
         return Answer(news, f"{headline} {detail}{rest}")
     return Answer(headline, detail + rest)
+
+
+def _is_going(status: Status) -> bool:
+    return status["running"] or status["open_tickets"] is not None
 
 
 def tiles(status: Status) -> list[Tile]:
@@ -138,7 +142,7 @@ def _host_notices(status: Status) -> Iterator[ShownNotice]:
             f"{readable_host(host['host'])} has been {wording.host_trouble(host['reason'])} since "
             f"{_time(host['since'])}: {host['reason'][:_LONGEST_CAUSE]}. "
         )
-        if not status["running"]:
+        if not _is_going(status):
             text += "The next run tries it again."
         else:
             text += f"The next try is {f'at {_time(at)}' if (at := host['next_try']) else 'due'}."

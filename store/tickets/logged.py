@@ -25,6 +25,14 @@ def earn_since_the_log(db: Database, now: float) -> None:
         db.write_retrying(lambda connection: connection.execute(new.on_conflict_do_nothing()))
 
 
+def logged_revisits(db: Database, page_id: int) -> tuple[int, int]:
+    """How many the logs have of a page, and how many of them found a change."""
+    query = select(logs.c.revisits, logs.c.changes).where(logs.c.page_id == page_id)
+    with db.read() as connection:
+        revisits, changes = connection.execute(query).first() or (0, 0)
+    return revisits or 0, changes or 0
+
+
 def only_logged(db: Database) -> Iterator[list[tuple[Any, ...]]]:
     """The id and last fetch of each logged page that the crawl itself has never visited."""
     query = (

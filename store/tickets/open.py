@@ -1,0 +1,20 @@
+"""The tickets that await their answers."""
+
+from sqlalchemy import func, select
+
+from store.database import Database
+from store.schema import tickets
+
+_OPEN = tickets.c.result.is_(None)
+
+
+def count_open_tickets(db: Database, now: float) -> int:
+    with db.read() as connection:
+        return connection.scalar(select(func.count()).where(_OPEN, tickets.c.expires > now)) or 0
+
+
+def ticket_expiry(db: Database, page_id: int, now: float) -> float | None:
+    """None if the page has no open ticket."""
+    query = select(tickets.c.expires).where(_OPEN, tickets.c.expires > now)
+    with db.read() as connection:
+        return connection.scalar(query.where(tickets.c.page_id == page_id))
