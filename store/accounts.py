@@ -9,7 +9,7 @@ debit(connection, Debit(arm, now, terms, requests))
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from store.bulk import columns_of
 from store.database import Database
@@ -51,6 +51,8 @@ class Debit(NamedTuple):
 
 
 _ACCOUNT = select(*columns_of(accounts, *Account._fields))
+_OF_ARM = accounts.c.arm == bindparam("of_arm")
+_LOCK, _UPDATE = _ACCOUNT.where(_OF_ARM).with_for_update(), accounts.update().where(_OF_ARM)
 
 
 def read_account(db: Database, arm: int, now: float) -> Account:
@@ -68,9 +70,9 @@ def read_account(db: Database, arm: int, now: float) -> Account:
 
 def debit(connection: Connection, taken: Debit) -> None:
     """Inside the caller's write transaction, once `read_account` has made the account."""
-    mine = accounts.c.arm == taken.arm
-    account = Account(*connection.execute(_ACCOUNT.where(mine).with_for_update()).one())
+    mine = {"of_arm": taken.arm}
+    account = Account(*connection.execute(_LOCK, mine).one())
     account = account.at(taken.time, taken.terms)
     reserve = account.reserve if taken.reserve is None else taken.reserve
     account = account._replace(unspent=account.unspent - taken.requests, reserve=reserve)
-    connection.execute(accounts.update().where(mine).values(account._asdict()))
+    connection.execute(_UPDATE, mine | account._asdict())

@@ -1,6 +1,7 @@
 """Opening a crawl's database, and transactions on it. All calls block; any thread may make them."""
 
 import sqlite3
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event
+from sqlalchemy import URL, Connection, Engine, PoolProxiedConnection, Table, create_engine, event
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 
@@ -47,6 +48,8 @@ class Database:
         self.session = f"recrawl {uuid.uuid4().hex}"
         self.engine = _sqlite_engine(url) if self.is_sqlite else _server_engine(url, self.session)
         self._next_trim = 0.0
+        self._watcher: PoolProxiedConnection | None = None  # never writes, so it sees all commits
+        self._watching = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -55,7 +58,24 @@ class Database:
         self.close()
 
     def close(self) -> None:
+        with self._watching:
+            if self._watcher:
+                self._watcher.close()
+                self._watcher = None
         self.engine.dispose()
+
+    def commit_mark(self) -> object:
+        """Equal marks mean that nothing was committed in between. Quick enough for an event loop.
+
+        A server would have to be asked, so there no two are equal.
+        """
+        if not self.is_sqlite:
+            return object()
+        with self._watching, self.plain_errors():
+            self._watcher = self._watcher or self.engine.raw_connection()
+            cursor = self._watcher.cursor()
+            cursor.execute("PRAGMA data_version")
+            return self._watcher, cursor.fetchall()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

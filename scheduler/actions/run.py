@@ -10,17 +10,19 @@ from typing import Any, NamedTuple
 from scheduler.actions.add import add
 from scheduler.actions.alerts import check_alerts
 from scheduler.actions.before_fetching import check_settings, warn_of_missed_hosts, with_logins
+from scheduler.config import file_mark
 from scheduler.content.markup import check_selectors
 from scheduler.errors import InputError
 from scheduler.fetch.browser.transport import check_browser
 from scheduler.inputs.named_pages import read_sources
 from scheduler.inputs.text_files import FileName
+from scheduler.live.poll import Poll
 from scheduler.live.progress import Progress
 from scheduler.live.run import crawl as fetch_pages
 from scheduler.live.threads import in_background, until_first_ends
 from scheduler.plugins import check_policy
 from scheduler.records import RunKind
-from scheduler.results.stored import StoredCrawl
+from scheduler.results.stored import StoredCrawl, stored_rules
 from scheduler.results.types import OnceSummary
 from scheduler.settings import Settings
 from store.errors import AlreadyRunningError
@@ -63,7 +65,7 @@ async def run(
                 kind=kind,
                 stop=stop,
                 on_progress=on_progress,
-                source=_EditedSettings(crawl, options, settings),
+                source=_EditedSettings(crawl, options, settings, Poll(crawl.db, stored_rules)),
                 may_be_empty=may_be_empty,
             )
     except AlreadyRunningError:
@@ -108,9 +110,10 @@ class _EditedSettings(NamedTuple):
     crawl: StoredCrawl
     options: dict[str, Any]
     first: Settings
+    rules: Poll[object]  # those in the database
 
-    def mark(self) -> object:
-        return self.crawl.settings_mark()
+    async def mark(self) -> object:
+        return file_mark(self.crawl.config), await self.rules.answer()
 
     def read(self) -> Settings:
         settings = self.crawl.settings(fetching=True, **self.options)

@@ -60,11 +60,9 @@ class LeaderTasks:
     async def run(self) -> None:
         while True:
             await self._until(leader=True)
-            duties = [
-                self._until(leader=False),
-                self._keep_describing(),
-                self._keep_delivering(),
-            ]
+            duties = [self._keep_describing(), self._keep_delivering()]
+            if not self._db.is_sqlite:  # where there can be another leader
+                duties.append(self._until(leader=False))
             await until_first_ends(duties)
 
     async def finish_delivering(self) -> None:

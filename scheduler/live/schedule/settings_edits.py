@@ -28,7 +28,7 @@ class SettingsSource(Protocol):
     def first(self) -> Settings:
         """As they were read for the start of the run."""
 
-    def mark(self) -> object:
+    async def mark(self) -> object:
         """Cheap to get, and different after any edit."""
 
     def read(self) -> Settings:
@@ -47,7 +47,7 @@ class SettingsEdits:
         seen = taken = None  # so an edit that was made while the run started is not missed
         while True:
             with contextlib.suppress(TransientStoreError):
-                mark = await in_background(self._source.mark)
+                mark = await self._source.mark()
                 if mark == seen != taken:
                     settings, taken = await self._reread(settings), mark
                 seen = mark

@@ -8,6 +8,7 @@ from functools import partial
 from scheduler.core.hosts import LONGEST_PAUSE
 from scheduler.core.snapshot import Floats
 from scheduler.live.cluster.membership import Share
+from scheduler.live.poll import Poll
 from scheduler.live.schedule.budget import RunBudget
 from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.schedule.loader import PageLoader
@@ -49,6 +50,7 @@ class Workload:
         self._replan_loop, self._start, self._schedule = replan_loop, start, dispatcher.schedule
         self._on_edit, self._revision, self._loaded = on_edit, start.revision, False
         self._tickets, self._ruled = tickets, ruled_values(self._schedule.pages.rules)
+        self._stored_revision = Poll(loader.db, loading.revision)
 
     async def take_hosts(self, host_ids: Sequence[int] | None) -> None:
         quiet_since = self._start.quiet_since if host_ids is None else self._schedule.clock.now()
@@ -98,7 +100,7 @@ class Workload:
         """Whether the run holds all its pages, as they are after the latest edit."""
         if not self._loaded or self._loader.lock.locked():
             return False
-        if await in_background(partial(loading.revision, self._loader.db)) > self._revision:
+        if await self._stored_revision.answer() > self._revision:
             return False
         held, _ = self._schedule.planner.count_pages()
         return held >= self._budget.totals.pages or self._budget.is_shared
@@ -109,7 +111,7 @@ class Workload:
         while True:
             await asyncio.sleep(_EDITS_EVERY)
             with contextlib.suppress(TransientStoreError):
-                revision = await in_background(partial(loading.revision, db))
+                revision = await self._stored_revision.answer()
                 ruled = ruled_values(self._schedule.pages.rules)
                 if revision > self._revision or ruled != self._ruled:
                     totals = await in_background(partial(loading.totals, db, arm_id, ruled))

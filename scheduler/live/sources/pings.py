@@ -9,6 +9,7 @@ from math import inf
 
 from scheduler.core.signals.reads import PUSHED
 from scheduler.core.signals.scores import Score, TrackRecord
+from scheduler.live.poll import Poll
 from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.schedule.pages import ABSENT
 from scheduler.live.threads import in_background
@@ -47,6 +48,7 @@ class PingFollower:
         self._db, self._dispatcher, self._loading, self._on_news = db, dispatcher, loading, on_news
         self._planner, self._clock, self._pages, self._hosts, self._membership = dispatcher.schedule
         self._sources: dict[int, _PingSource] = {}  # by id
+        self._pinged_hosts = Poll(db, pinged_hosts)
         self._looking = asyncio.Lock()
         self._saved_at = -inf
 
@@ -62,7 +64,7 @@ class PingFollower:
         if self._pages.arm_ids[0] != CRAWL_ARM or not self._planner.heeds_signals(0):
             return
         async with self._looking:
-            for host in await in_background(partial(pinged_hosts, self._db)):
+            for host in await self._pinged_hosts.answer():
                 source, ours = self._sources.get(host.source_id), self._is_ours(host)
                 if source and not ours:
                     self._planner.drop_document(0, self._sources.pop(host.source_id).document)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from math import inf
 
+from scheduler.live.poll import Poll
 from scheduler.live.schedule.checks import TEST_IS_RUNNING
 from scheduler.live.schedule.state import Schedule
 from scheduler.live.statistics import StatisticsWriter
@@ -55,6 +56,7 @@ class TicketDesk:
         self._in_test = schedule.pages.arm_ids[0] != CRAWL_ARM
         self.tickets, self._answers = tickets, answers
         self._writer, self._statistics = writer, statistics
+        self._waiting = Poll(writer.db, serving.waiting)
         self._seen_at: dict[str, float] = {}  # by order
         self._busy_at = -inf
 
@@ -71,7 +73,7 @@ class TicketDesk:
 
     async def _serve(self, prepare: Preparation | None) -> None:
         db, tickets, looked_at = self._writer.db, self.tickets, self._clock.now()
-        orders, answered = await in_background(partial(serving.waiting, db))
+        orders, answered = await self._waiting.answer()
         if orders or answered:
             self._busy_at = looked_at
             if prepare:
