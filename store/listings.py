@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, and_, or_, select
 
 from store.bulk import Bulk, among, bulk_insert, columns_of, plain_rows
 from store.database import Database
@@ -152,7 +152,11 @@ def load_record(db: Database, arm: int, source_id: int) -> SourceRecord | None:
     )
     with db.read() as connection:
         row = connection.execute(query).first()
-    return None if row is None else SourceRecord._make((*row[:-1], json.loads(row.notes)))
+    return None if row is None else record_of(row)
+
+
+def record_of(row: Row[Any]) -> SourceRecord:
+    return SourceRecord._make((*row[:-1], json.loads(row.notes)))
 
 
 def signals_of(db: Database, page_id: int) -> list[PageSignal]:

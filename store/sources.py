@@ -3,22 +3,24 @@
 import json
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, and_, case, exists, func, or_, select
+from sqlalchemy import Connection, Row, and_, case, exists, or_, select
 
 from store.bulk import Bulk, among, bulk_insert
 from store.database import Database
-from store.listings import PageListing, SourceRecord, put_listings, put_records
+from store.listings import PageListing, SourceRecord, put_listings, put_records, record_of
 from store.pages import add_within, host_ids
 from store.rows import CRAWL_ARM, NewPage
-from store.schema import copies, pages, source_records, sources
+from store.schema import copies, hosts, listings, pages, source_records, sources
 from store.unlisted import note_listed
 
 FOUND = "found"  # the kind of a source that a run looked up itself, for its signals alone
 PINGED = "ping"  # the kind of one that stands for a host's pings
 GIVEN = sources.c.kind.not_in((FOUND, PINGED))
 
+_HOSTS_AT_ONCE = 1000
 _READING = ("read_at", "next_read", "error", "home_id")
 _ADD_FOUND = bulk_insert(sources, "url", "host_id", "home_id", "kind", "notes", on_conflict="skip")
 _OPTIONS = ("kind", "depth", "max_pages", "weight", "scope")
@@ -60,6 +62,14 @@ class Source(NamedTuple):
     notes: dict[str, Any]
     home_id: int | None  # the host of most of its pages
     scope: str | None = None
+
+
+class StoredSource(NamedTuple):
+    """A source with what the arms have learnt of it."""
+
+    source: Source
+    records: dict[int, SourceRecord]  # by arm
+    lists_pages: bool
 
 
 class SourceState(NamedTuple):
@@ -179,27 +189,49 @@ def find_sources(
     db: Database, arm: int, of_hosts: Collection[int], url_for: Callable[[str], str]
 ) -> dict[int, int]:
     """The id of each host's found source. A new one's URL follows from one of the host's pages."""
-    first_pages = (
-        select(func.min(pages.c.id))
-        .join(copies, and_(copies.c.arm == arm, copies.c.page_id == pages.c.id))
-        .where(among(pages.c.host_id, of_hosts), copies.c.tracked)
-        .group_by(pages.c.host_id)
-    )
-    found = select(sources.c.host_id, sources.c.id).where(
-        sources.c.kind == FOUND, among(sources.c.host_id, of_hosts)
+    first_page = (
+        select(pages.c.id)
+        .where(pages.c.host_id == hosts.c.id)
+        .where(
+            exists().where(copies.c.arm == arm, copies.c.page_id == pages.c.id, copies.c.tracked)
+        )
+        .order_by(pages.c.id)
+        .limit(1)
+        .scalar_subquery()
     )
 
-    def find(connection: Connection) -> dict[int, int]:
-        known = {host_id for host_id, _ in connection.execute(found)}
-        rows = [
-            (url_for(p.url), p.host_id, p.host_id, FOUND, json.dumps({"private_ok": p.private_ok}))
-            for p in connection.execute(select(pages).where(pages.c.id.in_(first_pages)))
-            if p.host_id not in known
-        ]
-        _ADD_FOUND.run(connection, rows)
-        return {row.host_id: row.id for row in connection.execute(found)}
+    def known() -> dict[int, int]:
+        query = select(sources.c.host_id, sources.c.id).where(sources.c.kind == FOUND)
+        with db.read() as connection:
+            rows = connection.execute(query.where(among(sources.c.host_id, of_hosts)))
+            return dict(rows.all())
 
-    return db.write_retrying(find)
+    found = known()
+    new = [host_id for host_id in of_hosts if host_id not in found]
+    for start in range(0, len(new), _HOSTS_AT_ONCE):  # the crawl waits while the lock is held
+        ids = select(first_page).where(among(hosts.c.id, new[start : start + _HOSTS_AT_ONCE]))
+        with db.read() as connection:
+            firsts = among(pages.c.id, filter(None, connection.scalars(ids)))
+            rows = [
+                (url_for(p.url), *[p.host_id] * 2, FOUND, json.dumps({"private_ok": p.private_ok}))
+                for p in connection.execute(select(pages).where(firsts))
+            ]
+        db.write_retrying(partial(_ADD_FOUND.run, rows=rows))
+    return known() if new else found
+
+
+def load_sources(db: Database, ids: Collection[int], arms: Collection[int]) -> list[StoredSource]:
+    """Those that are still there, in the order of their ids."""
+    of_records = among(source_records.c.source_id, ids), among(source_records.c.arm, arms)
+    lists = exists().where(listings.c.source_id == sources.c.id).label("lists_pages")
+    query = select(sources, lists).where(among(sources.c.id, ids)).order_by(sources.c.id)
+    with db.read() as connection:
+        found = {
+            r.id: StoredSource(_source(r), {}, r.lists_pages) for r in connection.execute(query)
+        }
+        for row in connection.execute(select(source_records).where(*of_records)):
+            found[row.source_id].records[row.arm] = record_of(row)
+    return list(found.values())
 
 
 def load_source(db: Database, source_id: int) -> Source | None:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 
+from scheduler.live.poll import Poll
 from scheduler.live.schedule.dispatcher import Dispatcher
 from scheduler.live.sources.planned import PlannedSource
 from scheduler.live.sources.reader import SourceReader
@@ -21,13 +22,13 @@ from scheduler.records import Permit
 from scheduler.urls import origin_of
 from store.database import Database
 from store.errors import TransientStoreError
-from store.listings import load_record
 from store.rows import CRAWL_ARM
 from store.sources import (
     SourceEditedError,
     SourceState,
+    StoredSource,
     find_sources,
-    load_source,
+    load_sources,
     save_readings,
     source_states,
 )
@@ -37,7 +38,8 @@ FEWEST_PAGES_TO_SEARCH = 20  # on a host, for its sitemap to repay the search
 _PAGES_FOR_A_DOCUMENT = 10  # of a source that is read for its signals alone
 _FEWEST_DOCUMENTS = 4
 _AT_ONCE = 16  # first reads
-_TICK = 0.1
+_LOADED_AT_ONCE = 100
+_TICK, _IDLE_TICK = 0.1, 0.5
 _LOOK_EVERY = 1.0  # for sources that were added, edited, removed or handed over
 
 
@@ -68,6 +70,7 @@ class SourceFollower:
         heeds = self._schedule.planner.heeds_signals
         self._arms = [arm for arm in range(len(self._arm_ids)) if self._ordinary or heeds(arm)]
         self._search = search and any(map(heeds, self._arms))
+        self._states = Poll(db, lambda db: source_states(db, self._arm_ids[0]))
         self._parsing = asyncio.Lock()
         self._first_reads: dict[int, asyncio.Task[SourceReader]] = {}  # by source id
         self._planned: dict[int, list[PlannedSource]] = {}  # one for each arm
@@ -96,7 +99,8 @@ class SourceFollower:
                     tasks = self._first_reads.values()
                     await asyncio.wait(tasks, timeout=_TICK, return_when=asyncio.FIRST_COMPLETED)
                 else:
-                    await asyncio.sleep(_TICK)
+                    awaits_pages = self._loading() or not self._page_counts[0]
+                    await asyncio.sleep(_TICK if awaits_pages else _IDLE_TICK)
         finally:
             for task in self._first_reads.values():
                 task.cancel()
@@ -104,7 +108,8 @@ class SourceFollower:
 
     async def finish(self) -> None:
         """Store what the visits have shown of each source, once they have ended."""
-        self._unsaved |= {one: -inf for sources in self._planned.values() for one in sources}
+        planned = (one for sources in self._planned.values() for one in sources)
+        self._unsaved |= {one: -inf for one in planned if not one.is_only_a_search}
         with contextlib.suppress(TransientStoreError):
             await self._save(all_now=True)
 
@@ -152,12 +157,12 @@ class SourceFollower:
         ended = [source_id for source_id, task in self._first_reads.items() if task.done()]
         for source_id in ended:
             with contextlib.suppress(SourceEditedError, TransientStoreError):
-                await self._open(source_id, self._first_reads.pop(source_id).result())
+                await self._load([source_id], self._first_reads.pop(source_id).result())
         return bool(ended)
 
     async def _look(self) -> None:
         membership = self._schedule.membership
-        states = await in_background(partial(source_states, self._db, self._arm_ids[0]))
+        states = await self._states.answer()
         new = {s.id for s in states if self._ordinary and s.read_at is None}
         wanted = {s.id for s in states if s.id not in new and self._is_ours(s)}
         wanted |= await self._found_sources(states)
@@ -170,10 +175,13 @@ class SourceFollower:
             new.clear()
             while self._first_reads:
                 self._first_reads.popitem()[1].cancel()
-        waiting = sorted((new | wanted) - self._planned.keys() - self._first_reads.keys())
-        for source_id in waiting if self._arms else ():
-            if source_id in wanted or len(self._first_reads) < _AT_ONCE:
-                await self._open(source_id)
+        if self._arms:
+            for source_id in sorted(new - self._planned.keys() - self._first_reads.keys()):
+                if len(self._first_reads) < _AT_ONCE:
+                    await self._load([source_id])
+            waiting = sorted(wanted - self._planned.keys() - self._first_reads.keys())
+            for start in range(0, len(waiting), _LOADED_AT_ONCE):
+                await self._load(waiting[start : start + _LOADED_AT_ONCE])
         if membership.leader and not self._first_reads and not new - self._planned.keys():
             self.first_reads_done.set()
 
@@ -191,20 +199,24 @@ class SourceFollower:
             self._found |= await in_background(find)
         return {self._found[host_id] for host_id in hosts if host_id in self._found}
 
-    async def _open(self, source_id: int, reader: SourceReader | None = None) -> None:
+    async def _load(self, ids: list[int], reader: SourceReader | None = None) -> None:
+        """Many at a time, since a large crawl has a found source for most of its hosts."""
+        loaded = await in_background(partial(load_sources, self._db, ids, self._arm_ids))
+        if gone := set(ids).difference(stored.source.id for stored in loaded):
+            self._found = {host: one for host, one in self._found.items() if one not in gone}
+        for stored in loaded:
+            await self._open(stored, reader)
+
+    async def _open(self, stored: StoredSource, reader: SourceReader | None) -> None:
         """Give the source to each arm, or begin its first read. `reader` has just ended that."""
-        source = await in_background(partial(load_source, self._db, source_id))
-        if source is None:
-            self._found = {host: one for host, one in self._found.items() if one != source_id}
-            return
+        source, source_id = stored.source, stored.source.id
         host = self._schedule.hosts.by_id.get(source.home_id or source.host_id)
         pages = 0 if host is None else self._schedule.hosts.notes[host].pages
         most = _FEWEST_DOCUMENTS + pages // _PAGES_FOR_A_DOCUMENT
         opened = []
         for arm in self._arms:
             arm_id = self._arm_ids[arm]
-            record = await in_background(partial(load_record, self._db, arm_id, source_id))
-            own = source
+            own, record = source, stored.records.get(arm_id)
             if not self._ordinary:
                 fresh = {"private_ok": source.notes.get("private_ok", True)}
                 own = source._replace(notes=record.notes.get("reading", fresh) if record else fresh)
@@ -216,11 +228,13 @@ class SourceFollower:
         self._planned[source_id] = opened
         try:
             for planned in opened:
-                await planned.open(self._db)
-                self._note_news(planned)
+                await planned.open(self._db, lists_pages=stored.lists_pages)
+                if not planned.is_only_a_search:
+                    self._note_news(planned)
         except TransientStoreError:
             self._close(source_id)
             raise
+        self._on_news()
 
     def _close(self, source_id: int) -> None:
         for source in self._planned.pop(source_id, ()):

@@ -21,7 +21,7 @@ from scheduler.results.values import finite
 from scheduler.urls import host_of
 from store.database import Database
 from store.listings import SourceRecord, dated_pages
-from store.sources import Source
+from store.sources import FOUND, Source
 
 _AT_ONCE = 2000  # pages, between two turns of the event loop
 _MOST_UNANNOUNCED = 1000  # pages kept for each document from one run to the next
@@ -53,16 +53,25 @@ class PlannedSource:
         self._signalled: set[int] = set()
         self._closed = False
 
-    async def open(self, db: Database) -> None:
+    async def open(self, db: Database, *, lists_pages: bool) -> None:
         self.reader.documents.added.extend(self.reader.documents.by_url)
         await self._follow_documents()
-        if self._planner.heeds_signals(self.arm):
+        if lists_pages and self._planner.heeds_signals(self.arm):
             load = partial(dated_pages, db, self.reader.arm_id, self.reader.source.id)
             stored = await in_background(load)
             for url in list(self._numbers):
                 self._waiting[url], signalled = stored.get(key_of(url), ([], []))
                 self._signalled.update(signalled)
             await self.list_waiting_pages()
+
+    @property
+    def is_only_a_search(self) -> bool:
+        """Nobody gave it and it dates no page, so only a read of it can bring anything to store."""
+        return self.reader.source.kind == FOUND and not self._dates_pages
+
+    @property
+    def _dates_pages(self) -> bool:
+        return any(document.dated for document in self.reader.documents.by_url.values())
 
     def close(self) -> None:
         self._closed = True
@@ -159,8 +168,7 @@ class PlannedSource:
         notes: dict[str, Any] = {"scores": asdict(record), "unannounced": unannounced}
         if not self.reader.is_the_crawls:
             notes["reading"] = source.notes
-        dates_pages = any(document.dated for document in self.reader.documents.by_url.values())
-        heeded = dates_pages and planner.heeds_signals(self.arm)
+        heeded = self._dates_pages and planner.heeds_signals(self.arm)
         if heeded and self.reader.is_the_crawls:
             self._show_standing(source.home_id)
         return source, SourceRecord(
