@@ -21,7 +21,7 @@ class Compressor:
     def __init__(self) -> None:
         option = zstd.CompressionParameter
         # Without a checksum, most damage to a frame would give other bytes and no error.
-        options = {option.compression_level: 1, option.checksum_flag: 1}
+        options: dict[int, int] = {option.compression_level: 1, option.checksum_flag: 1}
         self._context = zstd.ZstdCompressor(options=options)
 
     def compress(self, body: bytes) -> bytes:
