@@ -17,6 +17,7 @@ from typing import Any, Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
@@ -24,7 +25,7 @@ from scrapy.settings import BaseSettings
 from scheduler.actions.add import add
 from scheduler.actions.tickets.answers import CheckedAnswer, parse_answers
 from scheduler.actions.tickets.exchange import next_tickets, record
-from scheduler.errors import RecrawlError
+from scheduler.errors import InputError, RecrawlError
 from scheduler.inputs.named_pages import read_sources
 from scheduler.live.tickets.answers import DISALLOWED
 from scheduler.results.errors import StoreError, public_errors
@@ -39,7 +40,8 @@ log = logging.getLogger("recrawl")
 _TICKET = "recrawl_ticket"
 _AHEAD = 1.0  # a ticket that waited longer for its host would keep other hosts' pages out
 _TICKETS_A_CONNECTION = 4
-_SHORTEST_REST, _LONGEST_REST = 0.05, 5.0
+# A call costs more than a request does, so tickets come in batches unless there is a backlog.
+_SHORTEST_REST, _USUAL_REST, _LONGEST_REST = 0.05, 0.5, 5.0
 
 
 class Addon:
@@ -70,7 +72,7 @@ class _DueRequests:
         self._answers: list[CheckedAnswer] = []
         self._news, self._arrived = asyncio.Event(), asyncio.Event()
         self._exchanging: asyncio.Task[None] | None = None
-        self._closing = False
+        self._closing = self._backlog = False
         crawler.signals.connect(self._close, signals.spider_closed)
 
     @classmethod
@@ -126,10 +128,10 @@ class _DueRequests:
             await self._take_tickets()
         busy_at = time.monotonic()
         while not self._closing:
-            await asyncio.sleep(_SHORTEST_REST)
+            await asyncio.sleep(_SHORTEST_REST if self._backlog else _USUAL_REST)
             await _wait_for(self._news, min((time.monotonic() - busy_at) / 4, _LONGEST_REST))
             self._news.clear()
-            if any(await asyncio.gather(_tried(self._record()), _tried(self._take_tickets()))):
+            if await _tried(self._record()) + await _tried(self._take_tickets()):
                 busy_at = time.monotonic()
 
     async def _take_tickets(self) -> int:
@@ -138,6 +140,7 @@ class _DueRequests:
         if self._closing or (room := self._most - len(self._out)) <= 0:
             return 0
         tickets = await next_tickets(self._crawl, room, ahead=_AHEAD)
+        self._backlog = len(tickets) == room
         for ticket in tickets:
             turn = datetime.fromisoformat(ticket["not_before"]).timestamp()
             self._out[ticket["ticket"]] = turn + DEFAULT_LIFE
@@ -158,11 +161,14 @@ class _DueRequests:
         self._closing = True
         self._news.set()
         try:
-            if self._exchanging:
-                await asyncio.wait([self._exchanging])
-            await self._record()
-        finally:
-            await asyncio.to_thread(self._crawl.close)
+            try:
+                if self._exchanging:
+                    await asyncio.wait([self._exchanging])
+                await self._record()
+            finally:
+                await asyncio.to_thread(self._crawl.close)
+        except RecrawlError as error:
+            log.error("%s", error)
 
 
 class _ResponseNotes:
@@ -174,6 +180,12 @@ class _ResponseNotes:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
+
+    async def process_request(self, request: Request) -> None:
+        """Of the requests that wait together for a robots.txt, Scrapy checks only the first two."""
+        robots = self._crawler.get_downloader_middleware(RobotsTxtMiddleware)
+        if robots and _TICKET in request.meta:
+            await robots.process_request(request)
 
     def process_response(self, request: Request, response: Response) -> Response:
         headers = {name: response.headers.getlist(name) for name in response.headers}
@@ -192,9 +204,10 @@ class _ResponseNotes:
 
 
 async def _tried(exchange: Awaitable[int]) -> int:
+    """The database or an A/B test may be in the way for a while. A broken policy stays broken."""
     try:
         return await exchange
-    except (StoreError, RecrawlError) as error:
+    except (StoreError, InputError) as error:
         log.warning("will try again: %s", error)
         return 0
 

@@ -42,10 +42,34 @@ def tagged(request):
     return web.Response(status=status, text="Tagged", headers={"ETag": '"v1"'})
 
 
-async def test_a_spider_fetches_what_is_due_and_recrawl_learns_what_it_got():
+async def slow_robots(_):
+    await asyncio.sleep(0.3)  # so that all the first requests wait for it together
+    return web.Response(text="User-agent: *\nDisallow: /private")
+
+
+def start(site, *settings):
     Path("shop.py").write_text(SPIDER)
+    command = ["runspider", "shop.py", "-a", f"site={site.url('')}", "-o", "items.jsonl"]
+    return asyncio.create_subprocess_exec(
+        sys.executable, "-m", "scrapy", *command, "--logfile", "log.txt", *settings
+    )
+
+
+async def test_a_broken_policy_closes_the_spider():
+    Path("broken.py").write_text("class Broken:\n    def shares(self, pages): return None")
+    options = {"budget": "30/s", "host_delay": 0, "policy": "broken:Broken"}
+    async with Site({"/tagged": tagged}) as site:
+        settings = f"RECRAWL_OPTIONS={json.dumps(options)}", "CLOSESPIDER_TIMEOUT=60"
+        spider = await start(site, *(f"--set={setting}" for setting in settings))
+        await spider.wait()
+    log = Path("log.txt").read_text()
+    assert "ERROR: the policy broken:Broken returned None" in log
+    assert "'finish_reason': 'recrawl_error'" in log and "Traceback" not in log
+
+
+async def test_a_spider_fetches_what_is_due_and_recrawl_learns_what_it_got():
     served = {
-        "/robots.txt": b"User-agent: *\nDisallow: /private",
+        "/robots.txt": slow_robots,
         "/price": in_turn(html("30"), html("30"), html("25")),
         "/tagged": tagged,
         "/old": answer(302, Location="/new"),
@@ -53,12 +77,9 @@ async def test_a_spider_fetches_what_is_due_and_recrawl_learns_what_it_got():
     }
     async with Site(served) as site, Crawler(DB) as crawler:
         await crawler.add(site.url("/added"))
-        command = ["runspider", "shop.py", "-a", f"site={site.url('')}", "-o", "items.jsonl"]
-        spider = await asyncio.create_subprocess_exec(
-            sys.executable, "-m", "scrapy", *command, "--logfile", "log.txt"
-        )
+        spider = await start(site)
         try:
-            await until(lambda: min(len(site.hits(p)) for p in ("/price", "/tagged")) >= 5, 60)
+            await until(lambda: min(len(site.hits(p)) for p in ("/price", "/tagged")) >= 4, 60)
         finally:
             spider.terminate()
             await spider.wait()
