@@ -15,6 +15,7 @@ from scheduler.views.panels import PANELS
 from store.pages import add_pages
 from store.running import run_lock
 from tests.store.builders import new_pages
+from tests.views.api.client import BEARER, serving
 from tests.views.crawls import add_test, fill
 
 VIEWS = ("/", "/?since=1h", "/pages", "/hosts", "/changes", "/experiments", "/sources", "/rules")
@@ -39,7 +40,7 @@ def words(element):
 
 
 def first_column(page):
-    return [words(link) for link in page.xpath("//*[@id='rows']//tbody/tr/td[1]/a")]
+    return [words(link) for link in page.xpath("//*[@id='rows']//tbody/tr/td/a[@class='url']")]
 
 
 async def metrics(client):
@@ -198,6 +199,19 @@ async def test_without_a_token_no_view_has_a_form_that_writes(crawl, client):
         assert not page.xpath("//a[contains(@href, 'ignore') or @href='add']"), path
     for path in ("/add", "/ignore?url=http://h0.test/0&line=2"):
         await document(client, path, 404)
+
+
+async def test_an_action_on_a_whole_list_takes_just_the_pages_of_that_list(crawl, tmp_path):
+    (tmp_path / "recrawl.toml").write_text('[[rules]]\nmatch = "*/1*"\ntags = "one"')
+    filters = ({"host": "H1.test", "tag": "one"}, {"q": "/5"}, {"state": "failing"})
+    async with serving("recrawl.db") as api:
+        api.client.session.headers.update(BEARER)
+        for given in (*filters, {"host": "h0.test", "sort": "rate"}):
+            shown = first_column(await document(api.client, "/pages?" + urlencode(given)))
+            await api.client.post("/do/pause", data=given | {"all": "1"}, raise_for_status=True)
+            paused = first_column(await document(api.client, "/pages?state=paused"))
+            assert sorted(paused) == sorted(shown) != [], given
+            await api.client.post("/do/resume", data={"all": "1"}, raise_for_status=True)
 
 
 async def test_a_list_that_is_slow_to_caption_is_finished_by_later_requests(

@@ -65,7 +65,8 @@ def crawl(crawl, monkeypatch):
 
 async def test_no_route_writes_without_the_token_or_from_another_origin(crawl, api):
     before, writing = contents(), routes(api, writing=True)
-    assert {("POST", "/api/remove"), ("POST", "/logout")} < set(writing)
+    some = ("/api/remove", "/api/next", "/api/record", "/api/ping", "/do/ignore", "/logout")
+    assert {("POST", path) for path in some} < set(writing)
     name = next(iter((await log_in(api)).cookies))
     (cookie,) = (f"{name}={each.value}" for each in api.client.session.cookie_jar)
     api.client.session.cookie_jar.clear()
