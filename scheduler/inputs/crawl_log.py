@@ -76,6 +76,7 @@ class LogReader:
 
     def __init__(self, now: float) -> None:
         self.rows = self.rejected = 0
+        self._told: set[Told] = set()
         self._problems: list[str] = []
         self._latest = now + DAY  # a time without a zone may be ahead of UTC
         self._pages: dict[str, int] = {}  # by URL as it was logged, and by its normal form
@@ -85,7 +86,12 @@ class LogReader:
 
     def messages(self) -> list[str]:
         unnamed = self.rejected - len(self._problems)
-        return self._problems + [f"and {unnamed:,} more bad rows"] * (unnamed > 0)
+        silent = Told.NOTHING in self._told and self._told <= {Told.NOTHING, Told.FAILED, Told.GONE}
+        return [
+            *self._problems,
+            *[f"and {unnamed:,} more bad rows"] * (unnamed > 0),
+            *["no row has a value for hash, etag or changed, so these teach no rates"] * silent,
+        ]
 
     def batches(self, paths: Iterable[FileName]) -> Iterator[LogBatch]:
         """InputError for a file that cannot be read, or if no file has a good row."""
@@ -143,6 +149,7 @@ class LogReader:
             if page == len(self._urls):
                 self._urls.append(normal)
         self._packed += _pack_row(page, round(time * 1000) / 1000, told, mark)
+        self._told.add(told)
         self.rows += 1
 
     def _time(self, rows: "Table | _JsonLines", line: int, text: str, date: str) -> float:

@@ -302,6 +302,12 @@ def test_a_log_of_first_fetches_only_adds_pages(cli):
     assert "no rates yet" in cli("plan", status=2).err
 
 
+@pytest.mark.parametrize(("value", "warned"), [("", True), ("a", False)])
+def test_a_log_whose_telling_column_is_empty_gets_a_warning(cli, value, warned):
+    Path("log.csv").write_text(f"url,time,hash\n{A},{START},\n{A},{START + DAY},{value}\n")
+    assert ("teach no rates" in cli("import", "log.csv").err) is warned
+
+
 def test_plans_figures_hold_against_the_truth():
     found = figures(make_world(400, 1, 2), "nutch", "purely-random", 15)
     assert found.budget == pytest.approx(1, abs=0.06)
