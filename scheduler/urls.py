@@ -102,7 +102,9 @@ def readable_host(host: str) -> str:
     if "xn--" not in host:
         return host
     name, colon, port = host.partition(":")
-    return ada_url.idna_to_unicode(name) + colon + port
+    shown = ada_url.idna_to_unicode(name)
+    is_same_host = ada_url.idna_to_ascii(shown) == name.encode()
+    return shown + colon + port if is_same_host else host
 
 
 def _unescaped(escapes: re.Match[str]) -> str:
