@@ -14,6 +14,7 @@ from tests.views.crawls import dashboard
 QUIET = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
+    "--disable-site-isolation-trials",  # which would start a process for each test's server
 )
 PATIENCE_MS = 60_000
 TOKEN = "a token for the tests of the browser"
@@ -21,25 +22,30 @@ TOKEN = "a token for the tests of the browser"
 
 # Not for the whole session: Playwright holds this thread's event loop while it is open.
 @pytest.fixture(scope="module")
-def browser():
+def shared_tab():
+    """A new tab costs as much as most tests. Each has its own origin, since it has its own port."""
     path = find_chromium()
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        page = playwright.chromium.launch(executable_path=path, args=QUIET).new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.faults, page.urls = [], []
+        page.on("console", lambda message: page.faults.append(message.text))
+        page.on("pageerror", lambda error: page.faults.append(error))
+        page.on("dialog", lambda dialog: (page.faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda request: page.urls.append(request.url))
+        yield page
 
 
 @pytest.fixture
-def tab(browser):
+def tab(shared_tab):
     """Fails the test on a console error, a dialog, or a request beyond the first one's origin."""
-    page = browser.new_page(viewport={"width": 1280, "height": 800})
-    page.set_default_timeout(PATIENCE_MS)
-    page.faults, urls = [], []
-    page.on("console", lambda message: page.faults.append(message.text))
-    page.on("pageerror", lambda error: page.faults.append(error))
-    page.on("dialog", lambda dialog: (page.faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: urls.append(request.url))
+    page = shared_tab
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.faults, page.urls = [], (urls := [])
     yield page
-    page.close()
+    page.goto("about:blank")
+    page.context.clear_cookies()
     assert not page.faults
     home = urls[0] if urls[0].startswith("file:") else "/".join(urls[0].split("/")[:3]) + "/"
     assert [url for url in urls if not url.startswith((home, "data:"))] == []

@@ -1,6 +1,5 @@
 """The report and the dashboard in headless Chromium."""
 
-import json
 from urllib.parse import urlencode
 
 import pytest
@@ -51,10 +50,8 @@ def shown(tab, field):
     return tab.locator(f'[data-field="{field}"]')
 
 
-def test_the_report_and_the_dashboard_draw_charts_and_agree_with_status(
-    tab, url, recrawl, tmp_path
-):
-    status = json.loads(recrawl("status", "--json").stdout)
+def test_the_report_and_the_dashboard_draw_charts_and_agree_with_status(tab, url, cli, tmp_path):
+    status = cli("status", "--json").json
     assert status["freshness"]["measured"] == 0.75
     assert tab.request.get(url + "api/status").json() == status
 
@@ -78,7 +75,7 @@ def test_the_report_and_the_dashboard_draw_charts_and_agree_with_status(
     tab.goto(url)
     check(tab)
 
-    recrawl("report", "-o", "out.html")
+    cli("report", "-o", "out.html")
     offline = tab.context.browser.new_page(offline=True)
     seen = []
     offline.on("request", lambda request: seen.append(request.url))
@@ -183,3 +180,4 @@ def test_nothing_overlaps_at_any_width(tab, crawl, tmp_path, kind):
         assert tab.locator("svg[role=img]:visible").count() >= 3
         assert tab.evaluate(MISPLACED_LABELS) == [], width
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    assert len({tile.bounding_box()["y"] for tile in tab.locator(".tiles > div").all()}) == 1
