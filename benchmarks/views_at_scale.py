@@ -92,6 +92,8 @@ def _page(page: int, host: int, rate: float, interval: float, now: float) -> Ite
         price = f"In stock. The price is {page % 90 + kept} euros."
         body = f"<title>Item {page}</title><h1>Item {page}</h1><p>{price}".encode()
         copy = Copy("ok", version=kept, visits=number, changes=kept - 1, checked_at=when)
+        if kept > 1:
+            copy = copy._replace(changed_at=when)
         if page % 50 == 0 and number == 3:
             copy = copy._replace(state="failing", detail="HTTP 500", failures=1)
         version = Version(xxhash.xxh3_128_digest(body), body, "text/html", "[]")
@@ -172,7 +174,10 @@ async def time_views(target: str) -> float:
                 "changes?tag=docs",
                 "changes?kind=gone",
             ),
-            *(f"pages?sort={sort}&part={middle}" for sort in ("url", "rate", "next")),
+            *(f"pages?sort={sort}&part={middle}" for sort in ("url", "rate", "next", "changed")),
+            "pages?tag=sale&q=посуда&sort=rate",
+            *(f"api/pages?sort=url&offset={middle * ROWS}&limit=1000", "api/changes?tag=nothing"),
+            *("api/changes?limit=1000", f"api/page?{page}", f"api/diff?{page}"),
             *(f"page?{page}", f"markdown?{page}", f"ignore?{page}&line=3"),
             f"ignore?{page}&by=text&text=price&where=host",
             *("hosts", "sources", "rules", "experiments", "add"),
