@@ -1,6 +1,7 @@
 """The numbers and words behind the charts."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from scheduler.results.status import read_status
 from scheduler.results.stored import StoredCrawl
 from scheduler.settings import Settings
 from scheduler.views import history, summary, wording
+from scheduler.views.charts import timelines
 from scheduler.views.charts.learning import _gamma_per_decade
 from scheduler.views.inputs import Series
 from scheduler.views.truth import thinned
@@ -92,6 +94,14 @@ def test_workers_overlapping_periods_are_spent_once():
     assert sum(bar.visits for bar in bars) == 20 * 90
     assert [bar.start for bar in bars[1:]] == [bar.end for bar in bars[:-1]]
     assert bars[10].visits / (bars[10].end - bars[10].start) == 90 / 50
+
+
+def test_first_copies_are_cut_off_only_where_they_would_flatten_the_visits():
+    def highest_label(visits):
+        chart = timelines.spending([timelines.Spend(0, 10, visits, 0, 0, 8000)], budget=10)
+        return max(map(int, re.findall(r">(\d+)</text>", chart.svg)))
+
+    assert (highest_label(visits=0), highest_label(visits=100)) == (800, 20)
 
 
 def test_a_series_is_thinned_to_means_in_the_middle_of_their_time():

@@ -27,6 +27,7 @@ _NUMBER = r"\d++(?:[.,:]\d++)*+"
 _MASKED = re.compile(r"‹\w+›")
 _SAMPLE_PART = re.compile(r"\\[*#\\]|.", re.DOTALL)
 _WORDS_AROUND = 4
+_SHORT_LINE = 60  # characters; it is proposed whole
 _NEIGHBOURS = 20
 
 
@@ -140,8 +141,9 @@ def _sample_of(line: str, twin: list[str], pairs: list[tuple[int, int]]) -> str:
         word = line[starts[place] : ends[place + 1]] if place < len(words) else ""
         parts.append(gap + _MASKED.sub("*", re.sub(r"[*#\\]", r"\\\g<0>", word)))
     first, last = (wild[0], wild[-1]) if wild else (0, 2 * _WORDS_AROUND)
-    if len(parts) > 4 * _WORDS_AROUND:
+    is_long = len(line) > _SHORT_LINE  # not by words, since in Chinese each letter is one
+    if is_long and len(parts) > 4 * _WORDS_AROUND:
         parts = parts[max(first - _WORDS_AROUND, 0) : last + _WORDS_AROUND]
-    if len(parts) > 6 * _WORDS_AROUND:
+    if is_long and len(parts) > 6 * _WORDS_AROUND:
         parts = [*parts[: 2 * _WORDS_AROUND], "*", *parts[-2 * _WORDS_AROUND :]]
     return "".join(parts).replace("\t", " ").strip()

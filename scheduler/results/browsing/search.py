@@ -14,6 +14,7 @@ from store.reads.totals import international_hosts
 _NEVER_ESCAPED = re.compile(r"[A-Za-z0-9._-]+")
 _ALIKE = {" ": " +_-", "'": "'’", "’": "'’"}
 _HOST_AND_REST = re.compile(r"(\w+://)?([^/]+)(/.*)?", re.DOTALL).fullmatch
+_PASTED = re.compile(r"(?:https?://)?(?:www\.)?([^?#\s]*+)\S*", re.IGNORECASE).fullmatch
 
 
 def url_search(db: Database, typed: str | None) -> UrlSearch | None:
@@ -23,6 +24,13 @@ def url_search(db: Database, typed: str | None) -> UrlSearch | None:
         return None
     texts = dict.fromkeys([text, _with_stored_host(text)])
     return UrlSearch(tuple(map(_spelling, texts)), hosts_named(db, text))
+
+
+def loosened(typed: str) -> str | None:
+    """A pasted URL without what often differs from the stored one, if it has any of that."""
+    parts = _PASTED(typed.strip().strip("<>\"'"))
+    core = parts and parts[1].rstrip("/")
+    return core if core and core != typed.strip() else None
 
 
 def hosts_named(db: Database, text: str) -> tuple[str, ...]:

@@ -87,7 +87,8 @@ def spending(spends: Sequence[Spend], budget: float | None) -> Chart:
     # First copies can come thousands of times faster than the budget, which would flatten it.
     top = float(rates.sum(axis=0).max())
     if budget:
-        top = max(min(top, 2 * budget * unit.seconds), rates[:3].sum(axis=0).max())
+        if rates[:2].any():  # until there are visits or probes, they are all that there is to see
+            top = min(top, 2 * max(budget * unit.seconds, rates[:3].sum(axis=0).max()))
         top = max(top, budget * unit.seconds)
     budget_key = Key("Budget", Pen(INK, (3, 2)))
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from scheduler.results.applied_rules import all_rules, rule_mark
 from scheduler.results.browsing.feed import KINDS, read_feed
 from scheduler.results.browsing.ignoring import sample_in
+from scheduler.results.browsing.search import loosened
 from scheduler.results.hosts import count_hosts, list_hosts
 from scheduler.results.pages import LIVE_STATES, STATES, count_pages, known_tags, list_pages
 from scheduler.results.values import cause_alone
@@ -63,6 +64,7 @@ def pages(site: Site, query: Query) -> str:
         captions=site.captioner.for_pages(site.db, [page["url"] for page in found]),
         paging=part,
         given=given,
+        looser=None if found else _looser(site, given),
         states=STATES,
         tags=_tags(site, rules),
         orders={value: each.words for value, each in _PAGE_ORDERS.items()},
@@ -90,6 +92,7 @@ def changes(site: Site, query: Query) -> str:
         feed=feed[:ROWS],
         captions=site.captioner.for_feed(site.db, feed[:ROWS], settings),
         given=given,
+        looser=None if feed else _looser(site, given),
         kinds=KINDS,
         tags=_tags(site, rules),
         before=before,
@@ -143,6 +146,12 @@ def rules(site: Site, _: Query) -> str:
         samples=samples,
         stored=list(zip(stored, marks, strict=True)),
     )
+
+
+def _looser(site: Site, given: Query) -> str | None:
+    """For a search that found nothing, a like one that finds some page."""
+    text = loosened(given["q"])
+    return text if text and count_pages(site.db, search=text) else None
 
 
 def _tags(site: Site, rules: RuleBook) -> list[str]:

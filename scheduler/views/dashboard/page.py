@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from scheduler.errors import InputError
+from scheduler.results.browsing.ignoring import sample_in
 from scheduler.results.browsing.words import DiffLine, marked
 from scheduler.results.diff import Diff, diff_page
 from scheduler.results.documents import page_markdown
@@ -63,6 +64,7 @@ def page(site: Site, query: Query) -> str:
         "page.html",
         "pages",
         **_heading(site, found),
+        **_as_typed(found),
         tiles=[_rate_tile(found), _next_tile(found, site.is_crawling()), *_counts(found)],
         diff=diff,
         no_diff=no_diff,
@@ -125,6 +127,14 @@ def _heading(site: Site, found: Explanation) -> dict[str, object]:
     }
 
 
+def _as_typed(found: Explanation) -> dict[str, object]:
+    """Text that was ignored from a diff is shown as it was typed, and not as its pattern."""
+    patterns = [each for rule in found["rules"] for each in rule["sets"].get("ignore", ())]
+    samples = {pattern: sample for pattern in patterns if (sample := sample_in(pattern))}
+    plain = {f"text that matches {each}": f"text like “{samples[each]}”" for each in samples}
+    return {"samples": samples, "ignored": [plain.get(line, line) for line in found["ignored"]]}
+
+
 def _rate_tile(found: Explanation) -> Tile:
     label, rate = "Changes about every", found["change_rate_per_day"]
     if found["state"] in ("gone", "moved", "disallowed"):
@@ -149,12 +159,15 @@ def _next_tile(found: Explanation, crawling: bool) -> Tile:
         return Tile(label, "none", f"until a run starts{later}", "next_visit")
     if ahead is None:
         return Tile(label, "waiting" if state == "new" else "not planned", field="next_visit")
+    if due == "due":
+        return Tile(label, due, "as soon as the budget and its host allow", "next_visit")
     plan = f"planned every {format_duration(interval)}" if interval else ""
     return Tile(label, due, plan, "next_visit")
 
 
 def _counts(found: Explanation) -> list[Tile]:
-    answered = _last(found["last_visit"], "last" if found["state"] == "ok" else "last good one")
+    troubled = found["state"] not in ("ok", "unstable", "paused", REMOVED)
+    answered = _last(found["last_visit"], "last good one" if troubled else "last")
     change = _last(found["last_change"])
     return [
         Tile("Visits", wording.number(found["visits"]), answered, "visits"),

@@ -4,6 +4,7 @@
 import { keepCurrent, parse, refresh } from "./live.js";
 
 const TYPING_PAUSE_MS = 200;
+const PATIENCE_MS = 700;
 const TOAST_MS = 8000;
 const TICKS = "tbody .tick input";
 const toast = document.getElementById("toast");
@@ -45,13 +46,16 @@ async function post(form, button) {
 async function act(form, button) {
   if (form.ariaBusy) return;
   form.ariaBusy = "true";
-  if (button?.dataset.busy) tell({ headline: button.dataset.busy });
-  clearTimeout(fading);
+  const waiting = setTimeout(() => {
+    tell({ headline: button?.dataset.busy ?? "Working…" });
+    clearTimeout(fading);
+  }, button?.dataset.busy ? 0 : PATIENCE_MS);
   const outcome = await post(form, button).catch(() => ({
     headline: "The dashboard did not answer.",
     detail: "Look at the page again to see whether it was done.",
     troubled: true,
   }));
+  clearTimeout(waiting);
   form.ariaBusy = null;
   if (outcome.onward) {
     sessionStorage.outcome = JSON.stringify(outcome);

@@ -24,6 +24,11 @@ LONG = "and so on " * 20
         ("In stock", "In stock until May", "In stock*"),
         ("今天北京晴", "今天上海晴", "今天*晴"),
         (
+            "今日の東京は晴れです。明日は雨でしょう。",
+            "今日の東京は曇りです。明日は雨でしょう。",
+            "今日の東京は*です。明日は雨でしょう。",
+        ),
+        (
             f"{LONG}with 3 left {LONG}",
             f"{LONG}with 2 left {LONG}",
             "and so on with # left and so on",

@@ -1,6 +1,7 @@
 import pytest
 
 from scheduler.errors import InputError
+from scheduler.results.browsing.search import loosened
 from scheduler.results.hosts import count_hosts, list_hosts
 from scheduler.results.pages import count_pages, list_pages
 from scheduler.urls import normalise, readable
@@ -46,6 +47,13 @@ def test_a_page_is_found_however_its_url_is_spelt(story, cli):
     assert count_hosts(story.db, "Моск") == 1
     with pytest.raises(InputError, match="longer than any URL"):
         count_pages(story.db, search="я" * 5000)
+
+
+def test_a_pasted_url_is_loosened_to_its_host_and_path():
+    for typed in ("HTTP://www.a.test/x/", " <https://a.test/x?utm_source=mail> ", "a.test/x#top"):
+        assert loosened(typed) == "a.test/x", typed
+    for typed in ("a.test/x", "steel kettle", "https://", "?page=2", "/", ""):
+        assert loosened(typed) is None, typed
 
 
 @pytest.mark.parametrize(

@@ -127,6 +127,19 @@ def test_ticked_pages_or_a_whole_list_are_acted_on(tab, serve, recent):
     assert [page["url"] for page in list_pages(recent.db)] == ["https://b.test/"]
 
 
+def test_ticked_pages_are_checked_and_each_trouble_is_named(tab, serve, recent, web):
+    Path("recrawl.toml").write_text("host_delay = 0")
+    web.pages |= {"/new": html("Here now"), "/old": (308, "/new"), "/broken": (403, "")}
+    recent.add(*(web.url + path for path in web.pages))
+    serve(writable=True)("pages")
+
+    for told in ("Checked 3 pages.", f"{web.url}/old: it is now at {web.url}/new"):
+        tab.get_by_label("Tick all rows").check()
+        press(tab, "Check now", told)
+    expect(tab.locator("#toast")).to_contain_text(f"{web.url}/broken: HTTP 403")
+    expect(tab.locator("#rows .tag")).to_have_text(["ok", "moved", "failing"])
+
+
 def test_parts_of_a_change_are_ignored_after_a_preview(tab, serve, recent):
     Path("recrawl.toml").write_text('[[rules]]\nmatch = "*"\nignore = "It holds.*"')
     recent.sees(A, shop(10, 55, "Descale often"))
@@ -148,6 +161,8 @@ def test_parts_of_a_change_are_ignored_after_a_preview(tab, serve, recent):
     expect(tab.locator(".diff :is(del, ins)")).to_have_text(
         ["- Descale often", "+ Try our teapots"]
     )
+    expect(tab.locator("#rules")).to_contain_text("text like “Seen * since”")
+    expect(tab.locator("#rules")).to_contain_text("stored rule 1: ignores “Seen * since”")
 
     tab.locator(".line", has_text="Descale").get_by_role("link").click()
     expect(tab.locator(".for-element input")).to_have_value("div.tip")

@@ -109,7 +109,8 @@ def test_pages_are_found_and_told_apart(tab, serve, recent):
     long = [f"https://a.test/{'folder/' * 20}{part}/{'more/' * 20}" for part in ("red", "blue")]
     recent.sees(normalise(city), titled("Столица", "text"))
     recent.add(normalise(name), A, *long)
-    serve()("pages")
+    go = serve()
+    go("pages")
 
     expect(listed(tab)).to_have_text([city, name, A, re.compile("….*/red/"), re.compile("/blue/")])
     assert len(listed(tab).last.inner_text()) < 130
@@ -121,6 +122,12 @@ def test_pages_are_found_and_told_apart(tab, serve, recent):
         tab.keyboard.press("ArrowDown")
     tab.keyboard.press("Enter")
     expect(tab.locator("h1")).to_have_text(A)
+
+    go("pages", q="Столица")
+    expect(tab.locator("#rows")).to_contain_text("looks at URLs, and not at titles")
+    go("pages", q="http://www.a.test/one/?utm_source=mail")
+    tab.locator(".empty").get_by_role("link", name="a.test/one").click()
+    expect(listed(tab)).to_have_text([A])
 
 
 def test_sorting_by_rate_takes_live_pages_and_marks_guesses(tab, serve, recent):
@@ -194,7 +201,9 @@ def test_during_a_test_the_overview_is_its_progress(tab, serve, recent):
     recent.sees(A, html("a"))
     test = add_test(recent.db, finished=False)
     with run_lock(recent.db):
-        serve()()
+        serve()("pages")
+        tab.locator("#rows").get_by_role("link", name="test", exact=True).click()
+        tab.get_by_role("link", name="Overview").click()
         expect(tab.locator("h1")).to_contain_text("Test 1 has run for 17 minutes of 17 minutes.")
         expect(tab.locator("#stamp .tag")).to_have_text("test running")
         expect(tab.locator("#progress")).to_be_visible()
