@@ -1,6 +1,7 @@
 """`optimal`'s staleness ÷ uniform's exact figure on made-up sites that publish on a schedule.
 
-Each has 150 pages and runs for 60 cycles, less the first 13. No visit learns a date.
+Each has 150 pages and runs for 60 cycles, less the first 13. No visit learns a date. On the last
+three, each page has a period and an hour of its own.
 """
 
 import argparse
@@ -40,6 +41,33 @@ SCHEDULES = {
 }
 
 
+class Periods(NamedTuple):
+    shortest: float  # in days
+    longest: float
+    regular: float = 1.0  # the share of the pages; the rest change as often, but at random
+    jitter: float = 0.01  # of the period, as a standard deviation
+
+
+PERIODS = {
+    "each page every 1.5 to 5 days": Periods(1.5, 5),
+    "half of them so, give or take 3%": Periods(1.5, 5, regular=0.5, jitter=0.03),
+    "none of them so": Periods(1.5, 5, regular=0),
+}
+
+
+def periodic_world(periods: Periods, pages: int, end: float, seed: int = 0) -> Trace:
+    """The regular pages come first."""
+    random, changes = np.random.default_rng(seed), []
+    for page, period in enumerate(DAY * np.exp(random.uniform(*np.log(periods[:2]), pages))):
+        beats = np.arange(end // period + 1) + random.random()
+        times = period * (beats + random.normal(0, periods.jitter, len(beats)))
+        if page >= periods.regular * pages:
+            times = random.random(random.poisson(end / period)) * end
+        times = times[(times > 0) & (times < end)]
+        changes.append(Events(np.full(len(times), page), times))
+    return Trace(pages, Events.join(*changes), end=end)
+
+
 def scheduled_world(schedule: Schedule, pages: int, end: float, seed: int = 0) -> Trace:
     random = np.random.default_rng(seed)
     chance = random.beta(*schedule.chances, pages) if schedule.chances else np.arange(pages) % 10
@@ -55,17 +83,25 @@ def scheduled_world(schedule: Schedule, pages: int, end: float, seed: int = 0) -
     return Trace(pages, Events.join(Events(page, times[when]), background), end=end, names=names)
 
 
+def report(name: str, world: Trace, cycle: float) -> list[float]:
+    site = Site(world, cycle, CYCLES * cycle)
+    ratios = [score(site, "optimal", mode).ratio for mode in ("steady", "saved")]
+    print(f"| {name} | {ratios[0]:.2f} | {ratios[1]:.2f} |", flush=True)
+    return ratios
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    seed, rows = parser.parse_args().seed, []
+    seed = parser.parse_args().seed
     print("| Schedule | Steady | Saved up |\n|---|---|---|")
-    for name, schedule in SCHEDULES.items():
-        end = CYCLES * schedule.cycle
-        site = Site(scheduled_world(schedule, PAGES, end, seed), schedule.cycle, end)
-        rows.append([score(site, "optimal", mode).ratio for mode in ("steady", "saved")])
-        print(f"| {name} | {rows[-1][0]:.2f} | {rows[-1][1]:.2f} |", flush=True)
+    rows = [
+        report(name, scheduled_world(one, PAGES, CYCLES * one.cycle, seed), one.cycle)
+        for name, one in SCHEDULES.items()
+    ]
     print("| Mean |", " | ".join(f"{geometric_mean(one):.2f}" for one in np.transpose(rows)), "|")
+    for name, periods in PERIODS.items():
+        report(name, periodic_world(periods, PAGES, CYCLES * DAY, seed), DAY)
 
 
 if __name__ == "__main__":

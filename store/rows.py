@@ -182,6 +182,7 @@ class Estimate(NamedTuple):
     rate: float | None
     interval: float | None
     next_visit: float | None
+    period: float | None = None
 
 
 class Probe(NamedTuple):

@@ -164,6 +164,7 @@ copies = Table(
     Column("interval", Double),
     Column("next_visit", Double),
     Column("paused", Boolean, nullable=False, server_default=false()),  # only while it is tracked
+    Column("period", Double),  # between its changes, if its visits are timed by that
     Index(None, "arm", "tracked", "state"),
     Index(None, "detail", "tracked", sqlite_where=_REMARKED, postgresql_where=_REMARKED),
     Index(

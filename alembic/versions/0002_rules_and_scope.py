@@ -20,6 +20,7 @@ def upgrade() -> None:
     op.add_column("hosts", sa.Column("failure", sa.Text(), nullable=True))
     _learning()
     _sketches()
+    op.add_column("copies", sa.Column("period", sa.Double(), nullable=True))
     op.add_column("events", sa.Column("reason", sa.Text(), nullable=True))
     op.add_column("pages", sa.Column("every", sa.Double(), nullable=True))
     op.add_column("pages", sa.Column("tags", sa.Text(), nullable=True))

@@ -59,6 +59,7 @@ class ArmPlan:
     def without_columns(self) -> "ArmPlan":
         none = np.zeros(0)
         columns: dict[str, Any] = dict.fromkeys(("due", "interval", "rate", "change_chance"), none)
+        columns["period"] = None
         evidence = Evidence._make(column[:0].copy() for column in self.evidence)
         return replace(self, plan=self.plan and replace(self.plan, **columns), evidence=evidence)
 

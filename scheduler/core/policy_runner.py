@@ -13,6 +13,7 @@ from scheduler.core.learning.hints import PageHints
 from scheduler.core.learning.learner import Learner
 from scheduler.core.policies import make_policy
 from scheduler.core.policies.policy import Situation
+from scheduler.core.prediction import Prediction, predict, visit_times
 from scheduler.core.signals.bids import SignalBids
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, Snapshot
 from scheduler.model.market import Market
@@ -113,7 +114,8 @@ class PolicyRunner:
         plan.rate[pages] = beliefs.rate / unit
         share = situation.weight / situation.weight.sum()
         planned, planned_age = beliefs.planned(sure.sure[pages] / unit, share)
-        predicted, predicted_age = beliefs.predicted(situation.elapsed, share)
+        visit_in = (due[pages] - sure.now) / unit
+        predicted = predict(situation, visit_in, sure.sure[pages] / unit, plan.valid_for / unit)
         part = weight and weight / (weight + float(sure.weight @ sure.active))
 
         def mean(of_others: float, of_sure: float) -> float:
@@ -124,15 +126,18 @@ class PolicyRunner:
             due=due,
             planned_freshness=mean(plan.planned_freshness, planned),
             planned_age=mean(plan.planned_age, planned_age * unit),
-            predicted_freshness=mean(plan.predicted_freshness, predicted),
-            predicted_age=mean(plan.predicted_age, predicted_age * unit),
+            predicted_freshness=mean(plan.predicted_freshness, predicted.freshness),
+            predicted_age=mean(plan.predicted_age, predicted.age * unit),
+            coming_freshness=mean(plan.coming_freshness, predicted.coming_freshness),
+            coming_age=mean(plan.coming_age, predicted.coming_age * unit),
         )
 
     def _plan(self, snapshot: Snapshot, change_chance: Floats) -> Plan:
         count, unit = len(snapshot.host), self._unit
         if not snapshot.active.any():
             due, interval, rate = np.full(count, inf), np.full(count, inf), np.full(count, nan)
-            return Plan(due, interval, rate, snapshot.cycle / 4, nan, nan, nan, nan, change_chance)
+            unknown = nan, nan, nan, nan, nan, nan
+            return Plan(due, interval, rate, snapshot.cycle / 4, *unknown, change_chance)
 
         self._due = np.zeros(0)  # its memory is needed
         situation = self._situation(snapshot)
@@ -152,16 +157,19 @@ class PolicyRunner:
         share = situation.weight / situation.weight.sum()
         if bids and signals:
             planned, planned_age = bids.planned(intervals, share, signals)
-            predicted, predicted_age = bids.predicted(share)
         else:
             planned, planned_age = beliefs.planned(intervals, share)
-            predicted, predicted_age = beliefs.predicted(situation.elapsed, share)
         self._due, self._planned_at, self._planned_staleness = due, snapshot.now, 1 - planned
 
         if self._learner is None or self._learner.revisits.any():
             rate[pages] = beliefs.rate / unit
+            visit_in = visit_times(snapshot, situation, due, horizon, signals)
+            life = 0.0 if self.run_gap else horizon  # such a plan ends with its run
+            heard = bids.heard() if bids else None
+            predicted = predict(situation, visit_in, intervals, life, heard)
         else:
-            planned = planned_age = predicted = predicted_age = nan
+            planned = planned_age = nan
+            predicted = Prediction(nan, nan, nan, nan)
         plan = Plan(
             due=due,
             interval=interval,
@@ -169,14 +177,25 @@ class PolicyRunner:
             valid_for=horizon * unit,
             planned_freshness=planned,
             planned_age=planned_age * unit,
-            predicted_freshness=predicted,
-            predicted_age=predicted_age * unit,
+            predicted_freshness=predicted.freshness,
+            predicted_age=predicted.age * unit,
+            coming_freshness=predicted.coming_freshness,
+            coming_age=predicted.coming_age * unit,
             change_chance=change_chance,
             signals=signals,
+            period=self._periods(situation, count),
         )
         if self.adviser:
             self.adviser.consider(snapshot, situation, plan, self._policy, self.run_gap)
         return plan
+
+    def _periods(self, situation: Situation, count: int) -> Floats | None:
+        beats, timed = situation.beliefs.beats, self._policy.timed
+        if beats is None or situation.budget <= 0 or not len(timed):
+            return None
+        period = np.full(count, nan)
+        period[np.arange(count)[situation.pages][timed]] = beats.period[timed] * situation.unit
+        return period
 
     def publishing_hours(self) -> dict[int, PublishingHours]:
         return self._learner.publishing_hours() if self._learner else {}

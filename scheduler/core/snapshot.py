@@ -53,6 +53,7 @@ class DocumentFacts(NamedTuple):
     found_rate: Floats  # the weight of new pages
     dating_rate: Floats  # how often its index says that it has changed
     recall: Floats  # this and the rest are its source's
+    likely_recall: Floats
     hoped_recall: Floats
     precision: Floats
     hoped_precision: Floats
@@ -119,8 +120,11 @@ class Plan:
     planned_age: float
     predicted_freshness: float  # at `now`, given when each page was last visited
     predicted_age: float
+    coming_freshness: float  # the mean while the plan stands
+    coming_age: float
 
     # For each row of the snapshot's evidence, the chance of a change before the row was learnt.
     change_chance: Floats
 
     signals: SignalPlan | None = None
+    period: Floats | None = None  # of each page whose visits are timed by one, and else NaN

@@ -245,6 +245,4 @@ class _SimulatedCrawl:
     def _replan(self, now: float) -> None:
         for arm, made in zip(self.arms, self.planner.replan(now).arms, strict=True):
             if plan := made.plan:
-                arm.forecasts.append(
-                    Forecast(now, plan.planned_freshness, plan.predicted_freshness)
-                )
+                arm.forecasts.append(Forecast(now, plan.planned_freshness, plan.coming_freshness))

@@ -114,12 +114,12 @@ class RunCounts:
             period.covered += seconds
         for period, arm in zip(self._periods, self._plans, strict=False):
             plan, exposure = arm.plan, arm.weight * seconds
-            if plan and exposure and not isnan(plan.planned_freshness + plan.predicted_freshness):
+            if plan and exposure and not isnan(plan.planned_freshness + plan.coming_freshness):
                 period.exposure += exposure
                 period.planned_sum += exposure * plan.planned_freshness
-                period.predicted_sum += exposure * plan.predicted_freshness
+                period.predicted_sum += exposure * plan.coming_freshness
                 period.planned_age_sum += exposure * plan.planned_age
-                period.predicted_age_sum += exposure * plan.predicted_age
+                period.predicted_age_sum += exposure * plan.coming_age
 
 
 class StatisticsWriter:

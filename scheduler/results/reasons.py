@@ -58,6 +58,12 @@ def why_due(
         ]
     elif page.state in _BY_STATE:
         sentences = [_BY_STATE[State(page.state)]]
+    elif surroundings.period and run.get("policy") == "optimal":
+        sentences = [
+            *_by_signals(page, signals),
+            f"It changes regularly, every {format_duration(surroundings.period)}, so it falls due "
+            "just after its next change is expected, or sooner after a bulk edit of its host.",
+        ]
     else:
         sentences = [*_by_signals(page, signals), *_by_plan(page, run, settings, kept_fresh)]
         if run.get("policy") == "optimal":

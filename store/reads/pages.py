@@ -81,6 +81,7 @@ class Surroundings(NamedTuple):
     host_notes: str | None
     host_delay: float | None
     host_failure: str | None  # why its latest requests failed, if they did
+    period: float | None  # between its changes, if its visits are timed by that
 
 
 _PAGES = pages.join(copies, and_(copies.c.arm == CRAWL_ARM, copies.c.page_id == pages.c.id))
@@ -97,7 +98,9 @@ _ROWS: Select[*tuple[Any, ...]] = select(
 def find_page(db: Database, url: str) -> tuple[PageRow, Surroundings] | None:
     """A page by its normal URL, even one that was removed."""
     failure = case((hosts.c.failing_since.is_not(None), hosts.c.failure))
-    query = _ROWS.add_columns(copies.c.notes, hosts.c.notes, hosts.c.delay, failure)
+    query = _ROWS.add_columns(
+        copies.c.notes, hosts.c.notes, hosts.c.delay, failure, copies.c.period
+    )
     with db.read() as connection:
         row = connection.execute(query.where(pages.c.url == url)).first()
     if row is None:

@@ -54,7 +54,7 @@ _UPDATE_STATES = Bulk(
         .values(state=batch.c.state)
     ),
 )
-_UPDATE_ESTIMATES = bulk_update(copies, "rate", "interval")
+_UPDATE_ESTIMATES = bulk_update(copies, "rate", "interval", "period")
 _UPDATE_NEXT_VISITS = bulk_update(copies, "next_visit")
 _UPDATE_HOSTS = Bulk(
     columns_of(hosts, "id", *HostUpdate._fields[1:]),
@@ -161,7 +161,9 @@ class WriteBatch:
             connection, [(*key, *r.copy[1:], _finite(r.next_visit)) for key, r in latest]
         )
         _UPDATE_STATES.run(connection, [(*key, r.copy.state) for key, r in latest])
-        _UPDATE_ESTIMATES.run(connection, [estimate[:4] for estimate in self._estimates.values()])
+        _UPDATE_ESTIMATES.run(
+            connection, [(*one[:4], one.period) for one in self._estimates.values()]
+        )
         _UPDATE_NEXT_VISITS.run(
             connection, [(*key, _finite(time)) for key, time in self._next_visits.items()]
         )

@@ -11,10 +11,10 @@ from scheduler.core.learning.clocks import ClockReading, Clocks
 from scheduler.core.learning.columns import Singles
 from scheduler.core.learning.edits import Exposure
 from scheduler.core.learning.outlook import Outlook
+from scheduler.core.learning.rhythms import Beats
 from scheduler.core.snapshot import Floats, Indexes
 
 _FOREVER = 1e9
-_TO_NOTICE = 0.15  # from an edit of some kin until it gives a lead
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,7 @@ class Beliefs:
     kin_rate: Singles  # of the changes that leads foretell
     led: Singles  # the share that leads had in the forecast for its last visit
     clocks: ClockReading
+    beats: Beats | None = None
 
     @classmethod
     def known(cls, rate: Floats) -> Self:
@@ -57,13 +58,3 @@ class Beliefs:
             return freshness, inf
         age = outlook.mean_age(finite) + (1 - spared) * finite / 3
         return freshness, float(age @ (share * (self.rate > 0)))
-
-    def predicted(self, elapsed: Singles, share: Floats) -> tuple[float, float]:
-        """Mean freshness and age, `elapsed` after each page's last visit."""
-        own = self.own.slowed(self.clocks.pace_so_far) if self.clocks.running else self.own
-        unnoticed = self.kin_rate * np.minimum(elapsed * self.clocks.pace_so_far, _TO_NOTICE)
-        untouched, spared = 1 - own.stale_chance(elapsed), np.exp(-self.bulk.hazard - unnoticed)
-        own_age, half = own.age(elapsed), elapsed * np.float32(0.5)
-        # An edit is taken to have come halfway through the gap.
-        age = own_age + (1 - spared) * (half - own_age + own.age(half))
-        return float((untouched * spared) @ share), float(age @ share)

@@ -51,7 +51,7 @@ class Clocks:
         return seconds / self.cycle
 
     def _lead(self, clock: Indexes, time: Floats | float) -> Floats:
-        position = np.nan_to_num(time) % WEEK / SLOT
+        position = np.fmax(np.mod(time, WEEK), 0) / SLOT  # 0 for NaN
         slot = np.minimum(position.astype(np.int64), SLOTS - 1)
         cell = clock * (SLOTS + 1) + slot
         low = self._leads.take(cell)
@@ -118,6 +118,13 @@ class ClockReading:
         span = horizon * self._clocks.cycle
         ends = self._now + np.array([0, span])
         return self._for_pages(lambda clock: np.ptp(clock.time(ends)) / span + 1e-6, 1)
+
+    def passed(self, start: Floats, end: Floats, pages: Indexes | slice = slice(None)) -> Floats:
+        """The time on the pages' clocks between two moments, which are counted from now."""
+        if not self.running:
+            return end - start
+        start, end = self._now + start * self.cycle, self._now + end * self.cycle
+        return self._clocks.passed(self._site[pages], start, end)
 
     def log_stretch(self, log_wait: Singles) -> Singles:
         """How much longer a wait for the next change really is, given its mean on the clock."""

@@ -16,6 +16,7 @@ from scheduler.core.learning.forecaster import Forecaster
 from scheduler.core.learning.hints import PageHints
 from scheduler.core.learning.outlook import FAR, NEAR, Outlook
 from scheduler.core.learning.rates import RateModel, log_likelihoods
+from scheduler.core.learning.rhythms import Rhythms
 from scheduler.core.learning.sites import Sites
 from scheduler.core.learning.stretches import VisitStretches
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes
@@ -30,6 +31,7 @@ _FITS_ANEW = 4  # after a replay or a change of cycle
 _REFIT = 0.5  # visits for each page between fits of the priors
 _FASTEST = 6.0  # changes a cycle; a page that seems faster may only be regular
 _LATEST_NEWS = 1 / 4  # cycles by which a visit may be learnt late, as it is under a long plan
+_STRICT = 0.4  # the idleness of a clock that leaves its pages no rhythms of their own
 _MOST_DESCRIBED = 1000  # hosts
 _PHASE = 0.382  # keeps visits at round times clear of the ticks, and so of rounding
 
@@ -48,6 +50,7 @@ class Learner:
         self._edits = Edits(0)
         self._clocks = Clocks(cycle)
         self._forecaster = Forecaster()
+        self._rhythms = Rhythms()
         self._summary = np.zeros((3, 0), np.float32)
         self._outdated = np.zeros(0, np.bool_)  # in the summary
         self._first_visit = self._last_visit = np.zeros(0)  # NaN until known
@@ -75,6 +78,7 @@ class Learner:
             self._edits.grow(self._sites)
             self._clocks.grow(np.bincount(self._sites.of_page, minlength=self._sites.count))
             self._forecaster.grow(host, self._sites, self._hints)
+            self._rhythms.grow(count)
             self.revisits = grown(self.revisits, count)
             self._summary = grown(self._summary, count, axis=1)
             self._outdated = grown(self._outdated, count, True)
@@ -144,6 +148,7 @@ class Learner:
         self._edits.adopt(part._edits, pages)
         self._clocks.adopt(part._clocks)
         self._forecaster.adopt(part._forecaster, pages, sites)
+        self._rhythms.adopt(part._rhythms, pages)
         self.revisits[pages], self._outdated[:] = part.revisits, True
         self._first_visit[pages], self._last_visit[pages] = part._first_visit, part._last_visit
         self._date_heard[pages], self._date_used[pages] = part._date_heard, part._date_used
@@ -156,8 +161,10 @@ class Learner:
         bulk = self._edits.exposure(slice(None), far / FAR)
         near, far, bulk, kin_rate, led = self._forecaster.prospects(near, far, bulk)
         near, far, bulk = near[pages], far[pages], Exposure._make(column[pages] for column in bulk)
+        rate, beats = rate[pages], self._rhythms.beats(pages, self.cycle)
+        rate = np.where(beats.regular, 1 / beats.period, rate) if beats else rate
         return Beliefs(
-            rate=np.add(rate[pages], bulk.seen_rate, dtype=np.float64),
+            rate=np.add(rate, bulk.seen_rate, dtype=np.float64),
             outlook=Outlook.matching(near + NEAR * bulk.creep, far + FAR * bulk.creep),
             own=Outlook.matching(near, far),
             bulk=bulk,
@@ -166,6 +173,7 @@ class Learner:
             kin_rate=kin_rate[pages],
             led=led[pages],
             clocks=ClockReading(self._clocks, site, checked_at[pages], self._now),
+            beats=beats,
         )
 
     def publishing_hours(self) -> dict[int, PublishingHours]:
@@ -253,9 +261,13 @@ class Learner:
         own = -np.log(held + drift.chance(gap) * (redrawn - held))
         gaps = Gaps(page, self._ticks(shown.start), self._ticks(shown.end))
         expected = self._edits.hazard(gaps)
+        # A visit that a rhythm timed is like one that a signal prompted: its change is no news.
+        timed = self._learn_rhythms(page, shown, changed, (own + expected) / gap)
+        regular = ~np.isnan(timed)
+        shown = shown._replace(prompted=shown.prompted | regular)
 
         hazard, by_kin = self._forecaster.learn(
-            page, gap, changed, (own, expected), self._elapsed()
+            page, gap, changed, (np.where(regular, timed, own), expected), self._elapsed()
         )
         bulk = self._learn_changes(shown, changed, gaps, gap, (own + by_kin, expected))
         spared = np.exp(-np.where(shown.dated, np.maximum(expected, bulk), bulk))
@@ -318,6 +330,23 @@ class Learner:
         had_change = np.arange(stretches.shape[1]) >= len(site)
         self._clocks.learn(np.append(site, site[changed]), stretches, had_change, self._now)
         self._edits.set_unscheduled(1 - self._clocks.for_sites(lambda clock: clock.idle, 0))
+
+    def _learn_rhythms(
+        self, page: Indexes, shown: VisitStretches, changed: Flags, rate: Singles
+    ) -> Singles:
+        """`rate` is the forecast on the clock. Returns the regular pages' hazards, else NaN."""
+        site, shown = self._sites.of_page[page], shown.blurred(self.cycle / TICKS / 2)
+        # A date is that of the latest change, so what is known to be quiet comes after it.
+        quiet = self._passed(
+            site,
+            np.where(shown.dated, shown.high, shown.start),
+            np.where(shown.dated, shown.end, shown.low),
+        )
+        within = self._passed(site, shown.low, shown.high)
+        chance = np.exp(-rate * quiet) * np.where(changed, -np.expm1(-rate * within), 1)
+        # A host's clock has all its pages to go by, so it is the better guide to each of them.
+        chance[self._clocks.for_sites(lambda clock: clock.idle, 0)[site] > _STRICT] = np.inf
+        return self._rhythms.learn(page, shown, changed, chance + 1e-9)
 
     def _fit(self, counted: Flags) -> None:
         page = (counted & ((self.revisits > 0) | self._date_used)).nonzero()[0]

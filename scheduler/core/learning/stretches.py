@@ -27,6 +27,12 @@ class VisitStretches(NamedTuple):
         low = np.where(dated, moment, np.where(evidence.changed, earliest, end))
         return cls(start, low, np.where(dated, moment, end), end, dated, prompted)
 
+    def blurred(self, seconds: float) -> "VisitStretches":
+        """With each dated change anywhere within so many seconds of its date."""
+        blur = self.dated * seconds
+        low, high = np.maximum(self.low - blur, self.start), np.minimum(self.high + blur, self.end)
+        return self._replace(low=low, high=high)
+
     def for_clocks(self, changed: Flags) -> tuple[Floats, Floats]:
         """The starts and ends of the quiet stretches, and of those with a change.
 

@@ -26,7 +26,10 @@ _IDLE_LOOKOUT = 0.04  # the same where a clock says that nothing happens, in cas
 _IDLEST = 0.8  # a site this idle needs no other lookouts
 _SCATTER = 0.02  # of each gap, so that neighbours are not visited together
 _SEARCH = 0.7  # the same for a page that every visit finds changed
-_REGROUP = 1.5  # and after a visit that followed a lead, or kin would stay in step
+_SEARCHED = 20.0  # visits, after which the search narrows unless it has found a clock
+_FOUND = 0.2  # the idleness of a clock that counts as found
+_LEAST_HOPE = 0.3  # the share of the search that goes on, in case a schedule begins
+_REGROUP = 1.5  # the scatter after a visit that followed a lead, or kin would stay in step
 _SHORTEST_SEARCHED = 6 * HOUR  # a shorter cycle brings visits at all hours anyway
 _LATENCY = 0.02  # the staleness that waiting for the next plan may add, as a share of all
 _SHORTEST, _LONGEST = 1 / 32, 1 / 4  # life of a plan
@@ -37,6 +40,8 @@ _DEAREST = 0.6  # the worth at which even the last saved visit is spent
 _WIDTH = 1.5  # of log worth, over which the reserve is spent
 _CUSHION = 0.3  # cycles of budget held back for each step of log worth below the threshold
 _FORESIGHT = 3.0  # cycles over which visits are saved for a publication
+_SURE = 4.0  # the most hazard that a regular page waits for
+_EDITED = 0.7  # the hazard from edits at which it waits no longer
 _FORCED = 100.0  # a log worth above all others
 
 
@@ -80,6 +85,8 @@ class Optimal(Policy):
 
     def horizon(self, situation: Situation, staleness: float) -> float:
         bulk_rate = float(situation.beliefs.bulk.rate.mean()) + 1e-12
+        if beats := situation.beliefs.beats:  # a visit that comes too early needs a new plan
+            bulk_rate += float(np.mean(beats.regular / beats.period))
         horizon = min(max(_LATENCY * staleness / bulk_rate, _SHORTEST), _LONGEST)
         return situation.beliefs.clocks.next_publication(1.5 * horizon) or horizon
 
@@ -100,6 +107,8 @@ class Optimal(Policy):
             timing = clocks.log_stretch(worth - np.log(beliefs.outlook.stale_chance(gap * speed)))
         worth += demand.log_weight + timing
         worth -= shares.log_thresholds
+        regular, beat = _beat_waits(situation, shares, self.power)
+        worth[regular] = np.where(beat < elapsed[regular] + horizon, _RISE, -_FORCED)
         worth[elapsed + np.float32(horizon) >= situation.max_interval] = _FORCED
         worth[situation.stuck] = -_FORCED
         del gap
@@ -119,6 +128,7 @@ class Optimal(Policy):
         # The worth of a copy that is surely stale no longer grows, so it gives no time.
         missed = (worth >= shift) & (worth < _FORCED) & (wait > elapsed + 2 * horizon)
         wait[missed] = elapsed[missed] * 0.999
+        wait[regular], self.timed = beat, regular
         wait[lookouts] = np.minimum(wait[lookouts], elapsed[lookouts] + lookout_in)
         return wait
 
@@ -130,13 +140,34 @@ def _speed(situation: Situation, gap: Singles, ahead: Singles) -> Singles:
     own, creep = -np.log(1 - chance) + 1e-7, beliefs.bulk.creep
     speed = (own + beliefs.bulk.hazard + ahead * creep) / (own + gap * creep)
     # Visits a day apart say nothing of the hour, so gaps vary where that costs little.
-    searching = situation.unit >= _SHORTEST_SEARCHED
+    hope = np.exp(-np.square(beliefs.revisits / _SEARCHED, dtype=np.float32))
+    hope = np.clip(hope + beliefs.clocks.idle / _FOUND, _LEAST_HOPE, 1)
+    searching = hope * (situation.unit >= _SHORTEST_SEARCHED)
     width = _SCATTER + _SEARCH * searching * np.expm1(-beliefs.rate.astype(np.float32) * gap) ** 2
     width += _REGROUP * beliefs.led
     for part in chunks(len(gap), 65_536):
         turn = np.arange(*part.indices(len(gap))) * GOLDEN + beliefs.revisits[part] * np.sqrt(2)
         width[part] *= (turn % 1 - 0.5).astype(np.float32)
     return np.asarray(speed * np.exp(width))
+
+
+def _beat_waits(situation: Situation, shares: Shares, power: int) -> tuple[Indexes, Floats]:
+    """The regular pages that are worth a visit for each change, and their waits.
+
+    The cheaper a visit is, beside the doubt about the time, the less sure it need be of a change.
+    """
+    beliefs = situation.beliefs
+    if beliefs.beats is None:
+        return np.zeros(0, np.int64), np.zeros(0)
+    pages = beliefs.beats.regular.nonzero()[0]
+    log_threshold = np.broadcast_to(shares.log_thresholds, len(situation.weight))[pages]
+    price = np.exp(np.clip(log_threshold - np.log(situation.weight[pages]), -40, 40))
+    worthwhile = price < (beliefs.beats.period[pages] / 2) ** power
+    pages, price = pages[worthwhile], price[worthwhile]
+    beats = beliefs.beats.of(pages)
+    needed = np.clip((2 * price / beats.scale**power) ** (1 / (power + 1)), 1e-3, _SURE)
+    edited = beliefs.bulk.hazard[pages] >= _EDITED
+    return pages, np.where(edited, 0, beats.time_of(needed))
 
 
 def _lookouts(

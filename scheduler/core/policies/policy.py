@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+import numpy as np
+
 from scheduler.core.learning.beliefs import Beliefs
 from scheduler.core.learning.columns import Singles
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes
@@ -34,6 +36,7 @@ class Policy(ABC):
     power = 1  # the threshold is a time, raised to this
     heeds_signals = False  # only for a policy whose threshold is the worth of a visit
     surcharge = 0.0  # how far the last `waits` raised the log threshold, as during a sweep
+    timed: Indexes = np.zeros(0, np.int64)  # the rows that it timed by their own periods
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective

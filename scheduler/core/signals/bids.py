@@ -18,6 +18,7 @@ import numpy as np
 
 from scheduler.core.learning.columns import Singles
 from scheduler.core.policies.policy import Situation
+from scheduler.core.prediction import Heard
 from scheduler.core.snapshot import Flags, Floats, Indexes, SignalFacts, SignalPlan, Snapshot
 from scheduler.model.demand import Demand
 from scheduler.model.market import Shares
@@ -157,7 +158,7 @@ class SignalBids:
             for column in (documents.recall, documents.hoped_recall, documents.hoped_precision)
         )
         chatter = listings.chatter * np.float32(CHATTER_KEPT) ** listings.idle_reads.astype("f")
-        voice = np.clip(voice_of(chatter), 0, 1) * counted
+        voice = self._voice = np.clip(voice_of(chatter), 0, 1) * counted
         say, hoped_say = (
             voice * np.exp(_NOISE_SPAN * hoped * rate * (1 - 1 / share))
             for share in (precision, np.maximum(precision, hoped_precision))
@@ -239,13 +240,16 @@ class SignalBids:
         return Shares(silent, shares.log_threshold, self._thresholds)
 
     def plan(self, surcharge: float) -> SignalPlan:
-        """While the policy sweeps, a doubtful signal must outbid pages that are surely stale."""
-        unit, following = self._whole.unit, self._following
+        """While the policy sweeps, reads and doubtful signals must outbid surely stale pages."""
+        unit, following, surcharge = self._whole.unit, self._following, max(surcharge, 0)
+        # Without savings a read holds up the sweep, which counts as far as the source misses.
+        missed = (1 - self._facts.documents.recall[self._bidding]) * (not self._whole.savings_limit)
+        read_thresholds = self._read_thresholds + surcharge * missed
         read_rate, when_dated = np.zeros((2, len(self._bidding)))
-        read_rate[self._bidding] = self._reading.rate(self._read_thresholds) / unit
-        alone = replace(self._reading, changes=self._undelegated).rate(self._read_thresholds)
+        read_rate[self._bidding] = self._reading.rate(read_thresholds) / unit
+        alone = replace(self._reading, changes=self._undelegated).rate(read_thresholds)
         when_dated[self._bidding] = unit / np.maximum(alone, _DATED_READS)
-        self._needed = following.needed(self._thresholds + max(surcharge, 0))
+        self._needed = following.needed(self._thresholds + surcharge)
         needed = self._needed[self._page]
         # A stale copy is no worse for waiting, but its age grows, and so does a visit's worth.
         ripening = needed / self._rate * unit if following.power > 1 else np.full(len(needed), inf)
@@ -290,18 +294,15 @@ class SignalBids:
         delay = np.minimum(self._soonest(1 / reads), silent)
         return whole.beliefs.planned((1 - followed) * silent + followed * delay, share)
 
-    def predicted(self, share: Floats) -> tuple[float, float]:
-        """Mean freshness and age now."""
-        whole = self._whole
-        unread = self._soonest((self._snapshot.now - self._facts.documents.read_at) / whole.unit)
-        heard = np.maximum(whole.elapsed - unread, 0) * self._vouched
-        pages, hazard, since = self._signalled()
-        caught = share[pages] * -np.expm1(-hazard)
-        spared = share.copy()
-        spared[pages] -= caught
-        elapsed = np.maximum(whole.elapsed - heard, 1e-9).astype(np.float32)
-        freshness, age = whole.beliefs.predicted(elapsed, spared)
-        return freshness, age + float(caught @ np.maximum(whole.elapsed[pages] - since, 0))
+    def heard(self) -> Heard:
+        whole, documents = self._whole, self._facts.documents
+        recall, hazard, since = np.zeros((3, len(self._vouched)), np.float32)
+        likely = documents.likely_recall.astype(np.float32)[self._document]
+        np.maximum.at(recall, self._page, likely * self._voice * (self._recall > 0))
+        unread = self._soonest((self._snapshot.now - documents.read_at) / whole.unit)
+        pages, *signalled = self._signalled()
+        hazard[pages], since[pages] = signalled
+        return Heard(recall, unread, hazard, np.maximum(whole.elapsed - since, 0))
 
     def _soonest(self, by_document: Floats) -> Floats:
         """For each page, the least value among the documents that vouch for it."""

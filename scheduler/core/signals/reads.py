@@ -170,13 +170,12 @@ class ReadSchedule:
             record.fade((now - self._faded_at) / self.cycle)
         self._faded_at = now
         source, watched = np.array(self.source), np.array(self._watched) + self.cycle
-        scores = [
-            (r.recall.earned, r.recall.hoped, r.precision.earned, r.precision.hoped, r.index.earned)
-            for r in self.records
-        ]
-        recall, hoped_recall, precision, hoped_precision, index_recall = np.array(scores).T[
-            :, source
-        ]
+        recall, likely_recall, hoped_recall = np.array(
+            [(r.recall.earned, r.recall.likely, r.recall.hoped) for r in self.records]
+        ).T[:, source]
+        precision, hoped_precision, index_recall = np.array(
+            [(r.precision.earned, r.precision.hoped, r.index.earned) for r in self.records]
+        ).T[:, source]
         return DocumentFacts(
             host=np.array(self._host),
             parent=np.array(self._index),
@@ -188,6 +187,7 @@ class ReadSchedule:
             found_rate=np.array(self._found) / watched,
             dating_rate=np.array(self._datings) / watched,
             recall=recall,
+            likely_recall=likely_recall,
             hoped_recall=hoped_recall,
             precision=precision,
             hoped_precision=hoped_precision,

@@ -37,6 +37,13 @@ class Score:
         return min(self.usual, self.late_hits / (self.late_hits + self.late_misses + _SCEPTICISM))
 
     @property
+    def likely(self) -> float:
+        """The best guess, for predictions. A long record without a miss is probably perfect."""
+        if self.doubt >= _ALARM:
+            return self.earned
+        return self.hits / (self.hits + self.misses + _SCEPTICISM**2 / (self.hits + _SCEPTICISM))
+
+    @property
     def hoped(self) -> float:
         """As `usual`, but with the benefit of the doubt, so that a new source gets a hearing."""
         return (self.hits + _SCEPTICISM) / (self.hits + self.misses + _SCEPTICISM)

@@ -20,7 +20,7 @@ class EstimateSaver:
 
     def __init__(self, schedule: Schedule, arm: int, writer: Writer) -> None:
         self._schedule, self._arm, self._writer = schedule, arm, writer
-        self._saved = np.zeros((3, 0), np.float16)  # logarithms of rate, interval and next gap
+        self._saved = np.zeros((4, 0), np.float16)  # logarithms of rate, interval, gap and period
         self._with_hours: set[int] = set()
         self._hosts_seen = 0
 
@@ -29,8 +29,9 @@ class EstimateSaver:
 
         def figures(pages: Indexes | slice) -> Singles:
             gap = plan.due[pages] - checked_at[pages]
+            columns = plan.rate[pages], plan.interval[pages], gap, _periods(plan)[pages]
             with np.errstate(divide="ignore", invalid="ignore"):
-                logs = np.log(np.array([plan.rate[pages], plan.interval[pages], gap], np.float32))
+                logs = np.log(np.array(columns, np.float32))
             return np.nan_to_num(logs, copy=False, nan=-100, posinf=100, neginf=-100)
 
         self._saved = grown(self._saved, len(active), 1000, axis=1)
@@ -45,15 +46,17 @@ class EstimateSaver:
 
     async def save(self, plan: Plan, pages: Indexes) -> None:
         planner, table, arm = self._schedule.planner, self._schedule.pages, self._arm
+        arm_id = table.arm_ids[arm]
         for start in range(0, len(pages), _AT_ONCE):
             part = pages[start : start + _AT_ONCE]
+            columns = part.tolist(), plan.rate[part].tolist(), _periods(plan)[part].tolist()
             self._writer.submit_all(
-                Estimate(table.arm_ids[arm], table.page_ids[page], *map(finite, (rate, *timing)))
-                for page, rate in zip(part.tolist(), plan.rate[part].tolist(), strict=True)
+                Estimate(arm_id, table.page_ids[page], *map(finite, (rate, *timing, period)))
+                for page, rate, period in zip(*columns, strict=True)
                 if (timing := planner.timing(arm, page))
             )
             await asyncio.sleep(0)
-        if table.arm_ids[arm] == CRAWL_ARM:
+        if arm_id == CRAWL_ARM:
             self._save_hours()
 
     def _save_hours(self) -> None:
@@ -67,3 +70,7 @@ class EstimateSaver:
                 hosts.notes[host].hours = hours
                 self._writer.submit_all([hosts.unsaved_notes(host)])
         self._with_hours, self._hosts_seen = set(found), len(hosts.notes)
+
+
+def _periods(plan: Plan) -> Floats:
+    return np.broadcast_to(np.nan, len(plan.rate)) if plan.period is None else plan.period

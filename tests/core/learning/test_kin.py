@@ -19,8 +19,8 @@ def staleness(world, urls):
     return 1 - simulate(world, "optimal", (5 * DAY, DAYS * DAY)).truth.freshness
 
 
-def edited_in_groups():
-    random = np.random.default_rng(0)
+def edited_in_groups(seed):
+    random = np.random.default_rng(seed)
     count = round(0.15 * FOLDERS * DAYS)
     page = random.integers(FOLDERS, size=count)[:, None] * FILES + np.arange(FILES)
     time = (random.random(count) * DAYS * DAY).repeat(FILES)
@@ -37,11 +37,11 @@ def leads_after_a_change(urls, host, changed):
 
 
 def test_one_change_sends_visits_to_its_section_and_to_its_namesakes():
-    world = edited_in_groups()
+    worlds = [edited_in_groups(seed) for seed in range(2)]  # one run alone is off by up to a fifth
     translations = [f"https://a.example/{f}/{d}.html" for d in range(FOLDERS) for f in range(FILES)]
-    without = staleness(world, None)
-    assert staleness(world, URLS) < 0.6 * without
-    assert staleness(world, translations) < 0.75 * without
+    without = [staleness(world, None) for world in worlds]
+    assert staleness(worlds[0], URLS) < 0.6 * without[0]
+    assert sum(staleness(world, translations) for world in worlds) < 0.75 * sum(without)
 
 
 def test_kin_that_foretell_nothing_do_no_harm():

@@ -66,3 +66,8 @@ def simulate(world, policy, edges, *, known_rates=False, last_modified=False, **
         world, settings, edges, known_rates=known_rates, last_modified=last_modified
     )
     return run.arms[0]
+
+
+def predicted_staleness(arm, start, end):
+    time, _, predicted = np.array([one for one in arm.forecasts if one.time >= start]).T
+    return 1 - np.average(predicted, weights=np.diff(time, append=end))

@@ -10,6 +10,7 @@ from scheduler.lab import simulator
 from scheduler.lab.sitemaps import SitemapQuality
 from scheduler.lab.worlds import gamma_world
 from scheduler.settings import Settings
+from tests.core.policies.crawls import predicted_staleness
 
 PAGES, CYCLES = 200, 30
 WORLD = gamma_world(PAGES, 0.2, 1.5)
@@ -23,9 +24,13 @@ def run(sitemaps, world=WORLD, policies=(), **options):
 
 
 @cache
+def crawled(sitemaps):
+    return run(sitemaps).arms[0]
+
+
 def staleness(sitemaps):
     """Over the whole run, and over its last two fifths."""
-    (arm,) = run(sitemaps).arms
+    arm = crawled(sitemaps)
     assert arm.requests <= PAGES * CYCLES
     return np.array([1 - arm.truth.freshness, 1 - arm.truth.block_freshness[-1]])
 
@@ -48,6 +53,14 @@ def test_an_honest_sitemap_ends_most_staleness():
 
 def test_a_poor_sitemap_still_helps():
     assert staleness(SitemapQuality(0.5, 0.2))[0] < staleness(None)[0]
+
+
+@pytest.mark.parametrize(
+    "sitemaps", [HONEST, SitemapQuality(0.5, 0.2), SitemapQuality(lie="now", lie_after=0)]
+)
+def test_the_prediction_allows_for_what_a_sitemap_is_worth(sitemaps):
+    predicted = predicted_staleness(crawled(sitemaps), 5, CYCLES)
+    assert 0.8 < predicted / staleness(sitemaps)[0] < 1.25
 
 
 @pytest.mark.parametrize("lie", ["now", "frozen"])

@@ -17,6 +17,13 @@ def test_a_new_source_is_trusted_for_nothing_but_gets_a_hearing():
     assert scored([0] * 50).hoped < 0.05
 
 
+def test_a_prediction_takes_a_long_clean_record_at_its_word_but_not_a_broken_one():
+    assert Score().likely == 0
+    assert scored([1] * 200).likely > 0.9998 > 0.991 > scored([1] * 200).earned
+    assert scored([1, 0] * 100).likely == pytest.approx(0.5, abs=0.01)
+    assert scored([1] * 200 + [0] * 5).likely < 0.1
+
+
 def test_a_long_good_record_is_lost_after_a_few_lies_and_can_be_won_back():
     score = scored([1] * 5000 + [0] * 3)
     assert score.usual > 0.99

@@ -63,3 +63,30 @@ async def test_explain_tells_of_the_hour_that_a_restarted_run_finds_in_the_histo
         async with Crawler(DB, **options) as crawler, running(crawler):
             await until(lambda: "host's clock" in why())
     assert "to 14:30 UTC" in why() or "to 15:00 UTC" in why()
+
+
+async def test_explain_tells_of_a_period_that_one_page_keeps():
+    def why(url):
+        with open_database(DB, create=False) as db:
+            return explain(db, url, Settings())["why"]
+
+    now, random = time.time(), np.random.default_rng(0)
+    async with Site(articles(4)) as site:
+        still, regular = site.urls()[:2]
+        with open_database(DB, create=True) as db:
+            story, rows = Story(db), []
+            story.write = lambda *items: rows.extend(items)
+            for url in site.urls():
+                last = None
+                for story.now in now - (random.uniform(0.6, 1.2, 80) * DAY).cumsum()[::-1]:
+                    edition = (story.now - now) // (3.3 * DAY) if url == regular else 0
+                    if edition == last:
+                        story.sees_no_change(url)
+                    else:
+                        story.sees(url, b"%d" % edition)
+                    last = edition
+            Story(db).write(*rows)
+        options = QUICK | {"policy": "optimal", "budget": "4/day"}
+        async with Crawler(DB, **options) as crawler, running(crawler):
+            await until(lambda: "changes regularly, every 3 d" in why(regular))
+    assert "regularly" not in why(still)
