@@ -17,4 +17,5 @@ def ticket_expiry(db: Database, page_id: int, now: float) -> float | None:
     """None if the page has no open ticket."""
     query = select(tickets.c.expires).where(_OPEN, tickets.c.expires > now)
     with db.read() as connection:
-        return connection.scalar(query.where(tickets.c.page_id == page_id))
+        expires: float | None = connection.scalar(query.where(tickets.c.page_id == page_id))
+    return expires
