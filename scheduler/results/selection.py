@@ -10,7 +10,7 @@ from scheduler.rules import RuleBook
 from scheduler.setting_types import tidy_tags
 from scheduler.urls import BadUrlError, host_of, normalise, try_normalise, without_password
 from store.database import Database
-from store.reads.matching import UrlFilter
+from store.reads.matching import UrlFilter, urls_passing
 from store.reads.pages import PageFilter, PageRow, page_rows, rows_by_url
 
 OneOrMany = str | Iterable[str] | None
@@ -73,16 +73,14 @@ def url_test(crawl: StoredCrawl, match: OneOrMany, tag: OneOrMany) -> UrlTest | 
     """For events, whose pages may have been removed. None if neither is given."""
     if not match and not tag:
         return None
-    rules = RuleBook(crawl.settings())
-    wanted = url_filter(rules, match, tag)
+    wanted = url_filter(RuleBook(crawl.settings()), match, tag)
     globs = [Glob(pattern) for pattern in wanted.patterns]
 
     def passing(urls: set[str]) -> set[str]:
         if globs:
             urls = {url for url in urls if any(glob.matches(url) for glob in globs)}
         if wanted.tags:
-            tagged = tags_of(crawl.db, rules, urls).items()
-            urls = {url for url, tags in tagged if not set(tags).isdisjoint(wanted.tags)}
+            urls = urls_passing(crawl.db, list(urls), wanted._replace(patterns=()))
         return urls
 
     return passing

@@ -9,6 +9,8 @@ from sqlalchemy import ColumnElement, case, false, func, literal, or_, select
 from store.database import Database
 from store.schema import hosts, pages
 
+_BATCH = 500
+
 
 class UrlFilter(NamedTuple):
     """Takes in the pages that match any of its patterns and also have any of its tags."""
@@ -47,6 +49,18 @@ def conditions(db: Database, wanted: UrlFilter) -> list[ColumnElement[bool]]:
         has = [own.contains(f",{tag},", autoescape=True) for tag in wanted.tags]
         found.append(or_(*has, _matches_any(db, wanted.tagged)))
     return found
+
+
+def urls_passing(db: Database, urls: Sequence[str], wanted: UrlFilter) -> set[str]:
+    """Those of these stored pages that the filter takes in, whether or not they are tracked."""
+    query = select(pages.c.url).where(*conditions(db, wanted))
+    batches = (urls[start : start + _BATCH] for start in range(0, len(urls), _BATCH))
+    with db.read() as connection:
+        return {
+            url
+            for batch in batches
+            for url in connection.scalars(query.where(pages.c.url.in_(batch)))
+        }
 
 
 def found_by(search: UrlSearch) -> ColumnElement[bool]:

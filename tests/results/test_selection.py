@@ -1,7 +1,8 @@
 import pytest
 
 from scheduler.errors import InputError
-from scheduler.results.selection import Selection, select_pages, tags_of
+from scheduler.results.selection import Selection, select_pages, tags_of, url_test
+from scheduler.results.stored import StoredCrawl
 from scheduler.rules import RuleBook
 from scheduler.settings import make_settings
 from store.pages import add_pages, remove_pages
@@ -34,6 +35,15 @@ def test_the_parts_of_a_selection_narrow_each_other(crawl):
     ]:
         assert [page.url for page in select_pages(crawl, selection, RULES)] == urls
     assert tags_of(crawl, RULES, [CASED, REMOVED]) == {CASED: ("docs", "old"), REMOVED: ("docs",)}
+
+
+def test_events_are_filtered_by_tag_also_for_removed_pages(crawl, target, tmp_path):
+    (tmp_path / "recrawl.toml").write_text('[[rules]]\nmatch = "*/docs/*"\ntags = "docs"')
+    urls = {DOCS, CASED, ODD, OTHER, REMOVED, *(f"{DOCS}/unknown/{n}" for n in range(1200))}
+    with StoredCrawl(target) as stored:
+        assert url_test(stored, None, "Docs")(urls) == {DOCS, CASED, OTHER, REMOVED}
+        assert url_test(stored, "https://a.org/*", "docs")(urls) == {DOCS, CASED}
+        assert url_test(stored, None, ["old", "doc"])(urls) == {CASED}
 
 
 def test_a_selection_of_nothing_is_an_error(crawl):
