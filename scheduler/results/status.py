@@ -114,6 +114,11 @@ def with_copy(status: Status) -> int:
     return status["pages"] - sum(status["without_copy"].values())
 
 
+def is_on_tickets(db: Database) -> bool:
+    """Whether the last to plan was a client of `next` or `record`, and no run."""
+    return bool(get_fact(db, "run", {}).get("tickets"))
+
+
 def check_running(db: Database) -> bool:
     """Whether a run is active. Raises StoreError if the database cannot be read."""
     last_event_id(db)

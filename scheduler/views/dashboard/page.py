@@ -65,7 +65,7 @@ def page(site: Site, query: Query) -> str:
         "pages",
         **_heading(site, found),
         **_as_typed(found),
-        tiles=[_rate_tile(found), _next_tile(found, site.is_crawling()), *_counts(found)],
+        tiles=[_rate_tile(found), _next_tile(found, site.activity()), *_counts(found)],
         diff=diff,
         no_diff=no_diff,
         shown=site.diffs.get((tuple(lines), whole), lambda: shown_diff(lines, whole=whole)),
@@ -146,7 +146,7 @@ def _rate_tile(found: Explanation) -> Tile:
     return Tile(label, gap, "; ".join(filter(None, notes)))
 
 
-def _next_tile(found: Explanation, crawling: bool) -> Tile:
+def _next_tile(found: Explanation, activity: str) -> Tile:
     state = found["state"]
     # A page in trouble is visited by its backoff, and no longer by its last plan.
     interval = found["interval_s"] if state in ("ok", "unstable") else None
@@ -154,7 +154,7 @@ def _next_tile(found: Explanation, crawling: bool) -> Tile:
     if state in _UNVISITED:
         return Tile(label, "none", _UNVISITED[state], "next_visit")
     due = "due" if ahead is None or ahead < 1 else wording.relative(ahead)
-    if not crawling:
+    if activity in ("stopped", "testing"):
         later = "" if due == "due" else f"; due {due}"
         return Tile(label, "none", f"until a run starts{later}", "next_visit")
     if ahead is None:

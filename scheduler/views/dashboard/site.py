@@ -7,7 +7,7 @@ from typing import Self
 
 from scheduler.errors import InputError
 from scheduler.results.notices.troubles import unfinished_test
-from scheduler.results.status import read_status
+from scheduler.results.status import is_on_tickets, read_status
 from scheduler.results.stored import Database, StoredCrawl
 from scheduler.results.types import Status
 from scheduler.settings import Settings
@@ -76,10 +76,13 @@ class Site:
         """Whether the crawl's own pages are being visited, which they are not during a test."""
         return self.crawl.is_running and unfinished_test(self.db) is None
 
+    def activity(self) -> str:
+        if self.crawl.is_running:
+            return "testing" if self.running_test() else "running"
+        return "on tickets" if is_on_tickets(self.db) else "stopped"
+
     def render(self, template: str, section: str, **context: object) -> str:
-        activity = (
-            "testing" if self.running_test() else "running" if self.is_crawling() else "stopped"
-        )
+        activity = self.activity()
         return self._render(template, section=section, root="", activity=activity, **context)
 
     def message(self, headline: str, detail: str, root: str, **context: object) -> str:

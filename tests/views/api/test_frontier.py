@@ -12,7 +12,7 @@ from tests.live.conftest import later  # noqa: F401
 from tests.live.crawling import DB, articles, pages
 from tests.site import Site, html, running, until
 from tests.unserved import NOWHERE
-from tests.views.api.client import TOKEN, serving
+from tests.views.api.client import BEARER, TOKEN, serving
 
 URL = f"{NOWHERE}/page"
 
@@ -102,6 +102,21 @@ async def test_a_body_comes_in_the_request_and_never_from_the_servers_files(api)
         recorded = await api.post("/api/record", **ticket | got)
         assert recorded == [{"ticket": ticket["ticket"], "url": URL, "verdict": "first"}]
         assert await crawler.body(URL) == b"\xff\0"
+
+
+async def test_the_dashboard_asks_for_no_run_while_the_crawl_is_on_tickets(api):
+    async with Crawler(DB) as crawler:
+        await crawler.add(URL)
+
+    async def shown(path):
+        reply = await api.client.get(path, params={"url": URL}, headers=BEARER)
+        assert reply.status == 200
+        return await reply.text()
+
+    assert "until a run starts" in await shown("/page")
+    await api.post("/api/next")
+    for text in (await shown("/page"), await shown("/pages")):
+        assert "on tickets" in text and "recrawl run" not in text and "a run starts" not in text
 
 
 async def test_bad_requests_are_refused(api):
