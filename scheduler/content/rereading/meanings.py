@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from scheduler.content.nesting import has_too_many_attributes
-from scheduler.content.page.breaks import mark_breaks
+from scheduler.content.page.breaks import may_hold_the_same
 from scheduler.content.page.grounds import KEY, key_of
 from scheduler.content.page.main_content import hints_in_names, hints_in_source
 from scheduler.content.page.placing import (
@@ -110,11 +110,13 @@ class MarkupMeanings(NamedTuple):
         return not _ESCAPE.match(value, end) and key_of(value) not in self.values
 
 
-def traces_in(source: bytes) -> object:
-    """What a reading finds by searching the source, wherever it stands: even in a script."""
-    page = mark_breaks(source)
-    found = [word in source for word in _SEARCHED_FOR]
-    return page.tags, page.attributes, hints_in_source(page.source), found
+def leave_the_same_traces(old: bytes, new: bytes) -> bool:
+    """As to what a reading finds by searching the source, wherever it stands: even in a script."""
+    return (
+        all((word in old) == (word in new) for word in _SEARCHED_FOR)
+        and may_hold_the_same(old, new)
+        and hints_in_source(old) == hints_in_source(new)
+    )
 
 
 def _may_count(token: bytes, in_both: bool) -> bool:

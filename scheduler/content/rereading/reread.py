@@ -28,7 +28,7 @@ from scheduler.content.reading import (
     read,
     source_of,
 )
-from scheduler.content.rereading.meanings import MarkupMeanings, traces_in
+from scheduler.content.rereading.meanings import MarkupMeanings, leave_the_same_traces
 from scheduler.content.rereading.sketch import Sketch
 from scheduler.content.rereading.tokens import (
     UnlikeError,
@@ -136,7 +136,7 @@ def _follow(sketch: Sketch, old: bytes, new: bytes) -> Sketch:
         if len(seen) > most or edits > _MOST_EDITS:
             raise UnlikeError
     gone, come = (b">".join([pair[side] for pair in seen]) for side in (0, 1))
-    if _MAY_LEAVE_TRACES.search(gone + come) and traces_in(gone) != traces_in(come):
+    if _MAY_LEAVE_TRACES.search(gone + come) and not leave_the_same_traces(gone, come):
         raise UnlikeError
     if sketch.small and may_outgrow_small(len(new), seen):
         marked = mark_breaks(new).source
