@@ -39,7 +39,7 @@ _REST = (10 * MINUTE, 200)  # between snapshots: seconds, and multiples of the l
 _MOST_ROOM = 3  # pages in a snapshot for each that is wanted; the rest would only take memory
 _OTHER_CYCLE = 2.0  # the factor beyond which history teaches more than a rescaled snapshot
 _CLOCKS_APART = 60.0  # those of two workers
-_FLUSH_WAIT = 5.0
+_FLUSH_WAIT = (5.0, 1e-5)  # seconds, and more for each page: a plan's estimates are ahead in line
 
 
 class Learning(NamedTuple):
@@ -117,7 +117,8 @@ class LearningCache:
             return
         try:
             # A host's part in a snapshot is of use only if its visits were stored.
-            if not self.history_was_rewritten() and writer.flush(_FLUSH_WAIT):
+            patience = _FLUSH_WAIT[0] + _FLUSH_WAIT[1] * count
+            if not self.history_was_rewritten() and writer.flush(patience):
                 label = SnapshotLabel(self._version(), now, count, held)
                 learnt.write_snapshot(self._db, label, pieces)
                 self._stored_visits += news
