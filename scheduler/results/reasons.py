@@ -6,7 +6,6 @@ from typing import Any
 from scheduler.core.learning.history import is_guess
 from scheduler.core.planner import MAX_INTERVAL_CYCLES
 from scheduler.results.hosts import hours_of
-from scheduler.results.values import counted
 from scheduler.setting_types import BUILT_IN_POLICIES
 from scheduler.settings import Settings
 from scheduler.units import format_duration, format_time
@@ -52,9 +51,10 @@ def why_due(
     if page.every and page.state not in (State.NEW, State.MOVED, State.DISALLOWED):
         sentences = list(_by_sure_interval(page.every, run))
     elif page.state == State.FAILING:
+        visits = f"{page.failures:,} visits in a row" if page.failures > 1 else "The last visit"
         sentences = [
-            f"{counted(max(page.failures, 1), 'visit')} in a row failed, so it is tried again "
-            "after a wait that grows. A failure says nothing about its rate."
+            f"{visits} failed, so it is tried again after a wait that grows. "
+            "A failure says nothing about its rate."
         ]
     elif page.state in _BY_STATE:
         sentences = [_BY_STATE[State(page.state)]]
