@@ -16,7 +16,7 @@ from scheduler.records import Outcome, Purpose, ReadOutcome, Routine, Verdict
 from scheduler.settings import Settings
 from scheduler.units import DAY
 
-PAGES, HOSTS, RUNS = 1_000_000, 1000, 100
+PAGES, HOSTS, RUNS = 1_000_000, 1000, 400
 
 
 def plan() -> bool:
@@ -58,7 +58,7 @@ def coverage() -> bool:
         measured = measured_freshness(scores.count(True), scores.count(False), 0)
         covered += measured.low <= run.arms[0].truth.freshness <= measured.high
     # An interval that covers 95% does worse than this once in 90 times.
-    return judge(f"the 95% interval held the truth in {covered} of {RUNS} runs", covered >= 90)
+    return judge(f"the 95% interval held the truth in {covered} of {RUNS} runs", covered >= 370)
 
 
 if __name__ == "__main__":
