@@ -74,8 +74,13 @@ async def test_noise_draws_no_budget():
     site.pages |= {f"/noisy/{n}": lambda _: shop(NOISE["/unknown-counter"]()) for n in range(4)}
     async with site, crawling(site.urls(), policy="proportional", **FAST):
         await until_visits(site.urls(), 15)
-    clean, noisy = (sum(kind in hit.path for hit in site.log) for kind in ("clean", "noisy"))
+        learning = len(site.log)
+        await until_visits(site.urls(), 15)
+    later = site.log[learning:]
+    clean, noisy = (sum(kind in hit.path for hit in later) for kind in ("clean", "noisy"))
     assert noisy <= 1.5 * clean + 15
+    # Learning the noise takes a few further fetches of each page, once.
+    assert len(site.log) - sum(page["visits"] for page in pages().values()) <= 50
 
 
 async def test_content_that_changes_at_every_visit_is_reported_every_time():
