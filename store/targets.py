@@ -1,6 +1,7 @@
 """What `--db` may name: an SQLite file, or the URL of an SQLite or PostgreSQL database."""
 
 import re
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import unquote
@@ -70,7 +71,8 @@ def _file_url(name: str) -> URL:
         raise UnusableDatabaseError(f"a crawl needs a database that lasts; {_FORMS}")
     try:
         path = Path(name).expanduser().resolve()
-        path.exists()  # raises for a name that is too long, or a folder that may not be entered
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()  # raises for a name that is too long, or a folder that may not be entered
     except (OSError, RuntimeError) as error:
         cause = getattr(error, "strerror", error)
         raise UnusableDatabaseError(f"{name} cannot be reached ({cause}); {_FORMS}") from None
