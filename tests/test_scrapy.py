@@ -90,8 +90,10 @@ async def test_a_spider_fetches_what_is_due_and_recrawl_learns_what_it_got():
 
     stored = {url.removeprefix(site.url("")): page for url, page in pages().items()}
     assert (stored.pop("/private")["state"], site.hits("/private")) == ("disallowed", [])
+    # The end may come between a redirect and its target.
+    assert len(site.hits("/old")) - stored.pop("/old")["visits"] in (0, 1)
     assert {path: page["visits"] for path, page in stored.items()} == {
-        path: len(site.hits(path)) for path in ("/added", "/price", "/tagged", "/old")
+        path: len(site.hits(path)) for path in ("/added", "/price", "/tagged")
     }
     assert len(site.hits("/linked")) == 1
     items = [json.loads(line) for line in Path("items.jsonl").read_text().splitlines()]
