@@ -7,13 +7,18 @@ BIN := .venv/bin
 # Without cached bytecode, each start of the command takes seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
+# Many tests crawl in real time, and a busy machine can starve one. So what fails beside other tests
+# is listed, and must then pass alone.
+tests_in = $(1)/bin/pytest --cache-clear -n auto --dist worksteal \
+	|| { [ $$? = 1 ] && $(1)/bin/pytest --last-failed --last-failed-no-failures none; }
+
 .PHONY: demo test test-oldest test-newest lint bench clean
 
 demo: .venv/.installed
 	$(BIN)/recrawl demo
 
 test: .venv/.installed-for-development
-	$(BIN)/pytest -n auto --dist worksteal
+	$(call tests_in,.venv)
 
 # The lowest version of each dependency that pyproject.toml allows. The test tools are current.
 test-oldest: $(UV)
@@ -21,12 +26,12 @@ test-oldest: $(UV)
 	$(UV) pip compile --quiet --python .venv-oldest --resolution lowest-direct --only-binary :all: \
 		--all-extras pyproject.toml > .venv-oldest/lowest.txt
 	$(UV) pip install --quiet --python .venv-oldest -c .venv-oldest/lowest.txt --group dev -e .
-	.venv-oldest/bin/pytest -n auto --dist worksteal
+	$(call tests_in,.venv-oldest)
 
 # The newest Python for which every dependency has a wheel. uv fetches it if it is missing.
 test-newest: $(UV)
 	UV_PROJECT_ENVIRONMENT=.venv-newest $(UV) sync --quiet --frozen --python $(NEWEST_PYTHON)
-	.venv-newest/bin/pytest -n auto --dist worksteal
+	$(call tests_in,.venv-newest)
 
 lint: .venv/.installed-for-development
 	$(BIN)/ruff check

@@ -23,6 +23,11 @@ SHARED = TESTS.parents[1] / "shared"
 gc.set_threshold(7_000, 20, 20)
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test waits for a quarter of its time."""
+    return os.cpu_count() + 1
+
+
 @pytest.fixture(autouse=True)
 def _quick_new_databases(request, monkeypatch):
     if request.path != TESTS / "store" / "test_database.py":  # which tests the real way
