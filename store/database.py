@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from weakref import WeakSet
 
 from sqlalchemy import URL, Connection, Engine, PoolProxiedConnection, Table, create_engine, event
 from sqlalchemy.dialects import postgresql, sqlite
@@ -196,10 +197,32 @@ def _check_file(path: Path, name: str, create: bool) -> None:
         raise _not_a_database(name)
 
 
+class _SqliteConnection(sqlite3.Connection):
+    """Knows its cursors. One that is half read holds its moment of the database past a rollback."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.cursors: WeakSet[sqlite3.Cursor] = WeakSet()
+
+    def cursor(self) -> sqlite3.Cursor:  # type: ignore[override]
+        self.cursors.add(cursor := super().cursor())
+        return cursor
+
+
 def _sqlite_engine(url: URL) -> Engine:
     # With isolation_level=None the driver starts no transaction by itself, so DDL is inside ours.
-    arguments = {"isolation_level": None, "timeout": _LOCK_WAIT, "cached_statements": 256}
+    arguments = {
+        "isolation_level": None,
+        "timeout": _LOCK_WAIT,
+        "cached_statements": 256,
+        "factory": _SqliteConnection,
+    }
     engine = create_engine(url, connect_args=arguments, max_overflow=-1, pool_use_lifo=True)
+
+    @event.listens_for(engine, "reset")
+    def close_cursors(connection: _SqliteConnection, _record: object, _state: object) -> None:
+        for cursor in list(connection.cursors):
+            cursor.close()
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:

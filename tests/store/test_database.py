@@ -246,3 +246,16 @@ def test_a_second_run_is_refused_until_the_first_is_killed():
         assert not is_running(db)
         with run_lock(db):
             assert is_running(db)
+
+
+def test_a_half_read_result_does_not_hide_later_commits(tmp_path):
+    name, total = str(tmp_path / "crawl.db"), text("SELECT sum(value) FROM counters")
+    with open_database(name, create=True) as db, open_database(name, create=False) as other:
+        with db.read() as connection:
+            half_read = connection.execute(text("SELECT * FROM counters, counters AS again"))
+            half_read.fetchone()
+        with other.write() as connection:
+            connection.execute(text("UPDATE counters SET value = 1"))
+            expected = connection.scalar(total)
+        with db.read() as connection:
+            assert connection.scalar(total) == expected > 0
