@@ -54,8 +54,7 @@ _UPDATE_STATES = Bulk(
         .values(state=batch.c.state)
     ),
 )
-_UPDATE_ESTIMATES = bulk_update(copies, "rate", "interval", "period")
-_UPDATE_NEXT_VISITS = bulk_update(copies, "next_visit")
+_UPDATE_ESTIMATES = bulk_update(copies, "rate", "interval", "period", "next_visit")
 _UPDATE_HOSTS = Bulk(
     columns_of(hosts, "id", *HostUpdate._fields[1:]),
     lambda batch, _: (
@@ -110,7 +109,7 @@ class WriteBatch:
         if isinstance(item, VisitRecord):
             self.records.append(item)
             self._latest[item.arm, item.page_id] = item
-            self._next_visits.pop((item.arm, item.page_id), None)
+            self._next_visits[item.arm, item.page_id] = item.next_visit
         elif isinstance(item, Estimate):
             self._estimates[item.arm, item.page_id] = item
             self._next_visits[item.arm, item.page_id] = item.next_visit
@@ -161,11 +160,9 @@ class WriteBatch:
             connection, [(*key, *r.copy[1:], _finite(r.next_visit)) for key, r in latest]
         )
         _UPDATE_STATES.run(connection, [(*key, r.copy.state) for key, r in latest])
+        estimates, due = self._estimates.items(), self._next_visits
         _UPDATE_ESTIMATES.run(
-            connection, [(*one[:4], one.period) for one in self._estimates.values()]
-        )
-        _UPDATE_NEXT_VISITS.run(
-            connection, [(*key, _finite(time)) for key, time in self._next_visits.items()]
+            connection, [(*one[:4], one.period, _finite(due[key])) for key, one in estimates]
         )
 
     def _store_visits(self, connection: Connection, keep: int) -> None:

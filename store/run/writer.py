@@ -30,6 +30,8 @@ _BATCH_ITEMS = 4000
 _BATCH_BYTES = 16_000_000
 _PERIODS_BETWEEN_MERGES = 60
 _RETRY_WAIT = 0.25
+# Larger batches are cheaper for each item, so a writer that is kept busy gathers for longer.
+_GATHER_TO_WORK, _LONGEST_GATHER = 20, 1.0
 _MARK_LIFETIME = 30 * 86400.0
 _NO_EPOCHS: Epochs = {}
 
@@ -58,7 +60,7 @@ class Writer:
         self.db = db
         self.keep = keep or Retention()
         self.sketches = SketchReader(db)
-        self._gather = gather
+        self._gather, self._last_work = gather, 0.0
         self._compressor = bodies.Compressor()
         self._name = uuid.uuid4().hex
         self._batch_number = 0
@@ -142,7 +144,9 @@ class Writer:
     def _run(self) -> None:
         try:
             while stamped := self._take():
+                began = time.thread_time()
                 self._store_patiently(stamped)
+                self._last_work = time.thread_time() - began
                 self._forget(stamped)
                 self.db.trim_log()
         except StoreError as error:
@@ -156,7 +160,8 @@ class Writer:
         """The next batch; empty at the end."""
         with self._lock:
             self._changed.wait_for(lambda: self._queue or self._closing)
-            self._changed.wait_for(self._is_pressed, self._gather)
+            busy = min(_GATHER_TO_WORK * self._last_work, _LONGEST_GATHER)
+            self._changed.wait_for(self._is_pressed, max(self._gather, busy))
         taken: list[_Stamped] = []
         size = 0
         while self._queue and len(taken) < _BATCH_ITEMS and size < _BATCH_BYTES:
