@@ -1,6 +1,6 @@
 """What a page says about itself: where it forwards to, its canonical URL, and `noindex`.
 
-This runs on every full reply, so nothing is parsed unless a search of the bytes finds a reason.
+This runs on every full reply, so nothing is parsed unless `may_instruct` finds a reason.
 """
 
 import codecs
@@ -19,7 +19,7 @@ _LARGEST_FRAME_SHELL = 12_000
 # A page with more to say, or a longer wait, is content with a timer, such as a session's.
 _LONGEST_NOTICE, _LONGEST_WAIT = 300, 10
 _MAY_REFRESH = re.compile(rb"""http-equiv\s*=\s*["']?refresh""").search
-_MAY_SAY_NOINDEX = re.compile(rb"<meta\s[^<>]{0,500}?\bno(?:index|ne)\b").search
+_MAY_SAY_NOINDEX = re.compile(rb"<meta\s[^<>]{0,500}no(?:index|ne)\b").search
 # As the HTML standard's "shared declarative refresh steps" read it.
 _REFRESH = re.compile(
     r"""(?is)\s*(?=[\d.])(\d{0,9})(?:\.[\d.]*)?(?=[\s;,])\s*[;,]?\s*(?:url\s*=\s*)?"""
@@ -32,13 +32,22 @@ _CANONICAL_TAG = re.compile(rb"(?i)<link\s(?=[^<>]*?canonical)[^<>]*")
 _RULES_WITH_VALUES = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
 
 
+def may_instruct(body: bytes, headers: Mapping[str, str]) -> bool:
+    """False if neither `forwarding_target` nor `says_noindex` can find anything."""
+    if "Refresh" in headers or "X-Robots-Tag" in headers:
+        return True
+    lowered = _start_of(body).lower()
+    last = lowered.rfind(b"<meta")
+    end = lowered.find(b"</", last) if last >= 0 else 0
+    metas = lowered if end < 0 else lowered[:end]
+    return bool(_MAY_REFRESH(metas) or _MAY_SAY_NOINDEX(metas)) or _may_frame(body, lowered)
+
+
 def forwarding_target(body: bytes, headers: Mapping[str, str], url: str) -> str | None:
     """Where a page sends its visitor by a refresh, or what it shows in its only frame."""
     start = _start_of(body)
     lowered, header = start.lower(), headers.get("Refresh")
-    may_frame = b"<frameset" in lowered or (
-        len(body) <= _LARGEST_FRAME_SHELL and b"<iframe" in lowered
-    )
+    may_frame = _may_frame(body, lowered)
     if not (header or may_frame or _MAY_REFRESH(lowered)):
         return None
     if (tree := _parse(start, headers)) is None and (body or not header):
@@ -119,6 +128,10 @@ def _start_of(body: bytes) -> bytes:
     if len(body) <= _READ_WHOLE:
         return body
     return body[: max(body.find(b"</head", 0, _LONGEST_HEAD), 0) or _READ_WHOLE]
+
+
+def _may_frame(body: bytes, lowered: bytes) -> bool:
+    return b"<frameset" in lowered or (len(body) <= _LARGEST_FRAME_SHELL and b"<iframe" in lowered)
 
 
 def _parse(start: bytes, headers: Mapping[str, str]) -> LexborHTMLParser | None:

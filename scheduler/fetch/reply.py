@@ -54,6 +54,7 @@ class Reply(NamedTuple):
     forward: tuple[str, str] | None = None  # the first page that only forwarded, and its target
     moved_by: int = 0  # the status of the first of the redirects to `moved_to`
     hash: bytes | None = None  # another crawler's, in place of the body
+    plain: bool = False  # it has been searched, and neither forwards nor says `noindex`
 
 
 def failure(url: str, fault: Fault, detail: str) -> Reply:

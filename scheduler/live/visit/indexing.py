@@ -37,7 +37,7 @@ async def heed_indexing(
         return judgement
     page, copy = held.page, judgement.copy
     was_marked = reply.status == 304 and (held.copy.detail or "").endswith(_NOINDEX)
-    if was_marked or says_noindex(reply.body, reply.headers, token):
+    if was_marked or (not reply.plain and says_noindex(reply.body, reply.headers, token)):
         if page.found:
             return _left_out(held, reply, judgement, "noindex", _NOINDEX)
         detail = f"{copy.detail}; {_NOINDEX}" if copy.detail else _NOINDEX

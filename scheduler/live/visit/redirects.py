@@ -1,6 +1,6 @@
 """Where a reply leads next: by a redirect, a refresh or a lone frame. No I/O."""
 
-from scheduler.content.head import forwarding_target
+from scheduler.content.head import forwarding_target, may_instruct
 from scheduler.content.session_ids import without_session
 from scheduler.fetch.cookies import HopCookies
 from scheduler.fetch.reply import REDIRECTS, Fault, Reply, failure, redirect_target
@@ -33,9 +33,12 @@ class RedirectChain:
             if target is None:
                 return failure(reply.url, Fault.REDIRECTS, "a redirect names no http or https URL")
         else:
-            if reply.status != 200 or not self._in_pages:
+            if not self._in_pages:
                 return self.ending_in(reply)
-            target = forwarding_target(reply.body, reply.headers, reply.url)
+            if not may_instruct(reply.body, reply.headers):
+                return self.ending_in(reply._replace(plain=True))
+            is_page = reply.status == 200
+            target = forwarding_target(reply.body, reply.headers, reply.url) if is_page else None
             if target is None:
                 return self.ending_in(reply)
         self._cookies.take(reply)
