@@ -54,8 +54,13 @@ def decode(body: bytes, content_type: str | None) -> str:
     return body.decode(encoding, "backslashreplace").removeprefix("\ufeff")
 
 
+def is_sent_as_utf8(body: bytes, content_type: str | None) -> bool:
+    """Whether it is HTML that needs no recoding, provided that its bytes are valid."""
+    return bool(content_type and _SAYS_UTF8(content_type)) and not body.startswith(codecs.BOM_UTF8)
+
+
 def as_utf8(body: bytes, content_type: str | None) -> bytes:
-    if content_type and _SAYS_UTF8(content_type) and not body.startswith(codecs.BOM_UTF8):
+    if is_sent_as_utf8(body, content_type):
         with suppress(UnicodeDecodeError):
             if body.isascii() or body.decode():
                 return body

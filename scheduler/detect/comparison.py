@@ -7,19 +7,21 @@ from typing import TypeVar
 from zlib import adler32, crc32
 
 from multidict import CIMultiDict
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_64_digest, xxh3_128_digest
 
 from scheduler.content.head import forwarding_target
 from scheduler.content.noise.differences import skeleton
 from scheduler.content.pdf_text import AS_TEXT, is_pdf
 from scheduler.content.reading import CompareRules, Reading, is_html, read
+from scheduler.content.rereading.reread import recalled, reread
+from scheduler.content.rereading.sketch import Sketch
 from scheduler.content.session_ids import without_session
 from scheduler.detect import short_way
 from scheduler.detect.copy_state import NO_DIGEST, CopyNotes, Fingerprint
 from scheduler.detect.interface import HeldCopy, JudgeIO
 from scheduler.errors import UnreadableError
 from scheduler.fetch.reply import Reply, http_date
-from store.rows import StoredSketch, Version
+from store.rows import Version
 
 T = TypeVar("T")
 
@@ -58,31 +60,45 @@ class ReplyComparison:
         self._stored: tuple[Version, Reading] | None = None
         self._may_be_stored = bool(held.copy.version)
         self.sketched: short_way.SketchedReading | None = None
-        self._old_sketch: StoredSketch | None = None
+        self._old_sketch: short_way.OldSketch | None = None
+        self._may_have_sketch = False  # and it has not been asked for yet
+        # With masks, or after a drift, the digest is not that of the stored version's text.
+        plain = self.same_rules and not (notes.masks or self.fingerprint.drifted)
+        self._text_digest = self.fingerprint.digest if plain else None
 
     async def read_reply(self) -> None:
         """Set `reading`, by the page's sketch if it has one that will do."""
         held, reply, rules, fingerprint = self.held, self.reply, self.rules, self.fingerprint
         body, content_type = reply.body, reply.headers.get("Content-Type")
-        if short_way.is_worth_a_sketch(held.copy, body, rules) and is_html(body, content_type):
-            if short_way.should_try(held.copy, held.page.id, fingerprint):
-                self._old_sketch = await self.io.sketch(held.arm, small=len(body) <= _INLINE_SIZE)
-            result = await self._by_sketch(body, content_type)
-            if result is None and short_way.should_make(fingerprint):
-                read_it = partial(short_way.in_full, body, content_type, rules)
-                result = await self.work(len(body), read_it)
-            self.sketched, self.fingerprint = result, short_way.after(fingerprint, result)
-        self.reading = self.sketched.reading if self.sketched else await self.read(reply)
-
-    async def _by_sketch(
-        self, body: bytes, content_type: str | None
-    ) -> short_way.SketchedReading | None:
-        if (old := self._old_sketch) is None:
-            return None
-        size = max(len(body), len(old.body or b""))
-        return await self.work(
-            size, lambda: short_way.by_sketch(old, body, content_type, self.rules)
+        if not (
+            short_way.is_worth_a_sketch(held.copy, body, rules) and is_html(body, content_type)
+        ):
+            self.reading = await self.read(reply)
+            return
+        self._may_have_sketch = short_way.may_rely_on_sketch(held.copy, held.page.id)
+        old = await self._sketch() if fingerprint.sketched else None
+        read_it = partial(
+            short_way.read_cheaply, old, fingerprint.misses, body, content_type, rules
         )
+        self.sketched = result = await self.work(
+            max(len(body), len(old.body if old else "")), read_it
+        )
+        self.reading, self.fingerprint = result.reading, short_way.after(fingerprint, result)
+
+    async def _sketch(self) -> short_way.OldSketch | None:
+        if self._may_have_sketch:
+            self._may_have_sketch = False
+            stored = await self.io.sketch(self.held.arm, small=len(self.reply.body) <= _INLINE_SIZE)
+            self._old_sketch = short_way.OldSketch.of(stored, self.rules_number)
+        return self._old_sketch
+
+    async def sketch_of_copy(self, body_hash: bytes | None = None) -> Sketch | None:
+        """The page's sketch, if it is known to hold the text of the copy, whose hash may help."""
+        if (old := await self._sketch()) is None:
+            return None
+        of_copy = old.body_hash == body_hash
+        digest = None if of_copy else xxh3_64_digest(old.sketch.compared.encode())
+        return old.sketch if of_copy or digest == self._text_digest else None
 
     async def adopt(self, notes: CopyNotes) -> None:
         """Go by these notes. A fingerprint made in another way is made again from stored bytes."""
@@ -134,15 +150,6 @@ class ReplyComparison:
         return old == new or {old.hex(), new.hex()} <= set(notes.versions)
 
     @property
-    def lost_lines(self) -> tuple[str, ...]:
-        """The copy's lines that gave way to others, if a sketch has told all of them already."""
-        sketched, fingerprint = self.sketched, self.fingerprint
-        if not (sketched and sketched.lost_lines) or fingerprint.drifted or self.notes.masks:
-            return ()
-        of_the_copy = Reading(b"", sketched.old_text).digest() == fingerprint.digest
-        return sketched.lost_lines if of_the_copy else ()
-
-    @property
     def streak(self) -> int:
         """How many good visits in a row, just before this one, found a change."""
         copy = self.held.copy
@@ -153,8 +160,16 @@ class ReplyComparison:
         if self._may_be_stored:
             self._may_be_stored = False
             if version := await self.io.stored(self.held.arm, self.held.copy.version):
-                self._stored = version, await self.read_stored(version)
+                self._stored = version, await self._read_copy(version)
         return self._stored
+
+    async def _read_copy(self, version: Version) -> Reading:
+        body, content_type = version.body, version.content_type
+        if is_html(body, content_type) and (sketch := await self.sketch_of_copy(version.body_hash)):
+            return await self.work(
+                len(body), lambda: recalled(sketch, body, content_type, self.rules)
+            )
+        return await self.read_stored(version)
 
     async def holds_only_the_way_here(self) -> bool:
         """Whether the copy is a page that forwards as this visit was, which version 0.1 stored."""
@@ -172,9 +187,6 @@ class ReplyComparison:
         return date or self.held.copy.checked_at or 0.0
 
     async def read_stored(self, version: Version) -> Reading:
-        sketched = self._old_sketch and self._old_sketch.body_hash == version.body_hash
-        if sketched and (result := await self._by_sketch(version.body, version.content_type)):
-            return result.reading
         try:
             return await self._reading_of(version.body, version.content_type)
         except UnreadableError:
@@ -189,6 +201,17 @@ class ReplyComparison:
             if stored and is_pdf(stored[1].body) and stored[1].text is None:
                 return Reading(reply.body, None)
             raise
+
+    async def read_again(self, reply: Reply) -> Reading:
+        """Another reply for the same page, which is most often much like the first."""
+        body, content_type, first = reply.body, reply.headers.get("Content-Type"), self.reply
+        if (body, content_type) == (first.body, first.headers.get("Content-Type")):
+            return self.reading
+        if self.sketched and (sketch := self.sketched.sketch):
+            read_it = partial(reread, sketch, first.body, body, content_type, self.rules)
+            if result := await self.work(max(len(body), len(first.body)), read_it):
+                return result.reading
+        return await self.read(reply)
 
     async def _reading_of(self, body: bytes, content_type: str | None) -> Reading:
         rules = self.rules

@@ -5,6 +5,8 @@ something in the reply alone suggests one: a line more or less, the time, or a g
 """
 
 from collections.abc import Iterator
+from itertools import compress
+from operator import ne
 
 from scheduler.content.noise.clocks import follows_time, may_follow_time, may_tell_time
 from scheduler.content.noise.line_changes import LineChange, line_changes
@@ -68,15 +70,19 @@ async def is_incidental(
 
 async def _is_plain_edit(comparison: ReplyComparison, templates: HostTemplates, text: str) -> bool:
     """Whether a line is known to have gone that nothing here could account for."""
-    lost = comparison.lost_lines
+    sketch = None if comparison.notes.masks else await comparison.sketch_of_copy()
+    if sketch is None or sketch.titled != comparison.reading.titled:
+        return False
 
     def without_excuse() -> list[str]:
-        if len(lost) > 1 and SUGGESTIONS.search(text):
+        before, after = sketch.compared.split("\n"), text.split("\n")
+        displaced = [*compress(before, map(ne, before, after)), *before[len(after) :]]
+        if len(displaced) > 1 and SUGGESTIONS.search(text):
             return []
-        lines = f"\n{text}\n"
-        return [line for line in lost if not may_tell_time(line) and f"\n{line}\n" not in lines]
+        kept = set(after) if len(displaced) > 1 else after
+        return [line for line in displaced if line not in kept and not may_tell_time(line)]
 
-    if not lost or not (gone := await comparison.work(len(text), without_excuse)):
+    if not (gone := await comparison.work(len(text) + len(sketch.lines), without_excuse)):
         return False
     return not await templates.may_have_lost(comparison, gone)
 

@@ -270,8 +270,9 @@ def _good_visit(
         notes=notes.dump(),
     )
     event = _EVENTS.get(verdict)
-    sketched = comparison.sketched
-    sketch = sketched.to_store(comparison.body_hash, is_version=bool(version)) if sketched else None
+    sketch = None
+    if sketched := comparison.sketched:
+        sketch = sketched.to_store(comparison.body_hash, comparison.rules, is_version=bool(version))
     return Judgement(
         verdict, copy, now, reply.status, version, event, private=reply.private, sketch=sketch
     )

@@ -282,7 +282,7 @@ async def _fetch(comparison: ReplyComparison) -> Reading | None:
         if (reply := await comparison.io.refetch()) is None:
             break
         if reply.status in GOOD_STATUSES:
-            return await comparison.read(reply)
+            return await comparison.read_again(reply)
         if reply.status in (429, 503):
             break
     return None

@@ -53,7 +53,7 @@ def test_on_varied_pages_each_result_is_that_of_a_full_reading():
             if result and new != page:
                 assert result[0][:4] == read(new.encode(), HTML, rules)[:4], (seed, page, new)
                 seen[result[0].text == reading.text] += 1
-                page, (reading, sketch, _) = new, result
+                page, (reading, sketch) = new, result
     assert min(seen[True], seen[False]) > 150
 
 
@@ -108,6 +108,13 @@ def test_tokens_asset_hashes_class_names_and_edits_all_at_once_take_the_short_wa
 def test_what_could_alter_a_choice_is_read_in_full(was, now):
     assert was in PAGE
     assert not short_way(PAGE, PAGE.replace(was, now))
+
+
+@pytest.mark.parametrize("was", [b"t0k3n", b"12 ms", b"css-aaa", b"parcel"])
+def test_bytes_that_are_not_the_declared_utf8_are_read_in_full(was):
+    _, sketch = read_and_sketch(old := PAGE.encode(), HTML, MAIN)
+    assert reread(sketch, old, old.replace(was, was + b"e"), HTML, MAIN)
+    assert reread(sketch, old, old.replace(was, was + b"\xe9"), HTML, MAIN) is None
 
 
 def test_a_link_counts_where_links_are_watched():

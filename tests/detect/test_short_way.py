@@ -54,6 +54,16 @@ async def test_a_page_that_no_sketch_can_follow_seldom_gets_one():
     assert made == 6
 
 
+@pytest.mark.parametrize("words", [["amber"] * 12, ["amber", "birch", "cedar", "delta"] * 3])
+async def test_a_page_that_gains_paragraphs_is_parsed_once_for_each_edit(words, parses):
+    desk = Desk()
+    pages = [page(word, more="<p>And one more.</p>" * n) for n, word in enumerate(words)]
+    await desk.see(*pages[:4])
+    parses.clear()
+    assert set(await desk.see(*pages[4:])) == {Verdict.CHANGED}
+    assert len(parses) == 8
+
+
 async def test_all_judgements_are_as_without_sketches(monkeypatch):
     async def judgements(seed, smallest):
         monkeypatch.setattr(short_way, "_SMALLEST", smallest)

@@ -8,12 +8,10 @@ full.
 
 import html
 import re
-from itertools import compress, count
-from operator import ne
 from typing import NamedTuple
 
 from scheduler.content.compare_rules import CompareRules
-from scheduler.content.decoding import kind_of
+from scheduler.content.decoding import is_sent_as_utf8, kind_of
 from scheduler.content.markup import PageText, html_text
 from scheduler.content.nesting import is_pathological, is_small, may_outgrow_small
 from scheduler.content.page.breaks import mark_breaks, within_a_line
@@ -48,11 +46,10 @@ _MAY_LEAVE_TRACES = re.compile(rb"[=<]|ld\+json|target")
 
 
 class Rereading(NamedTuple):
-    """A body as `read` would give it, and how its text differs from the sketched one."""
+    """A body as `read` would give it, with its sketch."""
 
     reading: Reading
     sketch: Sketch
-    lost_lines: tuple[str, ...]  # those that gave way to others, as far as that is known
 
 
 def may_sketch(rules: CompareRules) -> bool:
@@ -91,87 +88,144 @@ def read_and_sketch(
     )
 
 
+def text_sketch(reading: Reading, rules: CompareRules) -> Sketch:
+    """One that costs nothing to make. It can give the text again, but follow no difference."""
+    text = reading.text or ""
+    return Sketch(rules.number(), 0, 0, (), (), False, reading.titled, None, text, None, "", "", ())
+
+
+def recalled(sketch: Sketch, body: bytes, content_type: str | None, rules: CompareRules) -> Reading:
+    """The reading of a page that is known to have the sketch's text."""
+    kind = kind_of(body, content_type)
+    source, page = source_of(body, content_type, kind), PageText(sketch.lines, sketch.titled)
+    return page_reading(body, kind, source, page, sketch.compared, rules)
+
+
 def reread(
     sketch: Sketch, old_body: bytes, body: bytes, content_type: str | None, rules: CompareRules
 ) -> Rereading | None:
     """Read `body` by the sketch of `old_body`; None if that cannot tell."""
     kind = kind_of(body, content_type)
-    if kind not in MARKUP:
+    if kind not in MARKUP or not sketch.chunks:
         return None
-    old, source = old_body, source_of(body, content_type, kind)
+    old, source = old_body, body
     if (old_type := sketch.recoded_from) is not None:
         old = source_of(old, old_type or None, kind_of(old, old_type))
+    # What is the same as before is valid, so most often only the differences need to be decoded.
+    if old_type is not None or not is_sent_as_utf8(body, content_type):
+        source = source_of(body, content_type, kind)
+    following = _Following(sketch)
     try:
-        new = _follow(sketch, old, source)
-    except UnlikeError:
+        following.follow(old, source)
+    except (UnlikeError, UnicodeDecodeError):
         return None
-    text, lost = _compared_after_edits(sketch, new.lines, rules)
-    new = new._replace(
-        recoded_from=None if source == body else content_type or "",
-        text=None if text == new.lines else text,
-    )
+    new = following.sketch(rules, None if source == body else content_type or "")
     page = PageText(new.lines, new.titled)
-    return Rereading(page_reading(body, kind, source, page, text, rules), new, lost)
+    return Rereading(page_reading(body, kind, source, page, new.compared, rules), new)
 
 
-def _follow(sketch: Sketch, old: bytes, new: bytes) -> Sketch:
-    meanings = MarkupMeanings(frozenset(sketch.values), frozenset(sketch.parts))
-    chunks: list[int] = []
-    seen: set[tuple[bytes, bytes]] = set()
-    edits, most = 0, _FEW_TOKENS + len(new) // _BYTES_FOR_A_TOKEN
-    old_head, head = old[: sketch.head], sketch.head
-    if not new.startswith(old[: head + len(b"\n</head>")]):
-        tokens, head = head_tokens(new)
-        if not meanings.alike_heads(head_tokens(old_head)[0], tokens):
-            raise UnlikeError
-        seen.add((old_head, new[:head]))
-    for before, after, is_text in differing_tokens(
-        old[sketch.head :], sketch.chunks, new[head:], chunks
-    ):
-        if is_text:
-            sketch, edits = _edited(sketch, before, after), edits + 1
-        elif (before, after) not in seen and not meanings.alike(before, after):
-            raise UnlikeError
-        seen.add((before, after))
-        if len(seen) > most or edits > _MOST_EDITS:
-            raise UnlikeError
-    gone, come = (b">".join([pair[side] for pair in seen]) for side in (0, 1))
-    if _MAY_LEAVE_TRACES.search(gone + come) and not leave_the_same_traces(gone, come):
-        raise UnlikeError
-    if sketch.small and may_outgrow_small(len(new), seen):
-        marked = mark_breaks(new).source
-        if is_pathological(marked):
-            raise UnlikeError
-        sketch = sketch._replace(small=is_small(marked))
-    return sketch._replace(head=head, chunks=chunks)
+class _Following:
+    """A sketch on its way from one source to the next."""
 
+    __slots__ = ("_chunks", "_edited", "_head", "_lines", "_old", "_outside", "_slack", "_small")
 
-def _edited(sketch: Sketch, old_token: bytes, new_token: bytes) -> Sketch:
-    """With one run of text exchanged. It must be found in one place, and in no other."""
-    old, new = _parsed(old_token), _parsed(new_token)
-    (old_edges, was), (edges, now) = _in_a_line(old), _in_a_line(new)
-    spaced = _single_spaced(old)
-    moved = max(abs(len(new) - len(old)), abs(visible_size(new) - visible_size(old)))
-    if (
-        old_edges != edges
-        or _OF_COOKIE.findall(old) != _OF_COOKIE.findall(new)
-        or spaced in sketch.examined
-        or (moved and moved >= sketch.slack)
-    ):
-        raise UnlikeError
-    lines, outside, slack = sketch.lines, sketch.outside, sketch.slack - moved
-    if spaced not in outside and _is_once_in(lines, was):
-        return sketch._replace(lines=lines.replace(was, now), slack=slack)
-    if was not in lines and _is_once_in(outside, spaced):
-        return sketch._replace(outside=outside.replace(spaced, _single_spaced(new)), slack=slack)
-    raise UnlikeError
+    def __init__(self, old: Sketch) -> None:
+        self._old, self._head, self._small = old, old.head, old.small
+        self._lines, self._outside, self._slack = old.lines, old.outside, old.slack
+        self._chunks: list[int] = []
+        self._edited: dict[int, str] = {}  # lines, by their numbers
+
+    def follow(self, old: bytes, new: bytes) -> None:
+        sketch, start = self._old, self._head
+        meanings = MarkupMeanings(frozenset(sketch.values), frozenset(sketch.parts))
+        seen: set[tuple[bytes, bytes]] = set()
+        edits, most = 0, _FEW_TOKENS + len(new) // _BYTES_FOR_A_TOKEN
+        if not new.startswith(old[: start + len(b"\n</head>")]):
+            tokens, self._head = head_tokens(new)
+            if not meanings.alike_heads(head_tokens(old[:start])[0], tokens):
+                raise UnlikeError
+            seen.add((old[:start], new[: self._head]))
+        for before, after, is_text in differing_tokens(
+            old, start, sketch.chunks, new, self._head, self._chunks
+        ):
+            if is_text:
+                self._exchange(_parsed(before), _parsed(after))
+                edits += 1
+            elif (before, after) not in seen and not meanings.alike(before, after):
+                raise UnlikeError
+            seen.add((before, after))
+            if len(seen) > most or edits > _MOST_EDITS:
+                raise UnlikeError
+        gone, come = map(b">".join, zip(*seen, strict=True)) if seen else (b"", b"")
+        come.decode()  # which raises if the new source is not UTF-8 after all
+        if _MAY_LEAVE_TRACES.search(gone + come) and not leave_the_same_traces(gone, come):
+            raise UnlikeError
+        if sketch.small and may_outgrow_small(len(new), seen):
+            marked = mark_breaks(new).source
+            if is_pathological(marked):
+                raise UnlikeError
+            self._small = is_small(marked)
+
+    def sketch(self, rules: CompareRules, recoded_from: str | None) -> Sketch:
+        old, text = self._old, self._compared(rules)
+        return Sketch(
+            old.rules,
+            self._head,
+            self._slack,
+            self._chunks,
+            old.values,
+            self._small,
+            old.titled,
+            recoded_from,
+            self._lines,
+            None if text == self._lines else text,
+            old.examined,
+            self._outside,
+            old.parts,
+        )
+
+    def _exchange(self, old: str, new: str) -> None:
+        """One run of text for another. It must be found in one place, and in no other."""
+        (old_edges, was), (edges, now) = _in_a_line(old), _in_a_line(new)
+        spaced, lines, outside = _single_spaced(old), self._lines, self._outside
+        moved = max(abs(len(new) - len(old)), abs(visible_size(new) - visible_size(old)))
+        if (
+            old_edges != edges
+            or _OF_COOKIE.findall(old) != _OF_COOKIE.findall(new)
+            or spaced in self._old.examined
+            or (moved and moved >= self._slack)
+        ):
+            raise UnlikeError
+        self._slack -= moved
+        if spaced not in outside and (at := _only_place(lines, was)) is not None:
+            before, after = lines[:at], lines[at + len(was) :]
+            line = before.rpartition("\n")[2] + now + after.partition("\n")[0]
+            self._lines, self._edited[before.count("\n")] = before + now + after, line
+        elif was not in lines and _only_place(outside, spaced) is not None:
+            self._outside = outside.replace(spaced, _single_spaced(new))
+        else:
+            raise UnlikeError
+
+    def _compared(self, rules: CompareRules) -> str:
+        old, edited = self._old, self._edited
+        if not edited:
+            return old.compared
+        if rules.ignore:  # a pattern may span lines
+            return compared_lines(self._lines, rules)
+        masked = compared_lines(lines := "\n".join(edited.values()), rules)
+        if old.text is None and masked == lines:
+            return self._lines
+        result = old.compared.split("\n")
+        for number, line in zip(edited, masked.split("\n"), strict=True):
+            result[number] = line
+        return "\n".join(result)
 
 
 def _parsed(token: bytes) -> str:
     written = token.decode().replace("\r\n", "\n")
-    # The parser keeps some odd characters that `unescape` drops.
-    if not all(len(code) < 12 and html.unescape(code) for code in _NUMBERED.findall(written)):
-        raise UnlikeError
+    for code in _NUMBERED.findall(written):
+        if len(code) >= 12 or not html.unescape(code):  # which drops some that the parser keeps
+            raise UnlikeError
     text = html.unescape(written)
     if "<" in written or _NOT_PLAIN.search(text):
         raise UnlikeError
@@ -187,27 +241,9 @@ def _in_a_line(text: str) -> tuple[object, str]:
     return (indent, padded[0] == " ", padded[-1] == " "), padded.strip(" ")
 
 
-def _is_once_in(text: str, part: str) -> bool:
-    return (at := text.find(part)) >= 0 and text.find(part, at + 1) < 0
+def _only_place(text: str, part: str) -> int | None:
+    return at if (at := text.find(part)) >= 0 and text.find(part, at + 1) < 0 else None
 
 
 def _single_spaced(text: str) -> str:
     return " ".join(text.split())
-
-
-def _compared_after_edits(
-    old: Sketch, lines: str, rules: CompareRules
-) -> tuple[str, tuple[str, ...]]:
-    if lines == old.lines:
-        return old.compared, ()
-    if rules.ignore:  # a pattern may span lines
-        return compared_lines(lines, rules), ()
-    before, after = old.lines.split("\n"), lines.split("\n")
-    edited = list(compress(count(), map(ne, before, after)))
-    masked = compared_lines("\n".join([after[at] for at in edited]), rules).split("\n")
-    result, lost = before if old.text is None else old.text.split("\n"), []
-    for at, line in zip(edited, masked, strict=True):
-        if line != result[at]:
-            lost.append(result[at])
-            result[at] = line
-    return "\n".join(result), tuple(lost)

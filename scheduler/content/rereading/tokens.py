@@ -127,20 +127,21 @@ def chunk_sizes(source: bytes, at: int) -> list[int]:
 
 
 def differing_tokens(
-    old: bytes, sizes: Sequence[int], new: bytes, new_sizes: list[int]
+    old: bytes, old_at: int, sizes: Sequence[int], new: bytes, at: int, new_sizes: list[int]
 ) -> Iterator[tuple[bytes, bytes, bool]]:
     """Each pair of tokens that differ, and whether they are text. It fills in `new_sizes`."""
-    steps, starts, number, at = _compiled(_STEP), [0, *accumulate(sizes)], 0, 0
+    steps, starts, number = _compiled(_STEP), list(accumulate(sizes, initial=old_at)), 0
     while True:
         # Many chunks are compared at once, since most are the same.
-        stride = _LONGEST_STRIDE
-        while stride := min(stride, len(sizes) - number):
-            if new.startswith(old[starts[number] : starts[number + stride]], at):
-                at += starts[number + stride] - starts[number]
-                new_sizes += sizes[number : number + stride]
-                number += stride
+        first, stride = number, _LONGEST_STRIDE
+        while stride and number < len(sizes):
+            end = min(number + stride, len(sizes))
+            if new.startswith(same := old[starts[number] : starts[end]], at):
+                number, at = end, at + len(same)
+                stride = stride if stride == _LONGEST_STRIDE else stride // 2
             else:
                 stride //= 2
+        new_sizes += sizes[first:number]
         if number == len(sizes):
             break
         start = at
