@@ -15,7 +15,9 @@ from benchmarks.nginx import edit
 
 IN_FLIGHT = 50
 _WARM_UP = 2.0
-_LEARNING_ROUNDS = 4
+# Pages are tested for noise in the first rounds, and again after eight changes in a row. From the
+# sixth round on, each new version also pushes an old one out.
+_FIRST_ROUND, _LAST_ROUND_IF_CHANGING = 5, 7
 # Counted in requests and not in time, so that under any load a page is new at each visit, and yet
 # the same when it is fetched again at once. Otherwise its words would be learnt as noise.
 _REQUESTS_TO_AN_EDIT = 250
@@ -23,7 +25,7 @@ _REQUESTS_TO_AN_EDIT = 250
 
 class Meter:
     def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+        self._seconds, self.warm_up = seconds, _WARM_UP
         self._first: float | None = None
         self._start: tuple[float, float, int] | None = None
         self._count = 0
@@ -33,13 +35,13 @@ class Meter:
         self._count += 1
         self.note(self._count)
 
-    def note(self, requests: int) -> None:
+    def note(self, requests: int, *, last: bool = False) -> None:
         now = time.monotonic()
         self._first = self._first or now
         if self._start is None:
-            if now >= self._first + _WARM_UP:
+            if now >= self._first + self.warm_up:
                 self._start = now, time.process_time(), requests
-        elif not self.result and now >= self._start[0] + self._seconds:
+        elif not self.result and (last or now >= self._start[0] + self._seconds):
             done = requests - self._start[2]
             cpu = time.process_time() - self._start[1]
             self.result = {"cpu": cpu / done, "rate": done / (now - self._start[0])}
@@ -72,16 +74,17 @@ async def recrawl(urls: list[str], meter: Meter, site: Path, compare: str = "mai
     from scheduler.cli.tuning import tuned_process
 
     marks: list[Progress] = []
-    edited_at = [0]
+    edited_at, meter.warm_up = [0], 0
+    changing = "/edited/" in urls[0] or "/grown/" in urls[0]
 
     def watch(progress: Progress) -> None:
         if progress.requests >= edited_at[-1] + _REQUESTS_TO_AN_EDIT:
             edit(site, len(edited_at))
             edited_at.append(progress.requests)
-        # Only revisits are measured, after the rounds in which pages are tested for noise.
-        if progress.requests >= _LEARNING_ROUNDS * len(urls) and not meter.result:
+        rounds = progress.requests / len(urls)
+        if rounds >= _FIRST_ROUND and not meter.result:
             marks.append(progress)
-            meter.note(progress.requests)
+            meter.note(progress.requests, last=changing and rounds >= _LAST_ROUND_IF_CHANGING)
         if meter.result:
             crawler.stop()
 

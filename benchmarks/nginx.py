@@ -58,7 +58,9 @@ def nginx(
 
 def edit(folder: Path, edition: int) -> None:
     page = (folder / "page.html").read_text()
-    words = " ".join(_WORDS[int(digit)] for digit in f"{edition:04}"[::-1])
+    # Each place has its own ending, or some edits would be mere shuffles, and be tested as such.
+    endings = zip(f"{edition:04}"[::-1], ("s", "ed", "ing", "like"), strict=False)
+    words = " ".join(_WORDS[int(digit)] + ending for digit, ending in endings)
     for name, more in (("edited", ""), ("grown", "</p><p>And another thing." * (edition % 37))):
         (folder / "next.html").write_text(page.replace("@@", f"@@ {words}{more}"))
         (folder / "next.html").replace(folder / f"{name}.html")
