@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.core.learning.columns import GOLDEN, Singles
+from scheduler.core.learning.columns import GOLDEN, Singles, by_parts, fraction, parts
 from scheduler.core.policies.optimal import Optimal
 from scheduler.core.policies.policy import Policy, Situation
 from scheduler.core.snapshot import Flags, Floats, Plan, Snapshot
@@ -72,8 +72,10 @@ def _has_evidence(situation: Situation, plan: Plan) -> bool:
     revisits, rate = situation.beliefs.revisits, situation.beliefs.rate
     if situation.budget <= 0 or revisits.mean() < _FEWEST_REVISITS:
         return False
-    chance = np.minimum(rate * (plan.interval[situation.pages] / situation.unit), 1)
-    return bool(chance @ revisits >= _FEWEST_CHANGES)
+    interval, changes = plan.interval[situation.pages], 0.0
+    for part in parts(len(rate)):
+        changes += np.minimum(rate[part] * (interval[part] / situation.unit), 1) @ revisits[part]
+    return bool(changes >= _FEWEST_CHANGES)
 
 
 def _is_notable(remedy: Remedy) -> bool:
@@ -93,7 +95,10 @@ class _CrawlSample:
         run_gap: float | None,
     ) -> None:
         beliefs, host = situation.beliefs, snapshot.host[situation.pages]
-        kept = np.arange(len(host)) * GOLDEN % 1 < _SAMPLE / len(host)
+        count = len(host)
+        kept = by_parts(
+            count, lambda part: fraction(np.arange(*part.indices(count)) * GOLDEN) < _SAMPLE / count
+        )
         pages = kept if isinstance(situation.pages, slice) else situation.pages[kept]
         self._host, hosts = host[kept], len(snapshot.host_cap)
         self._pages = np.bincount(host, minlength=hosts)

@@ -11,6 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scheduler.core.learning.columns import chunks
+
+
+def doubles(values: NDArray[np.float64]) -> "array[float]":
+    """A copy whose items Python reads quickly. Other threads can run while it is made."""
+    column = array("d")
+    for part in chunks(len(values), 65_536):
+        column.frombytes(values[part].tobytes())
+    return column
+
 
 class Copier:
     """Copies columns into memory that another thread has already touched."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from scheduler.core.copying import doubles
 from scheduler.core.hosts import Hosts
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.queues import DueQueue
@@ -165,7 +166,7 @@ class PlanJob:
             plan=plan,
             evidence=arm.evidence,
             queue=DueQueue(self.hosts, self.host, due),
-            interval=array("d", interval.astype(np.float64, copy=False).tobytes()),
+            interval=doubles(interval),
             weight=float(self.weight @ arm.active),
             deadlines=self._deadlines(arm, plan) if plan and plan.signals else [],
         )

@@ -215,7 +215,7 @@ class Planner:
         Its pages get their old indexes, and wait to be loaded. No others may have been added.
         """
         (arm,), host = self.arms, runner.hosts_of_pages
-        runner.adviser, runner.run_gap = arm.runner.adviser, arm.runner.run_gap
+        vars(runner).update({name: getattr(arm.runner, name) for name in runner.UNSAVED})
         arm.runner, self._hints = runner, runner.hints
         self._hints.keep(len(host))
         self.add_pages(host, np.zeros(len(host)))
@@ -307,7 +307,10 @@ class Planner:
 
     def count_pages(self) -> tuple[int, int]:
         """Those that are tracked, and those of them whose copy is being kept fresh."""
-        return self._tracked.count(1), self.arms[0].active.count(1)
+        tracked, active = (
+            np.frombuffer(one, np.bool_) for one in (self._tracked, self.arms[0].active)
+        )
+        return int(np.count_nonzero(tracked)), int(np.count_nonzero(active))
 
     def tracked_weight(self) -> float:
         return float(np.asarray(self._weight).sum(where=np.asarray(self._tracked).view(np.bool_)))

@@ -16,7 +16,7 @@ from scheduler.core.policies.policy import Situation
 from scheduler.core.prediction import Prediction, predict, visit_times
 from scheduler.core.signals.bids import SignalBids
 from scheduler.core.snapshot import Evidence, Flags, Floats, Indexes, Plan, Snapshot
-from scheduler.model.market import Market
+from scheduler.model.market import Market, Shares
 from scheduler.settings import Objective, PolicyName
 
 # The ladder on which workers compare their demand, in seconds raised to the policy's power.
@@ -32,7 +32,7 @@ _LIGHTEST = 1e-15  # stands in for a weight of 0, as a share of the greatest
 class PolicyRunner:
     """Feeds one arm's evidence to its learner and policy, and turns their answer into a plan."""
 
-    UNSAVED = ("_market", "run_gap", "adviser")  # see packing.py
+    UNSAVED = ("_market", "run_gap", "adviser", "keeps_market")  # see packing.py
 
     def __init__(
         self,
@@ -50,6 +50,7 @@ class PolicyRunner:
         self._unit = 1.0
         self.run_gap: float | None = None  # from this `--once` run to the next
         self.adviser: Adviser | None = None
+        self.keeps_market = True  # for `demand`, at 30 bytes a page
         # Only new evidence moves these on, so that the same input gives the same plan.
         self._guess = self._log_threshold = 0.0
         self._staleness = self._planned_staleness = 1.0
@@ -112,10 +113,10 @@ class PolicyRunner:
         if self._learner is not None and not self._learner.revisits.any():
             return replace(plan, due=due)
         plan.rate[pages] = beliefs.rate / unit
-        share = situation.weight / situation.weight.sum()
-        planned, planned_age = beliefs.planned(sure.sure[pages] / unit, share)
+        intervals = sure.sure[pages] / unit
+        planned, planned_age = beliefs.planned(intervals.__getitem__, situation.weight)
         visit_in = (due[pages] - sure.now) / unit
-        predicted = predict(situation, visit_in, sure.sure[pages] / unit, plan.valid_for / unit)
+        predicted = predict(situation, visit_in, intervals, plan.valid_for / unit)
         part = weight and weight / (weight + float(sure.weight @ sure.active))
 
         def mean(of_others: float, of_sure: float) -> float:
@@ -150,26 +151,30 @@ class PolicyRunner:
         intervals, waits = self._allocate(snapshot, situation, horizon, bids)
         signals = bids.plan(self._policy.surcharge) if bids else None
         waits = bids.waits(waits) if bids else waits
-        due, interval, rate = np.full(count, inf), np.full(count, inf), np.full(count, nan)
-        due[pages], interval[pages] = snapshot.checked_at[pages] + waits * unit, intervals * unit
+        waits *= unit
+        waits += snapshot.checked_at[pages]
+        due = _of_all(waits, pages, count, inf)
         del waits
 
-        share = situation.weight / situation.weight.sum()
         if bids and signals:
-            planned, planned_age = bids.planned(intervals, share, signals)
+            planned, planned_age = bids.planned(intervals, signals)
         else:
-            planned, planned_age = beliefs.planned(intervals, share)
+            planned, planned_age = beliefs.planned(intervals.__getitem__, situation.weight)
         self._due, self._planned_at, self._planned_staleness = due, snapshot.now, 1 - planned
 
-        if self._learner is None or self._learner.revisits.any():
-            rate[pages] = beliefs.rate / unit
+        if informed := self._learner is None or self._learner.revisits.any():
             visit_in = visit_times(snapshot, situation, due, horizon, signals)
             life = 0.0 if self.run_gap else horizon  # such a plan ends with its run
-            heard = bids.heard() if bids else None
-            predicted = predict(situation, visit_in, intervals, life, heard)
+            predicted = predict(situation, visit_in, intervals, life, bids.heard if bids else None)
+            del visit_in
         else:
             planned = planned_age = nan
             predicted = Prediction(nan, nan, nan, nan)
+        del bids
+        intervals *= unit
+        interval = _of_all(intervals, pages, count, inf)
+        del intervals
+        rate = _of_all(beliefs.rate, pages, count, nan) / (unit if informed else nan)
         plan = Plan(
             due=due,
             interval=interval,
@@ -214,25 +219,28 @@ class PolicyRunner:
     ) -> tuple[Floats, Floats]:
         """Each active page's interval, and its wait from the last visit to the next, in cycles."""
         if situation.budget <= 0:
-            never = np.full(len(situation.weight), inf)
-            return never, never
+            return np.full(len(situation.weight), inf), np.full(len(situation.weight), inf)
         situation = bids.situation if bids else situation
-        demand = self._policy.demand(situation)
-        self._market = Market(
-            bids.demand(demand) if bids else demand,
-            bids.host if bids else snapshot.host[situation.pages],
-            np.maximum(snapshot.host_cap * situation.unit, 1e-12),
-            situation.max_interval,
-            situation.budget,
-        )
-        shares = self._market.share_out(self._guess)
+        shares = self._share_out(snapshot, situation, bids)
         shares = bids.settle(shares) if bids else shares
         self._log_threshold = shares.log_threshold
         waits = self._policy.waits(situation, shares, horizon)
         with np.errstate(divide="ignore", over="ignore"):
-            intervals = 1 / shares.visit_rate
+            intervals = np.reciprocal(shares.visit_rate, out=shares.visit_rate)
         intervals[intervals > _NEVER] = inf
         return intervals, np.minimum(intervals if waits is None else waits, situation.max_interval)
+
+    def _share_out(
+        self, snapshot: Snapshot, situation: Situation, bids: SignalBids | None
+    ) -> Shares:
+        demand, host = self._policy.demand(situation), snapshot.host[situation.pages]
+        if bids:
+            demand, host = bids.demand(demand), bids.hosts(host)
+        caps = np.maximum(snapshot.host_cap * situation.unit, 1e-12)
+        market = Market(demand, host, caps, situation.max_interval, situation.budget)
+        del host
+        self._market = market if self.keeps_market else None
+        return market.share_out(self._guess)
 
     def demand(self) -> Floats:
         """The visits a second that the last plan's pages would take at each of THRESHOLDS.
@@ -310,6 +318,14 @@ class PolicyRunner:
             savings=snapshot.savings,
             savings_limit=snapshot.savings_limit,
         )
+
+
+def _of_all(values: Floats, pages: Indexes | slice, count: int, otherwise: float) -> Floats:
+    if isinstance(pages, slice):
+        return values
+    column = np.full(count, otherwise)
+    column[pages] = values
+    return column
 
 
 def _cycle_of(history: Evidence, cycle: float) -> float:

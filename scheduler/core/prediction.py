@@ -5,12 +5,13 @@ savings then sweep the host at once. So for the mean, each page is looked at at 
 own, and those moments are spread evenly over the plan's life.
 """
 
+from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.core.learning.columns import GOLDEN, Singles
+from scheduler.core.learning.columns import GOLDEN, Singles, fraction, narrow, real_type
 from scheduler.core.policies.policy import Situation
 from scheduler.core.snapshot import Floats, Indexes, SignalPlan, Snapshot
 from scheduler.core.sorting import order_of
@@ -40,6 +41,9 @@ class Heard(NamedTuple):
     waited: Singles  # since the first of those
 
 
+Hearing = Callable[[Indexes | slice], Heard]  # for some of the pages
+
+
 def visit_times(
     snapshot: Snapshot,
     situation: Situation,
@@ -48,24 +52,28 @@ def visit_times(
     signals: SignalPlan | None,
 ) -> Floats:
     """How soon the planner will serve each active page, if that is within about `horizon`."""
-    due_in = np.where(situation.stuck, inf, (due[situation.pages] - snapshot.now) / situation.unit)
+    count, real = len(situation.stuck), real_type(len(situation.stuck))
+    with np.errstate(over="ignore"):
+        due_in = ((due[situation.pages] - snapshot.now) / situation.unit).astype(real, copy=False)
+    due_in[situation.stuck] = inf
     reads = float(signals.read_rate.sum()) * situation.unit if signals else 0.0
     pace = max(situation.budget - reads, _LEAST_FOR_VISITS * situation.budget, 1e-12)
     host, cap = snapshot.host[situation.pages], snapshot.host_cap * situation.unit + 1e-12
-    earliest = np.zeros(len(host))
+    earliest = np.zeros(count, real)
     if len(slow := np.flatnonzero((np.bincount(host, minlength=len(cap)) > cap * horizon)[host])):
         slow = slow[order_of(due_in[slow], within=host[slow])]
         sizes = np.bincount(host[slow])
         place = np.arange(len(slow)) - (sizes.cumsum() - sizes)[host[slow]]
         earliest[slow] = place / cap[host[slow]]
-    pages = np.flatnonzero((due_in < inf) & (earliest < horizon))
+    del host
+    pages = narrow(np.flatnonzero((due_in < inf) & (earliest < horizon)), count)
     if len(pages) > (served := int(situation.savings + pace * horizon) + 1):
         pages = pages[np.argpartition(due_in[pages], served)[:served]]
     pages = pages[order_of(due_in[pages])]
     paid_for = (np.arange(len(pages)) + 0.5 - situation.savings) / pace
     # A page goes before it is due once the savings are full.
     times = np.clip(due_in[pages], paid_for, paid_for + situation.savings_limit / pace)
-    result = np.full(len(host), inf)
+    result = np.full(count, inf, real)
     result[pages] = np.maximum(times, earliest[pages])
     return result
 
@@ -75,7 +83,7 @@ def predict(
     visit_in: Floats,
     interval: Floats,
     horizon: float,
-    heard: Heard | None = None,
+    heard: Hearing | None = None,
 ) -> Prediction:
     """Each page is visited after `visit_in`, and from then on at its `interval`."""
     sample = _Copies(situation, heard)
@@ -84,7 +92,7 @@ def predict(
 
     visit_in, interval = np.maximum(visit_in[sample.pages], 0), interval[sample.pages]
     turn = np.arange(len(elapsed)) * GOLDEN + int(situation.beliefs.revisits.sum()) * np.sqrt(2)
-    ahead = turn % 1 * horizon
+    ahead = fraction(turn) * horizon
     elapsed = elapsed + ahead
     visited = np.flatnonzero(visit_in < ahead)
     elapsed[visited] = (ahead[visited] - visit_in[visited]) % interval[visited] + 1e-9
@@ -94,7 +102,7 @@ def predict(
 class _Copies:
     """Copies that stand for all, with what is believed and was heard of them."""
 
-    def __init__(self, situation: Situation, heard: Heard | None) -> None:
+    def __init__(self, situation: Situation, heard: Hearing | None) -> None:
         beliefs, weight = situation.beliefs, situation.weight
         self.pages: Indexes | slice = slice(None)
         if len(weight) <= _MOST_PAGES:
@@ -106,10 +114,10 @@ class _Copies:
             self._share = np.full(_MOST_PAGES, 1 / _MOST_PAGES)
         pages = self.pages
         self.elapsed = situation.elapsed[pages].astype(np.float64)
-        self._heard = heard and Heard._make(column[pages] for column in heard)
+        self._heard = heard(pages) if heard else None
         self._clocks, self._own = beliefs.clocks, beliefs.own.of(pages)
         self._beats = beliefs.beats and beliefs.beats.of(pages)
-        self._edited, kin_rate = beliefs.bulk.hazard[pages], beliefs.kin_rate[pages]
+        self._edited, kin_rate = beliefs.bulk.hazard[pages], beliefs.kin_rate[beliefs.site[pages]]
         self._edit_rate = beliefs.bulk.rate[pages] - kin_rate
         # The leads of a sweep foretell far more than one change of each page.
         self._kin_rate = np.minimum(kin_rate, beliefs.rate[pages])

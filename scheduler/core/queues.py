@@ -10,7 +10,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from scheduler.core.copying import doubles
 from scheduler.core.hosts import Hosts
+from scheduler.core.learning.columns import narrow
 from scheduler.core.snapshot import Floats, Indexes
 from scheduler.core.sorting import order_of
 
@@ -125,11 +127,10 @@ class DueQueue(HostQueue):
 
     def __init__(self, hosts: Hosts, host: Indexes, due: Floats) -> None:
         super().__init__(hosts)
-        self.due = array("d", due.tobytes())
-        pages = np.flatnonzero(due < inf)
+        pages = narrow(np.flatnonzero(due < inf), len(due))
         counts = np.bincount(owner := host[pages])
         pages = pages[order_of(due[pages], within=owner if len(counts) > 1 else None)]
-        ends = np.cumsum(counts)
+        self.due, ends = doubles(due), np.cumsum(counts)
         self._pages = pages.data
         self._dues = (dues := due[pages]).data
         self._next = (starts := ends - counts).data
@@ -140,7 +141,7 @@ class DueQueue(HostQueue):
 
         keys = np.full(len(counts), inf)
         keys[counts > 0] = dues[starts[counts > 0]]
-        self._key = array("d", keys.tobytes())
+        self._key = doubles(keys)
         in_order = np.argsort(keys, kind="stable")[: np.count_nonzero(counts)]
         self._ready = [*zip(keys[in_order].tolist(), in_order.tolist(), strict=True)]
 

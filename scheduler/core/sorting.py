@@ -6,6 +6,7 @@ numpy sorts plain integers with vector instructions, so each key carries its row
 import numpy as np
 from numpy.typing import NDArray
 
+from scheduler.core.learning.columns import narrow, parts
 from scheduler.core.snapshot import Indexes
 
 _FEW = 500  # rows, below which the packing costs more than it saves
@@ -26,9 +27,11 @@ def order_of(values: NDArray[np.floating], within: Indexes | None = None) -> Ind
     else:
         bits = len(values).bit_length()
         keys = np.add(values, 0.0, dtype=np.float64).view(np.int64)  # −0.0 becomes 0.0
-        keys ^= (keys >> 63) & (2**63 - 1)  # now negative floats rise as integers too
+        for part in parts(len(keys)):  # so that negative floats rise as integers too
+            keys[part] ^= (keys[part] >> 63) & (2**63 - 1)
         keys &= -1 << bits
-        order = _sorted_rows(keys, bits)
+        order = narrow(_sorted_rows(keys, bits), len(keys))
+        del keys
         # Only values that differ in the lost bits are out of place, which timsort mends quickly.
         order = order[values[order].argsort(kind="stable")]
     return order if within is None else order[order_of_groups(within[order])]

@@ -91,10 +91,12 @@ class Market:
 
         low, high, blend = (float(end[0]) for end in bracket_roots(total, target, start))
         if low < high:
-            more, less = self._bidders.ask(low), self._bidders.ask(high)
-            part = blend * self._reach(more, less) if self._exact else blend
-            asked = part * more + (1 - part) * less
-            del more, less
+            asked = self._bidders.ask(low)
+            less = self._bidders.ask(high)
+            part = blend * self._reach(asked, less) if self._exact else blend
+            asked *= part
+            asked += np.multiply(less, 1 - part, out=less)
+            del less
         elif live is not self._bidders:
             asked = self._bidders.ask(low)
         shares = self._within_caps(asked, blend * low + (1 - blend) * high)
@@ -143,9 +145,9 @@ class Market:
         return np.where(np.abs(total - target) <= self._close * target, target, total)
 
     def _scaled_to_budget(self, asked: Floats) -> Floats:
-        """Scale away the last of the error, keeping to floors and caps."""
+        """Scale away the last of the error, keeping to floors and caps. It overwrites `asked`."""
         extra = asked - self._bidders.floor
-        wanted, floors = self._by_host(extra), self._by_host(asked - extra)
+        wanted, floors = self._by_host(extra), self._by_host(np.subtract(asked, extra, out=asked))
         room = np.maximum(self._cap - floors, 0)
         full = wanted >= room * (1 - self._close)
         spare = self._budget - floors.sum()
@@ -166,12 +168,14 @@ class _Bidders(NamedTuple):
 
     def ask(self, log_threshold: Floats | float) -> Floats:
         asked = self.demand.at(log_threshold)
-        return np.maximum(asked, self.floor, out=asked) if np.any(self.floor) else asked
+        return (
+            np.maximum(asked, self.floor, out=asked) if np.ndim(self.floor) or self.floor else asked
+        )
 
     def sums(self, asked: Floats, groups: int) -> Floats:
         if self.group is None:
             return np.array([asked.sum()])
-        return np.bincount(self.group, asked, groups).astype(np.float64)
+        return np.bincount(self.group, asked, groups).astype(np.float64, copy=False)
 
     def of(self, pages: Flags) -> "_Bidders":
         floor = self.floor[pages] if isinstance(self.floor, np.ndarray) else self.floor

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.core.learning.columns import Singles, grown
+from scheduler.core.learning.columns import WHOLE, Singles, grown
 from scheduler.core.snapshot import Flags, Indexes
 
 TICKS = 32  # in a cycle
@@ -90,7 +90,7 @@ class Activity:
     def rescaled(self, factor: float) -> "Activity":
         """From tick 0, for ticks `factor` times as long. The open blocks are closed as they are."""
         fresh = Activity(0)
-        fresh._closed = self.pending()
+        fresh._closed = self.pending(WHOLE)
         # On another scale altogether, what was an edit looks like a steady rate, or the reverse.
         if 1 / 8 < factor < 8:
             fresh._edits, fresh._watched = self._edits, self._watched / np.float32(factor)
@@ -165,9 +165,10 @@ class Activity:
         share = ticks / np.maximum(self._start - self._since[page], np.maximum(ticks, 1))
         return np.multiply(self._closed[page], share, dtype=np.float32)
 
-    def pending(self) -> Singles:
-        """For every page, the hazard since its last visit."""
-        return self._closed + self.open(self.group, np.minimum(self._since, self._tick), self._tick)
+    def pending(self, pages: slice) -> Singles:
+        """The hazard since each page's last visit."""
+        since = np.minimum(self._since[pages], self._tick)
+        return self._closed[pages] + self.open(self.group[pages], since, self._tick)
 
     def visited(self, page: Indexes | slice, tick: Indexes) -> None:
         """`tick` is the first after each page's last visit."""

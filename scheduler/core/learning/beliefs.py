@@ -1,5 +1,6 @@
 """What is believed of the active pages, and the freshness that follows. Time is in cycles."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.core.learning.clocks import ClockReading, Clocks
-from scheduler.core.learning.columns import Singles
+from scheduler.core.learning.columns import WHOLE, Singles, parts
 from scheduler.core.learning.edits import Exposure
 from scheduler.core.learning.outlook import Outlook
 from scheduler.core.learning.rhythms import Beats
@@ -27,7 +28,7 @@ class Beliefs:
     bulk: Exposure
     site: Indexes
     revisits: NDArray[np.uint32]
-    kin_rate: Singles  # of the changes that leads foretell
+    kin_rate: Singles  # by site, of the changes that leads foretell
     led: Singles  # the share that leads had in the forecast for its last visit
     clocks: ClockReading
     beats: Beats | None = None
@@ -36,9 +37,25 @@ class Beliefs:
     def known(cls, rate: Floats) -> Self:
         outlook, nothing = Outlook.known(rate), np.zeros(len(rate), np.float32)
         site, revisits = np.zeros(len(rate), np.int64), np.zeros(len(rate), np.uint32)
-        clocks = ClockReading(Clocks(1.0), site, rate, 0.0)
+        clocks = Clocks(1.0).reading(site, rate, 0.0)
         bulk = Exposure(*[nothing] * 5)
         return cls(rate, outlook, outlook, bulk, site, revisits, nothing, nothing, clocks)
+
+    def of(self, part: slice) -> Self:
+        if part is WHOLE:
+            return self
+        return type(self)(
+            rate=self.rate[part],
+            outlook=self.outlook.of(part),
+            own=self.own.of(part),
+            bulk=Exposure._make(column[part] for column in self.bulk),
+            site=self.site[part],
+            revisits=self.revisits[part],
+            kin_rate=self.kin_rate,
+            led=self.led[part],
+            clocks=self.clocks.of(part),
+            beats=self.beats and self.beats.of(part),
+        )
 
     def usual_outlook(self) -> Outlook:
         """In the long run, when a page that is published changes at most once each time."""
@@ -46,8 +63,16 @@ class Beliefs:
             return self.outlook
         return self.outlook.slowed(self.clocks.distinct(np.exp(self.outlook.log_rate)))
 
-    def planned(self, interval: Floats, share: Floats) -> tuple[float, float]:
-        """Mean freshness and age at these intervals. The pages' shares add up to 1."""
+    def planned(self, interval: Callable[[slice], Floats], weight: Floats) -> tuple[float, float]:
+        """Mean freshness and age, at the intervals that it is given for each part of the pages."""
+        total = weight.sum()
+        sums = [
+            self.of(part)._planned(interval(part), weight[part] / total)
+            for part in parts(len(weight))
+        ]
+        return sum(freshness for freshness, _ in sums), sum(age for _, age in sums)
+
+    def _planned(self, interval: Floats, share: Floats) -> tuple[float, float]:
         finite = np.minimum(interval, _FOREVER).astype(np.float32)
         # The rest of the bulk rate is taken to be independent of the outlook.
         rest = (self.bulk.rate - self.bulk.creep) * finite

@@ -77,7 +77,7 @@ class Blend:
         """`signs` has a row for each of the `kinds`, and a column for each page."""
         result = np.empty(len(site), np.float32)
         for part in chunks(len(site)):
-            weights = self.weights[:, kinds].take(site[part], axis=0)
+            weights = self.weights.take(site[part], axis=0)[:, kinds]
             result[part] = np.einsum("pk,kp->p", weights, signs[:, part])
         return result
 

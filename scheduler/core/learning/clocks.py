@@ -1,11 +1,12 @@
 """The clocks of all hosts. The largest sites have one each, and the other pages share clock 0."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from scheduler.core.learning.clock import SLOT, WEEK, HostClock, round_length
-from scheduler.core.learning.columns import GOLDEN, Singles, grown, run_starts
+from scheduler.core.learning.columns import GOLDEN, Singles, by_parts, grown, run_starts
 from scheduler.core.learning.timetable import SLOTS
 from scheduler.core.snapshot import Flags, Floats, Indexes
 from scheduler.core.sorting import order_of_groups
@@ -85,6 +86,16 @@ class Clocks:
             figures[number] = figure(clock)
         return figures[self.of_site]
 
+    def reading(self, site: Indexes, checked_at: Floats, now: float) -> "ClockReading":
+        def pace_so_far(part: slice) -> Singles:
+            real = np.maximum(now - checked_at[part], 1e-9 * self.cycle) / self.cycle
+            pace: Floats = self.passed(site[part], checked_at[part], now) / real
+            return np.maximum(pace, 1e-6).astype(np.float32)
+
+        if self.running:
+            return ClockReading(self, site, now, by_parts(len(site), pace_so_far))
+        return ClockReading(self, site, now, np.broadcast_to(np.float32(1), len(site)))
+
     def part(self, sites: Indexes) -> "Clocks":
         """Clocks that know nothing yet, for these sites alone."""
         part = Clocks(self.cycle)
@@ -97,54 +108,63 @@ class Clocks:
             self._publish(number)
 
 
-class ClockReading:
+class ClockReading(NamedTuple):
     """What the hosts' clocks mean for the active pages at one moment. Times are in cycles."""
 
-    def __init__(self, clocks: Clocks, site: Indexes, checked_at: Floats, now: float) -> None:
-        self._clocks, self._site, self._now = clocks, site, now
-        self.running = bool(clocks.running)  # if not, all keep real time
-        self.cycle = clocks.cycle  # seconds
-        self.pace_so_far = np.ones(len(site), np.float32)  # since each page's last visit
-        if self.running:
-            real = np.maximum(now - checked_at, 1e-9 * self.cycle) / self.cycle
-            self.pace_so_far[:] = np.maximum(clocks.passed(site, checked_at, now) / real, 1e-6)
-        self.idle = self._for_pages(lambda clock: clock.idle, 0)
+    clocks: Clocks
+    site: Indexes
+    now: float
+    pace_so_far: Singles  # since each page's last visit
+
+    def of(self, pages: slice) -> "ClockReading":
+        return ClockReading(self.clocks, self.site[pages], self.now, self.pace_so_far[pages])
+
+    @property
+    def running(self) -> bool:
+        """If not, all keep real time."""
+        return bool(self.clocks.running)
+
+    @property
+    def idle(self) -> Singles:
+        return self._for_pages(lambda clock: clock.idle, 0)
 
     def _for_pages(self, figure: Callable[[HostClock], float], plain: float) -> Singles:
-        return self._clocks.for_sites(figure, plain)[self._site]
+        if not self.running:
+            return np.full(len(self.site), plain, np.float32)
+        return self.clocks.for_sites(figure, plain)[self.site]
 
     def pace(self, horizon: float) -> Singles:
         """The mean pace of each page's clock over the time to come."""
-        span = horizon * self._clocks.cycle
-        ends = self._now + np.array([0, span])
+        span = horizon * self.clocks.cycle
+        ends = self.now + np.array([0, span])
         return self._for_pages(lambda clock: np.ptp(clock.time(ends)) / span + 1e-6, 1)
 
     def passed(self, start: Floats, end: Floats, pages: Indexes | slice = slice(None)) -> Floats:
         """The time on the pages' clocks between two moments, which are counted from now."""
         if not self.running:
             return end - start
-        start, end = self._now + start * self.cycle, self._now + end * self.cycle
-        return self._clocks.passed(self._site[pages], start, end)
+        start, end = self.now + start * self.clocks.cycle, self.now + end * self.clocks.cycle
+        return self.clocks.passed(self.site[pages], start, end)
 
     def log_stretch(self, log_wait: Singles) -> Singles:
         """How much longer a wait for the next change really is, given its mean on the clock."""
         table = np.zeros((_MOST_CLOCKS + 1, len(_REACH)), np.float32)
-        for number, clock in self._clocks.running.items():
-            table[number] = np.log(clock.stretch(self._now, _REACH))
+        for number, clock in self.clocks.running.items():
+            table[number] = np.log(clock.stretch(self.now, _REACH))
         position = (log_wait + np.log(2 / _REACH[0])) / np.log(_REACH[1] / _REACH[0])
         position = np.clip(position, 0, len(_REACH) - 1.001).astype(np.float32)
         whole = np.floor(position)
-        cell = self._clocks.of_site[self._site] * len(_REACH) + whole.astype(np.int64)
+        cell = self.clocks.of_site[self.site] * len(_REACH) + whole.astype(np.int64)
         low = table.take(cell)
         return np.asarray(low + (position - whole) * (table.take(cell + 1) - low))
 
     def gain(self, within: float) -> Singles:
         """The most that each page's clock is about to gain on real time."""
-        return self._for_pages(lambda clock: clock.greatest_gain(self._now, within)[1], 0)
+        return self._for_pages(lambda clock: clock.greatest_gain(self.now, within)[1], 0)
 
     def next_publication(self, within: float) -> float | None:
         """The time until the first host has finished publishing, if one will have by then."""
-        gains = (one.greatest_gain(self._now, within) for one in self._clocks.running.values())
+        gains = (one.greatest_gain(self.now, within) for one in self.clocks.running.values())
         ends = [time for time, gain in gains if gain > _NOTABLE_GAIN and time <= within]
         return min(ends, default=None)
 

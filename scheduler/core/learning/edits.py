@@ -102,21 +102,21 @@ class Edits:
             total += level.seen_rate.take(level.group[page])
         return total
 
-    def exposure(self, pages: Indexes | slice, own_rate: Singles) -> Exposure:
+    def exposure(self, pages: slice, own_rate: Singles) -> Exposure:
         rate, seen_rate, creep, hazard, reach = (
             np.zeros(len(own_rate), np.float32) for _ in range(5)
         )
         for level in self._levels.values():
-            group = level.group[pages]
-            part = level.rate.take(group)
+            group = level.group[pages].astype(np.intp, copy=False)
+            part, size = level.rate.take(group), level.sizes.take(group)
             # An edit that is seen brings a sweep whatever was planned, so it is no reason to visit
             # sooner. What counts is the part that goes unseen, or is slight for this page.
-            unseen = (_TO_NOTICE / np.maximum(level.sizes, 1) + _SLIGHT).take(group)
+            unseen = _TO_NOTICE / np.maximum(size, 1) + _SLIGHT
             rate += part
             seen_rate += level.seen_rate.take(group)
             creep += part * np.minimum(unseen + own_rate, 1)
-            hazard += level.pending()[pages]
-            reach += part * level.sizes.take(group)
+            hazard += level.pending(pages)
+            reach += part * size
         return Exposure(rate, seen_rate, creep, hazard, reach / (rate + np.float32(1e-20)))
 
     def adopt(self, other: "Edits", pages: Indexes) -> None:

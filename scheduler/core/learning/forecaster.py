@@ -28,7 +28,6 @@ class Prospects(NamedTuple):
     near: Singles  # the steady hazard over NEAR
     far: Singles
     sudden: Exposure  # to bulk edits and to those of its kin
-    kin_rate: Singles  # of the changes that leads foretell
     led: Singles  # the share that leads had in the forecast for its last visit
 
 
@@ -119,26 +118,24 @@ class Forecaster:
         self._surprises *= np.exp(-min(cycles / _MEAN_MEMORY, 1))
         self._blend.advance(cycles)
 
-    def prospects(self, near: Singles, far: Singles, bulk: Exposure) -> Prospects:
-        """From every page's own hazards over NEAR and FAR, and its exposure to bulk edits."""
-        result, blend = [np.empty(len(near), np.float32) for _ in range(4)], self._blend
-        for part in chunks(len(near), 32_768):
-            site, lively = self._site[part], self._liveliness[part]
-            values = (
-                blend.hazard(site, self._steady_signs(part, near[part], NEAR), STEADY),
-                blend.hazard(site, self._steady_signs(part, far[part], FAR), STEADY),
-                blend.hazard(site, bulk_signs(bulk.creep[part], lively), BULK),
-                blend.hazard(site, bulk_signs(bulk.hazard[part], lively), BULK)
-                + blend.hazard(site, kin_signs(self._kin.leads[:, part]), KIN),
-            )
-            for column, value in zip(result, values, strict=True):
-                column[part] = value
-        near, far, creep, hazard = result
-        kin_rate = blend.kin_rate()[self._site]
+    def kin_rate(self) -> Singles:
+        """For each site, that of the changes that leads foretell."""
+        return self._blend.kin_rate()
+
+    def prospects(
+        self, pages: slice, near: Singles, far: Singles, bulk: Exposure, kin_rate: Singles
+    ) -> Prospects:
+        """From the pages' own hazards over NEAR and FAR, and their exposure to edits."""
+        blend, site, lively = self._blend, self._site[pages], self._liveliness[pages]
+        near = blend.hazard(site, self._steady_signs(pages, near, NEAR), STEADY)
+        far = blend.hazard(site, self._steady_signs(pages, far, FAR), STEADY)
+        creep = blend.hazard(site, bulk_signs(bulk.creep, lively), BULK)
+        hazard = blend.hazard(site, bulk_signs(bulk.hazard, lively), BULK)
+        hazard += blend.hazard(site, kin_signs(self._kin.leads[:, pages]), KIN)
         rate = bulk.rate - bulk.creep + creep + kin_rate
         creep += _KIN_CREEP * kin_rate
         sudden = bulk._replace(rate=rate, creep=creep, hazard=hazard)
-        return Prospects(near, far, sudden, kin_rate, self._led)
+        return Prospects(near, far, sudden, self._led[pages])
 
     def adopt(self, other: "Forecaster", pages: Indexes, sites: Indexes) -> None:
         """Take over what `other` knows of `pages`. `sites` are the numbers of its sites here."""

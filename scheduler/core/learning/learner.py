@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from math import ceil, floor
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler.core.learning.activity import TICKS
 from scheduler.core.learning.beliefs import Beliefs
 from scheduler.core.learning.clock import PublishingHours
-from scheduler.core.learning.clocks import ClockReading, Clocks
-from scheduler.core.learning.columns import Singles, chunks, grown
+from scheduler.core.learning.clocks import Clocks
+from scheduler.core.learning.columns import Singles, by_parts, chunks, columns_by_parts, grown
 from scheduler.core.learning.edits import Edits, Exposure, Gaps
 from scheduler.core.learning.first_dates import date_likelihoods, judge_first_dates
 from scheduler.core.learning.forecaster import Forecaster
@@ -155,24 +157,33 @@ class Learner:
         self._rows = self._rows_at_fit = self._rows + part._rows
 
     def beliefs(self, checked_at: Floats, pages: Indexes | slice) -> Beliefs:
-        site = self._sites.of_page[pages]
-        rate, near, far = self._summarise()
-        self._edits.visited(slice(None), self._ticks(checked_at))
-        bulk = self._edits.exposure(slice(None), far / FAR)
-        near, far, bulk, kin_rate, led = self._forecaster.prospects(near, far, bulk)
-        near, far, bulk = near[pages], far[pages], Exposure._make(column[pages] for column in bulk)
-        rate, beats = rate[pages], self._rhythms.beats(pages, self.cycle)
+        summary, kin_rate = self._summarise(), self._forecaster.kin_rate()
+        wanted = np.zeros(len(checked_at), np.bool_)
+        wanted[pages] = True
+
+        def columns(part: slice) -> list[NDArray[Any]]:
+            rate, near, far = summary[:, part]
+            self._edits.visited(part, self._ticks(checked_at[part]))
+            bulk, site = self._edits.exposure(part, far / FAR), self._sites.of_page[part]
+            near, far, bulk, led = self._forecaster.prospects(part, near, far, bulk, kin_rate[site])
+            outlook = Outlook.matching(near + NEAR * bulk.creep, far + FAR * bulk.creep)
+            found = [*outlook, *Outlook.matching(near, far), *bulk, led, rate]
+            return found if isinstance(pages, slice) else [one[wanted[part]] for one in found]
+
+        *found, led, rate = columns_by_parts(len(checked_at), columns)
+        bulk, site = Exposure._make(found[6:]), self._sites.of_page[pages]
+        beats = self._rhythms.beats(pages, self.cycle)
         rate = np.where(beats.regular, 1 / beats.period, rate) if beats else rate
         return Beliefs(
             rate=np.add(rate, bulk.seen_rate, dtype=np.float64),
-            outlook=Outlook.matching(near + NEAR * bulk.creep, far + FAR * bulk.creep),
-            own=Outlook.matching(near, far),
+            outlook=Outlook._make(found[:3]),
+            own=Outlook._make(found[3:6]),
             bulk=bulk,
             site=site,
             revisits=self.revisits[pages],
-            kin_rate=kin_rate[pages],
-            led=led[pages],
-            clocks=ClockReading(self._clocks, site, checked_at[pages], self._now),
+            kin_rate=kin_rate,
+            led=led,
+            clocks=self._clocks.reading(site, checked_at[pages], self._now),
             beats=beats,
         )
 
@@ -250,7 +261,10 @@ class Learner:
         return np.clip(self._clocks.passed(site, start, end), 1e-9, 1e9).astype(np.float32)
 
     def _elapsed(self) -> Singles:
-        return self._passed(self._sites.of_page, np.fmax(self._last_visit, -1e12), self._now)
+        site, last = self._sites.of_page, self._last_visit
+        return by_parts(
+            len(site), lambda part: self._passed(site[part], np.fmax(last[part], -1e12), self._now)
+        )
 
     def _learn_step(self, evidence: Evidence) -> Singles:
         page, changed, shown = evidence.page, evidence.changed, VisitStretches.of(evidence)

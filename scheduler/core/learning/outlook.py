@@ -6,9 +6,8 @@ the mean rate, k sets the scale of time, and the shape w runs from 0 (the rate i
 so a plan costs a few operations for each page however fine the grid of rates is.
 """
 
-from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +25,7 @@ _AT_ONCE = 32_768
 _NEVER = 1e4  # a log time
 
 
-@dataclass(frozen=True, slots=True)
-class Outlook:
+class Outlook(NamedTuple):
     """The distribution of the wait for each page's next change."""
 
     log_rate: Singles  # m

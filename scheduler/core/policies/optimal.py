@@ -10,7 +10,16 @@ from typing import Self
 
 import numpy as np
 
-from scheduler.core.learning.columns import GOLDEN, Singles, chunks
+from scheduler.core.learning.beliefs import Beliefs
+from scheduler.core.learning.columns import (
+    GOLDEN,
+    Singles,
+    by_parts,
+    columns_by_parts,
+    fraction,
+    of_rows,
+    parts,
+)
 from scheduler.core.learning.outlook import POWER, Outlook
 from scheduler.core.policies.policy import Policy, Situation
 from scheduler.core.policies.textbook import textbook_demand
@@ -53,13 +62,14 @@ class _PosteriorDemand:
     log_weight: Singles
     objective: Objective
 
-    def log_interval(self, log_threshold: Floats | float) -> Singles:
-        log_worth = np.subtract(log_threshold, self.log_weight, dtype=np.float32)
-        return self.outlook.log_interval(log_worth, self.objective)
-
     def at(self, log_threshold: Floats | float) -> Floats:
-        log_interval = self.log_interval(log_threshold)
-        return np.exp(-np.maximum(log_interval, -60)).astype(np.float64)
+        def visit_rate(part: slice) -> Floats:
+            threshold, log_weight = of_rows(log_threshold, part), self.log_weight[part]
+            log_worth = np.subtract(threshold, log_weight, dtype=np.float32)
+            log_interval = self.outlook.of(part).log_interval(log_worth, self.objective)
+            return np.exp(-np.maximum(log_interval, -60)).astype(np.float64)
+
+        return by_parts(len(self.log_weight), visit_rate)
 
     def of(self, pages: Flags) -> Self:
         return replace(self, outlook=self.outlook.of(pages), log_weight=self.log_weight[pages])
@@ -77,11 +87,8 @@ class Optimal(Policy):
     def demand(self, situation: Situation) -> Demand:
         if situation.rates_known:
             return textbook_demand(situation.beliefs.rate, situation.weight, self.objective)
-        return self._demand(situation, situation.beliefs.usual_outlook())
-
-    def _demand(self, situation: Situation, outlook: Outlook) -> _PosteriorDemand:
-        log_weight = np.log(situation.weight).astype(np.float32)
-        return _PosteriorDemand(outlook, log_weight, self.objective)
+        outlook = situation.beliefs.usual_outlook()
+        return _PosteriorDemand(outlook, _log_of(situation.weight), self.objective)
 
     def horizon(self, situation: Situation, staleness: float) -> float:
         bulk_rate = float(situation.beliefs.bulk.rate.mean()) + 1e-12
@@ -93,61 +100,82 @@ class Optimal(Policy):
     def waits(self, situation: Situation, shares: Shares, horizon: float) -> Floats | None:
         if situation.rates_known:
             return None
-        beliefs, elapsed = situation.beliefs, situation.elapsed
-        demand, clocks = self._demand(situation, beliefs.outlook), beliefs.clocks
-        # Gaps are on the hosts' clocks. A publication counts only once it is over.
-        pace = np.minimum(clocks.pace(horizon), 1)
-        passed = elapsed * clocks.pace_so_far
-        gap = passed + np.float32(horizon) * pace
-        speed = _speed(situation, gap, gap - passed)
-        worth = beliefs.outlook.log_worth(gap * speed, self.objective)
-        timing = np.zeros(1, np.float32)
-        if clocks.running and self.objective == "freshness":
-            # A visit buys the wait for the next change, which is longest just after a publication.
-            timing = clocks.log_stretch(worth - np.log(beliefs.outlook.stale_chance(gap * speed)))
-        worth += demand.log_weight + timing
-        worth -= shares.log_thresholds
+        elapsed = situation.elapsed
+        worth, speed, timing = columns_by_parts(
+            len(elapsed), lambda part: self._worth(situation, part, shares, horizon)
+        )
         regular, beat = _beat_waits(situation, shares, self.power)
         worth[regular] = np.where(beat < elapsed[regular] + horizon, _RISE, -_FORCED)
         worth[elapsed + np.float32(horizon) >= situation.max_interval] = _FORCED
         worth[situation.stuck] = -_FORCED
-        del gap
 
         lookouts, lookout_in = _lookouts(situation, shares, worth, horizon)
         worth[lookouts] = _FORCED
         shift = self.surcharge = _clearing_shift(situation, shares, worth, horizon)
-        log_wait = demand.log_interval(
-            np.subtract(shares.log_thresholds + shift, timing, dtype=float)
-        )
-        wait: Floats = np.where(log_wait < 40, np.exp(np.minimum(log_wait, 40)) / speed, np.inf)
-        del log_wait, speed
-        wait = wait.astype(np.float64)
-        if clocks.running:
-            wait -= passed
-            wait[:] = elapsed + np.where(wait > 0, wait / pace, wait)
-        # The worth of a copy that is surely stale no longer grows, so it gives no time.
-        missed = (worth >= shift) & (worth < _FORCED) & (wait > elapsed + 2 * horizon)
-        wait[missed] = elapsed[missed] * 0.999
+
+        def usual_wait(part: slice) -> Floats:
+            beliefs, since, own = situation.beliefs.of(part), elapsed[part], worth[part]
+            threshold = of_rows(shares.log_thresholds, part) + shift
+            threshold = np.subtract(threshold, timing[part], dtype=float)
+            log_worth = np.subtract(threshold, _log_of(situation.weight[part]), dtype=np.float32)
+            log_wait = beliefs.outlook.log_interval(log_worth, self.objective)
+            wait = np.where(log_wait < 40, np.exp(np.minimum(log_wait, 40)) / speed[part], np.inf)
+            wait = wait.astype(np.float64)
+            if beliefs.clocks.running:
+                pace, passed = _on_the_clock(beliefs, since, horizon)
+                wait -= passed
+                wait[:] = since + np.where(wait > 0, wait / pace, wait)
+            # The worth of a copy that is surely stale no longer grows, so it gives no time.
+            missed = (own >= shift) & (own < _FORCED) & (wait > since + 2 * horizon)
+            wait[missed] = since[missed] * 0.999
+            return wait
+
+        wait = by_parts(len(elapsed), usual_wait)
         wait[regular], self.timed = beat, regular
         wait[lookouts] = np.minimum(wait[lookouts], elapsed[lookouts] + lookout_in)
         return wait
 
+    def _worth(
+        self, situation: Situation, part: slice, shares: Shares, horizon: float
+    ) -> tuple[Singles, Singles, Singles]:
+        """A visit's log worth over its threshold, its `_speed`, and what timing adds to it."""
+        beliefs = situation.beliefs.of(part)
+        pace, passed = _on_the_clock(beliefs, situation.elapsed[part], horizon)
+        gap = passed + np.float32(horizon) * pace
+        speed = _speed(beliefs, part.start or 0, situation.unit, gap, gap - passed)
+        worth = beliefs.outlook.log_worth(gap * speed, self.objective)
+        timing = np.zeros(len(gap), np.float32)
+        if beliefs.clocks.running and self.objective == "freshness":
+            # A visit buys the wait for the next change, which is longest just after a publication.
+            log_wait = worth - np.log(beliefs.outlook.stale_chance(gap * speed))
+            timing = beliefs.clocks.log_stretch(log_wait)
+        worth += _log_of(situation.weight[part]) + timing
+        worth -= of_rows(shares.log_thresholds, part)
+        return worth, speed, timing
 
-def _speed(situation: Situation, gap: Singles, ahead: Singles) -> Singles:
+
+def _log_of(weight: Floats) -> Singles:
+    return np.log(weight).astype(np.float32)
+
+
+def _on_the_clock(beliefs: Beliefs, elapsed: Singles, horizon: float) -> tuple[Singles, Singles]:
+    """The pace to come, and the time that has passed. A publication counts only once it is over."""
+    return np.minimum(beliefs.clocks.pace(horizon), 1), elapsed * beliefs.clocks.pace_so_far
+
+
+def _speed(beliefs: Beliefs, first: int, unit: float, gap: Singles, ahead: Singles) -> Singles:
     """The factor on each page's gap. It is over 1 if edits have brought more hazard than usual."""
-    beliefs = situation.beliefs
     chance = np.minimum(beliefs.own.stale_chance(gap), 0.9999)
     own, creep = -np.log(1 - chance) + 1e-7, beliefs.bulk.creep
     speed = (own + beliefs.bulk.hazard + ahead * creep) / (own + gap * creep)
     # Visits a day apart say nothing of the hour, so gaps vary where that costs little.
     hope = np.exp(-np.square(beliefs.revisits / _SEARCHED, dtype=np.float32))
     hope = np.clip(hope + beliefs.clocks.idle / _FOUND, _LEAST_HOPE, 1)
-    searching = hope * (situation.unit >= _SHORTEST_SEARCHED)
+    searching = hope * (unit >= _SHORTEST_SEARCHED)
     width = _SCATTER + _SEARCH * searching * np.expm1(-beliefs.rate.astype(np.float32) * gap) ** 2
     width += _REGROUP * beliefs.led
-    for part in chunks(len(gap), 65_536):
-        turn = np.arange(*part.indices(len(gap))) * GOLDEN + beliefs.revisits[part] * np.sqrt(2)
-        width[part] *= (turn % 1 - 0.5).astype(np.float32)
+    turn = np.arange(first, first + len(gap)) * GOLDEN + beliefs.revisits * np.sqrt(2)
+    width *= (fraction(turn) - 0.5).astype(np.float32)
     return np.asarray(speed * np.exp(width))
 
 
@@ -177,33 +205,38 @@ def _lookouts(
 
     After a sweep nothing is due for a while, and the next edit would go unseen.
     """
-    site, clocks = situation.beliefs.site, situation.beliefs.clocks
+    site = situation.beliefs.site
     sizes = np.bincount(site)
     if not situation.savings_limit and sizes[site[0]] == len(site):  # it gets the whole pace
         return np.zeros(0, np.int64), np.zeros(0)
-    share = _LOOKOUT * np.maximum(1 - clocks.idle / _IDLEST, 0)
-    if clocks.running:
-        share += _IDLE_LOOKOUT * clocks.idle * (1 + clocks.pace(horizon))
-        # Only a page that often changes can show that the hour has moved.
-        lively = situation.beliefs.outlook.stale_chance(np.minimum(situation.elapsed, 0.5))
-        by_the_clock = (clocks.idle > _IDLEST / 2) & (worth > -_FORCED)
-        worth = np.where(by_the_clock, np.log(lively * situation.elapsed + 1e-20), worth)
-    pace = np.bincount(site, share * shares.visit_rate) + 1e-12
+    pace, rank = np.full(len(sizes), 1e-12), -worth
+    for part in parts(len(site)):
+        beliefs, elapsed = situation.beliefs.of(part), situation.elapsed[part]
+        idle = beliefs.clocks.idle
+        share = _LOOKOUT * np.maximum(1 - idle / _IDLEST, 0)
+        if beliefs.clocks.running:
+            share += _IDLE_LOOKOUT * idle * (1 + beliefs.clocks.pace(horizon))
+            # Only a page that often changes can show that the hour has moved.
+            lively = beliefs.outlook.stale_chance(np.minimum(elapsed, 0.5))
+            by_the_clock = (idle > _IDLEST / 2) & (worth[part] > -_FORCED)
+            rank[part] = np.where(by_the_clock, -np.log(lively * elapsed + 1e-20), rank[part])
+        pace += np.bincount(beliefs.site, share * shares.visit_rate[part], len(sizes))
     unwatched = (1 / pace).astype(np.float32)
     np.minimum.at(unwatched, site, situation.elapsed)
-    order = order_of(-worth, within=site)
+    order = order_of(rank, within=site)
     counts = np.minimum((horizon + unwatched) * pace, sizes).astype(np.int64)
     site = np.arange(len(sizes)).repeat(counts)
     place = np.arange(len(site)) - (counts.cumsum() - counts)[site]
     pages = order[(sizes.cumsum() - sizes)[site] + place]
-    free = worth[pages] > -_FORCED
+    free = rank[pages] < _FORCED
     return pages[free], ((place + 1) / pace[site] - unwatched[site])[free]
 
 
 def _clearing_shift(situation: Situation, shares: Shares, worth: Singles, horizon: float) -> float:
     """The log worth, over the long-run threshold, down to which visits can be paid for."""
-    repeats = np.maximum(shares.visit_rate * horizon - 1, 0).sum()
-    visits = shares.visit_rate.sum() * horizon + situation.savings - repeats
+    rate = shares.visit_rate
+    repeats = sum(np.maximum(rate[part] * horizon - 1, 0).sum() for part in parts(len(rate)))
+    visits = rate.sum() * horizon + situation.savings - repeats
     best = np.sort(worth)[::-1][: max(int(visits), 0) + 2]
     claims = np.arange(len(best), dtype=np.float64)
     if situation.savings_limit:

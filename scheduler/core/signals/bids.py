@@ -16,7 +16,15 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from scheduler.core.learning.columns import Singles
+from scheduler.core.learning.columns import (
+    Singles,
+    by_parts,
+    fraction,
+    narrow,
+    of_rows,
+    parts,
+    real_type,
+)
 from scheduler.core.policies.policy import Situation
 from scheduler.core.prediction import Heard
 from scheduler.core.snapshot import Flags, Floats, Indexes, SignalFacts, SignalPlan, Snapshot
@@ -72,9 +80,10 @@ class _Following:
         return share * np.clip(SURE + 0.5 - needed, 0, 1) if self.power == 1 else share
 
     def at(self, log_threshold: Floats | float) -> Singles:
-        return self.signal_rate * self.share(log_threshold)
+        rate = self.signal_rate
+        return rate * self.share(log_threshold) if rate.any() else rate
 
-    def of(self, pages: Flags) -> Self:
+    def of(self, pages: Flags | Indexes | slice) -> Self:
         return type(self)(
             self.signal_rate[pages], self.jump[pages], self.log_cost[pages], self.power
         )
@@ -115,7 +124,9 @@ class _JointDemand:
 
     def at(self, log_threshold: Floats | float) -> Floats:
         pages, documents = _split(log_threshold, len(self.following.jump))
-        visits = self.silent.at(pages) + self.following.at(pages)
+        visits = self.silent.at(pages)
+        for part in parts(len(visits)):
+            visits[part] += self.following.of(part).at(of_rows(pages, part))
         return np.concatenate((visits, self.reading.at(documents)))
 
     def of(self, pages: Flags) -> Self:
@@ -130,8 +141,8 @@ def _split(values: Floats | float, pages: int) -> tuple[Floats | float, Floats |
 class SignalBids:
     """The signals' part in the making of one plan, around that of the policy.
 
-    `situation` is what the policy is to plan for. Give the market `demand` and `host`, and pass its
-    shares through `settle` before the policy sees them.
+    `situation` is what the policy is to plan for. Give the market `demand` and `hosts`, and pass
+    its shares through `settle` before the policy sees them.
     """
 
     def __init__(
@@ -141,9 +152,10 @@ class SignalBids:
         self._facts, self._snapshot, self._whole = facts, snapshot, whole
         listings, documents = facts
         count = len(whole.weight)
-        place = np.full(len(snapshot.host), -1)
-        place[whole.pages] = np.arange(count)
-        self._page = page = place[listings.page]
+        place = np.full(len(snapshot.host), -1, np.int32)
+        place[whole.pages] = np.arange(count, dtype=np.int32)
+        self._page = page = place[listings.page].astype(np.int64)
+        del place
         self._document = document = listings.document.astype(np.int64)
         counted = (page >= 0) & (document >= 0) & documents.working[document]
         page[page < 0], document[document < 0] = 0, 0  # any row will do, as these have no voice
@@ -175,11 +187,11 @@ class SignalBids:
         self._following = _Following(page_signal_rate, jump, log_cost, power)
 
         # A source is read for what it may come to be worth, or it could never prove itself.
-        hopeful = replace(self._following, jump=np.maximum(jump, _HOPED_JUMP))
-        followed = (hopeful.share(guess) * whole.weight)[page] * (rate * hoped * hoped_say)
+        listed = self._following.of(page)
+        hopeful = replace(listed, jump=np.maximum(listed.jump, _HOPED_JUMP))
+        followed = hopeful.share(guess) * whole.weight[page] * (rate * hoped * hoped_say)
         changes = np.bincount(document, followed, len(sizes)).astype(np.float64)
         self._reading, self._bidding, self._undelegated = self._read_bids(changes, sizes, power)
-        self.host: Indexes = np.append(snapshot.host[whole.pages], documents.host[self._bidding])
         self.situation = self._silent_situation(guess)
 
     def _precision(self, slowness: Singles) -> Singles:
@@ -216,13 +228,16 @@ class SignalBids:
 
     def _silent_situation(self, guess: float) -> Situation:
         """Savings are kept for signals as far as changes come that way."""
-        whole = self._whole
-        changes = whole.weight * whole.beliefs.rate * (self._following.share(guess) + 1e-3)
-        kept = whole.savings_limit * float(changes @ self._vouched / (changes.sum() + 1e-300))
+        whole, vouched, total = self._whole, 0.0, 1e-300
+        for part in parts(len(whole.weight)) if whole.savings_limit else ():
+            share = self._following.of(part).share(guess) + 1e-3
+            changes = whole.weight[part] * whole.beliefs.rate[part] * share
+            vouched, total = vouched + changes @ self._vouched[part], total + changes.sum()
+        kept = whole.savings_limit * float(vouched / total)
         saving = min(max(kept - whole.savings, 0) / _REFILL, _MOST_SAVED * whole.budget)
         return replace(
             whole,
-            weight=whole.weight * (1 - self._vouched),
+            weight=whole.weight * (1 - self._vouched) if self._vouched.any() else whole.weight,
             budget=whole.budget - saving,
             savings=max(whole.savings - kept, 0),
             savings_limit=whole.savings_limit - kept,
@@ -231,13 +246,19 @@ class SignalBids:
     def demand(self, silent: Demand) -> Demand:
         return _JointDemand(silent, self._following, self._reading)
 
+    def hosts(self, of_pages: Indexes) -> Indexes:
+        of_documents = self._facts.documents.host[self._bidding]
+        return np.append(of_pages, narrow(of_documents, len(of_pages)))
+
     def settle(self, shares: Shares) -> Shares:
-        """The policy's own part of the market's shares."""
+        """The policy's own part of the market's shares, which it overwrites."""
         count = len(self._vouched)
         self._thresholds, self._read_thresholds = _split(shares.log_thresholds, count)
         visits = shares.visit_rate[:count]
-        silent = np.maximum(visits - self._following.at(self._thresholds), visits * 1e-3)
-        return Shares(silent, shares.log_threshold, self._thresholds)
+        for part in parts(count):
+            followed = self._following.of(part).at(of_rows(self._thresholds, part))
+            visits[part] = np.maximum(visits[part] - followed, visits[part] * 1e-3)
+        return Shares(visits, shares.log_threshold, self._thresholds)
 
     def plan(self, surcharge: float) -> SignalPlan:
         """While the policy sweeps, reads and doubtful signals must outbid surely stale pages."""
@@ -249,23 +270,30 @@ class SignalBids:
         read_rate[self._bidding] = self._reading.rate(read_thresholds) / unit
         alone = replace(self._reading, changes=self._undelegated).rate(read_thresholds)
         when_dated[self._bidding] = unit / np.maximum(alone, _DATED_READS)
-        self._needed = following.needed(self._thresholds + surcharge)
-        needed = self._needed[self._page]
+        self._surcharge = surcharge
+        needed = self._needed(self._page)
         # A stale copy is no worse for waiting, but its age grows, and so does a visit's worth.
         ripening = needed / self._rate * unit if following.power > 1 else np.full(len(needed), inf)
         return SignalPlan(
             read_rate, when_dated, self._recall, self._jump, needed, ripening, self._rate / unit
         )
 
+    def _needed(self, pages: Indexes) -> Singles:
+        return self._following.of(pages).needed(of_rows(self._thresholds, pages) + self._surcharge)
+
     def waits(self, silent: Floats) -> Floats:
         """From each page's last visit to its next, given the policy's waits. After `plan`."""
-        whole = self._whole
-        # Or else pages that were swept together would reach the limit together, time after time.
-        place = np.arange(len(silent)) * 0.618034 % 1
-        longest = whole.max_interval * (1 - _STAGGER * self._vouched * place)
-        waits: Floats = np.minimum(silent, longest)
+        whole, count = self._whole, len(silent)
+
+        def staggered(part: slice) -> Floats:
+            # Or else pages that were swept together would reach the limit together, every time.
+            place = fraction(np.arange(*part.indices(count)) * 0.618034)
+            longest = whole.max_interval * (1 - _STAGGER * self._vouched[part] * place)
+            return np.minimum(silent[part], longest)
+
+        waits = by_parts(count, staggered)
         pages, hazard, since = self._signalled()
-        needed = self._needed[pages].astype(np.float64)
+        needed = self._needed(pages).astype(np.float64)
         urgency = np.minimum(np.minimum(hazard, SURE) / needed, MOST_URGENT)
         left = np.maximum(1 - urgency, 1e-9)
         sooner = waits[pages] * left
@@ -284,29 +312,36 @@ class SignalBids:
         np.minimum.at(since, slot, (listings.silent_until[rows] - self._snapshot.now) / whole.unit)
         return pages, hazard.astype(np.float64), np.maximum(since + whole.elapsed[pages], 0)
 
-    def planned(self, interval: Floats, share: Floats, plan: SignalPlan) -> tuple[float, float]:
+    def planned(self, interval: Floats, plan: SignalPlan) -> tuple[float, float]:
         """Mean freshness and age in the long run, at the policy's intervals."""
         whole, documents = self._whole, self._facts.documents
         reads = np.maximum(plan.read_rate, documents.routine_rate) * whole.unit + 1e-9
-        followed = self._vouched * self._following.share(self._thresholds)
-        silent = 1 / (1 / interval + self._following.at(self._thresholds) / 2 + 1e-12)
-        silent = np.minimum(silent, whole.max_interval)
-        delay = np.minimum(self._soonest(1 / reads), silent)
-        return whole.beliefs.planned((1 - followed) * silent + followed * delay, share)
+        soonest = self._soonest(1 / reads)
 
-    def heard(self) -> Heard:
+        def in_effect(part: slice) -> Floats:
+            following = self._following.of(part)
+            share = following.share(of_rows(self._thresholds, part))
+            followed = self._vouched[part] * share
+            silent = 1 / (1 / interval[part] + following.signal_rate * share / 2 + 1e-12)
+            silent = np.minimum(silent, whole.max_interval)
+            return (1 - followed) * silent + followed * np.minimum(soonest[part], silent)
+
+        return whole.beliefs.planned(in_effect, whole.weight)
+
+    def heard(self, pages: Indexes | slice) -> Heard:
         whole, documents = self._whole, self._facts.documents
         recall, hazard, since = np.zeros((3, len(self._vouched)), np.float32)
         likely = documents.likely_recall.astype(np.float32)[self._document]
         np.maximum.at(recall, self._page, likely * self._voice * (self._recall > 0))
         unread = self._soonest((self._snapshot.now - documents.read_at) / whole.unit)
-        pages, *signalled = self._signalled()
-        hazard[pages], since[pages] = signalled
-        return Heard(recall, unread, hazard, np.maximum(whole.elapsed - since, 0))
+        rows, *signalled = self._signalled()
+        hazard[rows], since[rows] = signalled
+        waited = np.maximum(whole.elapsed[pages] - since[pages], 0)
+        return Heard(recall[pages], unread[pages], hazard[pages], waited)
 
     def _soonest(self, by_document: Floats) -> Floats:
         """For each page, the least value among the documents that vouch for it."""
-        result = np.full(len(self._vouched), inf)
-        values = np.where(self._recall > 0, by_document[self._document], inf)
+        result = np.full(len(self._vouched), inf, real_type(len(self._vouched)))
+        values = np.where(self._recall > 0, by_document.astype(result.dtype)[self._document], inf)
         np.minimum.at(result, self._page, values)
         return result

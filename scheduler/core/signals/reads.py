@@ -166,16 +166,16 @@ class ReadSchedule:
         self.queue.push(document, self._host[document], due)
 
     def facts(self, now: float, budget: float) -> DocumentFacts:
-        for record in self.records if now > self._faded_at else ():
-            record.fade((now - self._faded_at) / self.cycle)
+        # Most of a large crawl's sources may be searches that have found nothing.
+        shares = np.tile(TrackRecord().shares(), (len(self.records), 1))
+        for number, record in enumerate(self.records):
+            if not record.is_blank:
+                if now > self._faded_at:
+                    record.fade((now - self._faded_at) / self.cycle)
+                shares[number] = record.shares()
         self._faded_at = now
         source, watched = np.array(self.source), np.array(self._watched) + self.cycle
-        recall, likely_recall, hoped_recall = np.array(
-            [(r.recall.earned, r.recall.likely, r.recall.hoped) for r in self.records]
-        ).T[:, source]
-        precision, hoped_precision, index_recall = np.array(
-            [(r.precision.earned, r.precision.hoped, r.index.earned) for r in self.records]
-        ).T[:, source]
+        recall, likely, hoped, precision, hoped_precision, index_recall = shares.T[:, source]
         return DocumentFacts(
             host=np.array(self._host),
             parent=np.array(self._index),
@@ -187,8 +187,8 @@ class ReadSchedule:
             found_rate=np.array(self._found) / watched,
             dating_rate=np.array(self._datings) / watched,
             recall=recall,
-            likely_recall=likely_recall,
-            hoped_recall=hoped_recall,
+            likely_recall=likely,
+            hoped_recall=hoped,
             precision=precision,
             hoped_precision=hoped_precision,
             index_recall=index_recall,

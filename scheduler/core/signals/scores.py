@@ -73,6 +73,17 @@ class TrackRecord:
     precision: Score = field(default_factory=Score)  # signals that were changes
     index: Score = field(default_factory=Score)  # changes of its documents that its index dated
 
+    @property
+    def is_blank(self) -> bool:
+        recall, precision, index = self.recall, self.precision, self.index
+        hits = recall.hits or precision.hits or index.hits
+        return not (hits or recall.misses or precision.misses or index.misses)
+
+    def shares(self) -> tuple[float, ...]:
+        """In the order of `DocumentFacts`."""
+        recall, precision, index = self.recall, self.precision, self.index.earned
+        return recall.earned, recall.likely, recall.hoped, precision.earned, precision.hoped, index
+
     def fade(self, cycles: float) -> None:
         for score in (self.recall, self.precision, self.index):
             score.fade(cycles)

@@ -59,6 +59,8 @@ class ReplanLoop:
         ]
         self._advice = advice
         self._with_demand = not membership.alone
+        for arm in self._planner.arms:
+            arm.runner.keeps_market = self._with_demand
         self._woken = asyncio.Event()
         self._new_state = False
         self._awaited: asyncio.Event | None = None
