@@ -15,6 +15,7 @@ import numpy as np
 from scheduler.core.learning.hints import PageHints
 from scheduler.core.policy_runner import PolicyRunner
 from scheduler.core.snapshot import Evidence, Floats, Indexes, Snapshot
+from scheduler.one_thread import one_blas_thread
 from scheduler.units import DAY
 
 NOW, VISITS, GROUP = 1.8e9, 10, 20_000
@@ -89,6 +90,7 @@ def measure(pages: int, hosts: int) -> str:
     )
 
 
+@one_blas_thread()  # as in a crawl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=1_000_000)

@@ -12,6 +12,7 @@ from scheduler.lab import simulator
 from scheduler.lab.sitemaps import SitemapQuality
 from scheduler.lab.worlds import gamma_world
 from scheduler.measure.freshness import measured_freshness
+from scheduler.one_thread import one_blas_thread
 from scheduler.records import Outcome, Purpose, ReadOutcome, Routine, Verdict
 from scheduler.settings import Settings
 from scheduler.units import DAY
@@ -19,6 +20,7 @@ from scheduler.units import DAY
 PAGES, HOSTS, RUNS = 1_000_000, 1000, 400
 
 
+@one_blas_thread()  # as in a crawl
 def plan() -> bool:
     """Each page is in a trusted sitemap, and a twentieth of them have a signal."""
     settings = Settings(host_delay=0, probe_share=0, seed=0)

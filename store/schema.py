@@ -22,6 +22,7 @@ from sqlalchemy import (
 )
 
 _REMARKED = text("state = 'ok' AND detail IS NOT NULL")
+NEVER_FETCHED = text("version = 0 AND state <> 'new'")  # though it has been tried
 
 metadata = MetaData(
     naming_convention={
@@ -167,6 +168,12 @@ copies = Table(
     Column("period", Double),  # between its changes, if its visits are timed by that
     Index(None, "arm", "tracked", "state"),
     Index(None, "detail", "tracked", sqlite_where=_REMARKED, postgresql_where=_REMARKED),
+    Index(
+        None,
+        *("arm", "tracked", "paused", "state"),
+        sqlite_where=NEVER_FETCHED,
+        postgresql_where=NEVER_FETCHED,
+    ),
     Index(
         None, "paused", "state", sqlite_where=text("paused = 1"), postgresql_where=text("paused")
     ),

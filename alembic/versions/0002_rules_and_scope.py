@@ -105,6 +105,14 @@ def _checks_and_pauses() -> None:
         sqlite_where=sa.text("paused = 1"),
         postgresql_where=sa.text("paused"),
     )
+    never_fetched = sa.text("version = 0 AND state <> 'new'")
+    op.create_index(
+        "ix_copies_arm_tracked_paused_state",
+        "copies",
+        ["arm", "tracked", "paused", "state"],
+        sqlite_where=never_fetched,
+        postgresql_where=never_fetched,
+    )
     op.add_column(
         "periods", sa.Column("check_requests", sa.BigInteger(), nullable=False, server_default="0")
     )

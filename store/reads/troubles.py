@@ -7,10 +7,7 @@ from sqlalchemy import and_, func, select
 from store.database import Database
 from store.reads.pages import TRACKED
 from store.rows import CRAWL_ARM, PAUSED, SHOWN_STATES, State
-from store.schema import copies, hosts, pages
-
-# The other states always or never go with a copy, so most pages need not be looked at.
-_WITH_OR_WITHOUT = (State.FAILING, State.SUSPECT, State.GONE, State.MOVED, State.DISALLOWED)
+from store.schema import NEVER_FETCHED, copies, hosts, pages
 
 
 class HostFault(NamedTuple):
@@ -25,12 +22,12 @@ class HostFault(NamedTuple):
 
 def count_without_copy(db: Database, new: int) -> dict[str, int]:
     """By the state that is shown. `new` pages have none."""
-    query = select(copies.c.state, func.count()).where(copies.c.version == 0)
-    query = query.group_by(copies.c.state)
+    query = select(copies.c.state, func.count()).group_by(copies.c.state)
+    tried = query.where(NEVER_FETCHED, TRACKED, copies.c.paused == False)  # noqa: E712
+    paused = query.where(copies.c.paused, copies.c.version == 0)
     with db.read() as connection:
-        visited = query.where(TRACKED, copies.c.state.in_(_WITH_OR_WITHOUT), ~copies.c.paused)
-        counts = dict(connection.execute(visited).all())
-        counts[PAUSED] = sum(n for _, n in connection.execute(query.where(copies.c.paused)))
+        counts = dict(connection.execute(tried).all())
+        counts[PAUSED] = sum(n for _, n in connection.execute(paused))
     return dict.fromkeys(SHOWN_STATES, 0) | counts | {State.NEW.value: new}
 
 

@@ -1,6 +1,5 @@
 """The documents that make up one source, and how often each is read for new pages. No I/O."""
 
-from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
@@ -79,7 +78,7 @@ class Documents:
 
     def __init__(self, saved: dict[str, dict[str, Any]]) -> None:
         self.by_url = {url: Document(**values) for url, values in saved.items()}
-        self.added = deque(self.by_url)
+        self.added = list(self.by_url)  # an empty deque would take 760 bytes for each host
         self.dropped: list[str] = []
 
     def to_json(self) -> dict[str, dict[str, Any]]:
@@ -111,5 +110,5 @@ class Documents:
             document = self.by_url.get(self.added[0])
             if document and document.read_at is None:
                 return self.added[0]
-            self.added.popleft()
+            del self.added[0]
         return None

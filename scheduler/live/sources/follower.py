@@ -38,7 +38,7 @@ FEWEST_PAGES_TO_SEARCH = 20  # on a host, for its sitemap to repay the search
 _PAGES_FOR_A_DOCUMENT = 10  # of a source that is read for its signals alone
 _FEWEST_DOCUMENTS = 4
 _AT_ONCE = 16  # first reads
-_LOADED_AT_ONCE = 100
+_LOADED_AT_ONCE, _OPENED_AT_ONCE = 100, 10
 _TICK, _IDLE_TICK = 0.1, 0.5
 _LOOK_EVERY = 1.0  # for sources that were added, edited, removed or handed over
 
@@ -204,8 +204,10 @@ class SourceFollower:
         loaded = await in_background(partial(load_sources, self._db, ids, self._arm_ids))
         if gone := set(ids).difference(stored.source.id for stored in loaded):
             self._found = {host: one for host, one in self._found.items() if one not in gone}
-        for stored in loaded:
+        for number, stored in enumerate(loaded, 1):
             await self._open(stored, reader)
+            if number % _OPENED_AT_ONCE == 0:
+                await asyncio.sleep(0)
 
     async def _open(self, stored: StoredSource, reader: SourceReader | None) -> None:
         """Give the source to each arm, or begin its first read. `reader` has just ended that."""

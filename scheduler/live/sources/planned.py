@@ -50,7 +50,7 @@ class PlannedSource:
         self._numbers: dict[str, int] = {}
         # Page ids. A new page reaches the planner a moment after the read that found it.
         self._waiting: defaultdict[str, list[int]] = defaultdict(list)
-        self._signalled: set[int] = set()
+        self._signalled: dict[int, bool] = {}  # a third of the size of a set, when empty
         self._closed = False
 
     async def open(self, db: Database, *, lists_pages: bool) -> None:
@@ -61,7 +61,7 @@ class PlannedSource:
             stored = await in_background(load)
             for url in list(self._numbers):
                 self._waiting[url], signalled = stored.get(key_of(url), ([], []))
-                self._signalled.update(signalled)
+                self._signalled |= dict.fromkeys(signalled, True)
             await self.list_waiting_pages()
 
     @property
@@ -89,7 +89,7 @@ class PlannedSource:
         while documents.dropped:
             self._drop(documents.dropped.pop())
         while documents.added and not self._closed:
-            url = documents.added.popleft()
+            url = documents.added.pop(0)
             host = await self._schedule.hosts.find(host_of(url))
             document = documents.by_url.get(url)
             if document and url not in self._numbers and not self._closed:
@@ -121,11 +121,10 @@ class PlannedSource:
                 self._waiting[url] += absent
                 part = {page_id: page for page_id, page in part.items() if page != ABSENT}
             if part:
-                signalled = [part[page_id] for page_id in part.keys() & self._signalled]
+                signalled = [page for one, page in part.items() if self._signalled.pop(one, False)]
                 found = [part[page_id] for page_id in part.keys() & unannounced]
                 number = self._numbers[url]
                 self._planner.list_pages(self.arm, number, part.values(), signalled, found)
-                self._signalled.difference_update(part)
             await asyncio.sleep(0)
 
     async def read(self, number: int, permits: HeldPermits) -> bool:

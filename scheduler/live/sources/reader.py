@@ -46,6 +46,7 @@ MAX_INDEX_DEPTH = 5
 
 _SITEMAP, _FEED = Routine(1 / 2, DAY), Routine(1 / 4, HOUR)
 _SIGNALS_ONLY = Routine(10, inf)
+_EVERYTHING = Scope({})
 _MOST_WORK = 0.1  # the share of the time that one source may keep a processor busy
 _PAGES_AT_ONCE = 4096
 _PASSING = (Fault.TIMEOUT, Fault.CONNECTION, Fault.BROKEN, Fault.NO_ROBOTS)
@@ -120,8 +121,8 @@ class SourceReader:
         self._ids = VisitorIds(source.notes.get("visitor_ids", {}))
         self._work = 0.0  # processor seconds that its sitemaps take to unpack, all told
         self._work_by_url: dict[str, float] = {}
-        self._said: set[str] = set()
-        self._wanted = Scope(json.loads(source.scope or "{}"))
+        self._said: tuple[str, ...] = ()
+        self._wanted = Scope(json.loads(source.scope)) if source.scope else _EVERYTHING
         drops = self._wanted.drop_unlisted and self._adds_pages
         self._unlisted = UnlistedPages(db, source) if drops else None
         private_ok = self._private_ok = source.notes.get("private_ok", source.kind != FOUND)
@@ -440,7 +441,7 @@ class SourceReader:
 
     def _say(self, message: str) -> None:
         if self._adds_pages and message not in self._said and len(self._said) < 100:
-            self._said.add(message)
+            self._said += (message,)
             log.warning("Source: %s", message)
 
 

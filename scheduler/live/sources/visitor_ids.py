@@ -24,7 +24,7 @@ class VisitorIds:
 
     def __init__(self, tested: dict[str, bool]) -> None:
         self.tested = tested
-        self._ids = {name for name, is_id in tested.items() if is_id}
+        self._ids = tuple(name for name, is_id in tested.items() if is_id)
 
     def strip(self, url: str) -> str:
         return without_session(url, self._ids)
@@ -49,7 +49,7 @@ class VisitorIds:
                 url = next(iter(first[name].values()))
                 replies = await fetch(url), await fetch(without_session(url, [name]))
                 if await in_background(partial(_are_one_page, *replies)):
-                    self._ids.add(name)
+                    self._ids += (name,)
             self.tested[name] = name in self._ids
 
     def _by_part(self, entries: Sequence[ListedUrl]) -> dict[str, dict[str, str]]:
