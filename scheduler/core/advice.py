@@ -4,6 +4,7 @@ One rough formula gives the staleness that a setup leaves in the long run, on th
 beliefs. A remedy is a change to the setup, and its gain is the difference that it makes there.
 """
 
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -74,8 +75,9 @@ def _has_evidence(situation: Situation, plan: Plan) -> bool:
         return False
     interval, changes = plan.interval[situation.pages], 0.0
     for part in parts(len(rate)):
-        changes += np.minimum(rate[part] * (interval[part] / situation.unit), 1) @ revisits[part]
-    return bool(changes >= _FEWEST_CHANGES)
+        chance = np.minimum(rate[part] * (interval[part] / situation.unit), 1)
+        changes += float(chance @ revisits[part])
+    return changes >= _FEWEST_CHANGES
 
 
 def _is_notable(remedy: Remedy) -> bool:
@@ -94,7 +96,7 @@ class _CrawlSample:
         policy: Policy,
         run_gap: float | None,
     ) -> None:
-        beliefs, host = situation.beliefs, snapshot.host[situation.pages]
+        host = snapshot.host[situation.pages]
         count = len(host)
         kept = by_parts(
             count, lambda part: fraction(np.arange(*part.indices(count)) * GOLDEN) < _SAMPLE / count
@@ -107,17 +109,18 @@ class _CrawlSample:
         self._share = situation.weight[kept] / situation.weight[kept].sum()
         self._longest, self._run_gap = situation.max_interval, (run_gap or 0.0) / situation.unit
 
-        self._outlook = beliefs.usual_outlook().of(kept)
+        beliefs = situation.beliefs.of(np.flatnonzero(kept))
+        self._outlook, bulk = beliefs.usual_outlook(), beliefs.bulk
         # Only edits that were seen count, and of those what a sweep would catch.
-        bulk = beliefs.bulk
-        self._edits = bulk.seen_rate[kept] * (1 - bulk.creep[kept] / (bulk.rate[kept] + 1e-20))
-        self._reach = bulk.reach[kept].astype(np.float64)
+        self._edits = bulk.seen_rate * (1 - bulk.creep / (bulk.rate + 1e-20))
+        self._reach = bulk.reach.astype(np.float64)
         self._published, self._publications = (
-            column[kept].astype(np.float64) for column in beliefs.clocks.publications()
+            column.astype(np.float64) for column in beliefs.clocks.publications()
         )
 
         self._is_optimal = isinstance(policy, Optimal)
-        self._optimal = Optimal(policy.objective).demand(situation).of(kept)
+        sample = replace(situation, beliefs=beliefs, weight=situation.weight[kept])
+        self._optimal = Optimal(policy.objective).demand(sample)
         pace = 1 / np.minimum(plan.interval[pages] / situation.unit, _FOREVER)
         listed, recall = _listings(snapshot, plan)[:, pages].astype(np.float64)
         self._unlisted = (listed == 0) & (self._pages[self._host] >= _SITEMAP_PAGES)

@@ -225,7 +225,7 @@ class Arm:
     def forget_evidence(self, of_hosts: Collection[int]) -> None:
         """These hosts are about to be relearnt from the stored history, which has it too."""
         rows = np.frombuffer(self._evidence).reshape(-1, _EVIDENCE_COLUMNS)
-        host = np.frombuffer(self._host, np.int64)[rows[:, 0].astype(np.int64)]
+        host = np.asarray(self._host)[rows[:, 0].astype(np.int64)]
         self._evidence = bytearray(rows[~np.isin(host, list(of_hosts))].tobytes())
 
     def plan_input(self, copier: Copier, now: float, *, learn: bool) -> ArmInput:

@@ -67,12 +67,12 @@ class Planner:
         kind: RunKind = RunKind.STEADY,
     ) -> None:
         """`budget` is for each arm. Several `policies` make an A/B test."""
-        self._settings = settings
+        self._settings, self.kind = settings, kind
         self._known_rates = known_rates is not None
         seeds = Random(settings.seed)
         self.hosts = Hosts()
         self.probes = Probes(Random(seeds.random()), settings.probe_share, last_probe)
-        self._host = array("q")
+        self._host = array("i")
         self._host_copy = np.zeros(0, np.int64)
         self._weight = array("d")
         self._tracked = bytearray()
@@ -197,7 +197,7 @@ class Planner:
         The `urls` tell which pages are likely to be edited together.
         """
         start, count = len(self._host), len(host)
-        self._host.frombytes(np.asarray(host, np.int64).tobytes())
+        self._host.frombytes(np.asarray(host, np.int32).tobytes())
         self._weight.frombytes(np.asarray(weight, np.float64).tobytes())
         self._hints.add(range(start, start + count), urls)
         self._tracked.extend(b"\1" * count)
@@ -208,6 +208,10 @@ class Planner:
                 arm.active[start:] = b"\1" * count
         self.replan_at = -inf
         return range(start, start + count)
+
+    def expect_pages(self, count: int) -> None:
+        """Make room at once for so many in all. Each growth would hold up the driver."""
+        self._hints.add(range(count), None)
 
     def resume(self, runner: PolicyRunner) -> None:
         """Go on with the runner of an earlier run, whose hosts have been added in the same order.
@@ -290,7 +294,7 @@ class Planner:
     def host_of_each_page(self) -> Indexes:
         """Not to be written to. Plans share one copy, since a page never changes its host."""
         if len(self._host_copy) < len(self._host):
-            self._host_copy = narrow(np.asarray(self._host), len(self._host)).copy()
+            self._host_copy = narrow(np.array(self._host), len(self._host))
         return self._host_copy
 
     def timing(self, arm: int, page: int) -> tuple[float, float] | None:

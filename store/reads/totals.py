@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, ScalarSelect, exists, func, select, text
+from sqlalchemy import exists, func, select, text
 
 from store.database import Database
+from store.reads.census import count_copies, has_tracked_page, tracked_pages
 from store.reads.pages import TRACKED
 from store.rows import CRAWL_ARM, PAUSED, Period, State
 from store.schema import copies, hosts, pages, periods, sources
@@ -44,26 +45,16 @@ def has_had_pages(db: Database) -> bool:
         return bool(connection.scalar(select(exists().where(copies.c.arm == CRAWL_ARM))))
 
 
-def _count(*conditions: ColumnElement[bool]) -> ScalarSelect[int]:
-    return select(func.count()).select_from(copies).where(*conditions).scalar_subquery()
-
-
 # Apart, so that an index alone answers each.
 _UNWELL = [state.value for state in State if state is not State.OK]
-_COUNTS = select(*(_count(TRACKED, copies.c.state == state) for state in _UNWELL))
-_ALL_TRACKED = select(
-    _count()
-    - _count(copies.c.arm > CRAWL_ARM)
-    - _count(copies.c.arm == CRAWL_ARM, ~copies.c.tracked)
-)
+_COUNTS = select(*(count_copies(TRACKED, copies.c.state == state) for state in _UNWELL))
 
 
 def count_states(db: Database) -> Counter[str]:
     by_state = select(copies.c.state, func.count()).group_by(copies.c.state)
     with db.read() as connection:
         counts = Counter(dict(zip(_UNWELL, connection.execute(_COUNTS).one(), strict=True)))
-        # SQLite counts a whole table far sooner than most of one, and most pages are well.
-        counts[State.OK.value] = connection.execute(_ALL_TRACKED).scalar_one() - counts.total()
+        counts[State.OK.value] = tracked_pages(connection) - counts.total()
         paused = Counter(dict(connection.execute(by_state.where(copies.c.paused)).all()))
     return counts - paused + Counter({PAUSED: paused.total()})
 
@@ -100,15 +91,8 @@ def international_hosts(db: Database) -> list[str]:
 
 def host_notes(db: Database) -> dict[str, str | None]:
     """The notes of each host that has a tracked page, by its name."""
-    # As a join, SQLite would walk all tracked copies for each host.
-    tracked = (
-        select(copies.c.tracked)
-        .where(copies.c.arm == CRAWL_ARM, copies.c.page_id == pages.c.id)
-        .scalar_subquery()
-    )
-    first = select(pages.c.id).where(pages.c.host_id == hosts.c.id, tracked).limit(1)
-    query = select(hosts.c.name, hosts.c.notes).where(first.scalar_subquery().is_not(None))
     with db.read() as connection:
+        query = select(hosts.c.name, hosts.c.notes).where(has_tracked_page(connection))
         return {name: notes for name, notes in connection.execute(query)}  # noqa: C416
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.core.learning.clocks import ClockReading, Clocks
-from scheduler.core.learning.columns import WHOLE, Singles, parts
+from scheduler.core.learning.columns import WHOLE, Singles, columns_by_parts, parts
 from scheduler.core.learning.edits import Exposure
 from scheduler.core.learning.outlook import Outlook
 from scheduler.core.learning.rhythms import Beats
@@ -41,7 +41,7 @@ class Beliefs:
         bulk = Exposure(*[nothing] * 5)
         return cls(rate, outlook, outlook, bulk, site, revisits, nothing, nothing, clocks)
 
-    def of(self, part: slice) -> Self:
+    def of(self, part: Indexes | slice) -> Self:
         if part is WHOLE:
             return self
         return type(self)(
@@ -61,7 +61,13 @@ class Beliefs:
         """In the long run, when a page that is published changes at most once each time."""
         if not self.clocks.running:
             return self.outlook
-        return self.outlook.slowed(self.clocks.distinct(np.exp(self.outlook.log_rate)))
+
+        def slowed(part: slice) -> Outlook:
+            outlook = self.outlook.of(part)
+            return outlook.slowed(self.clocks.of(part).distinct(np.exp(outlook.log_rate)))
+
+        log_rate, log_scale = columns_by_parts(len(self.rate), lambda part: slowed(part)[:2])
+        return Outlook(log_rate, log_scale, self.outlook.row)
 
     def planned(self, interval: Callable[[slice], Floats], weight: Floats) -> tuple[float, float]:
         """Mean freshness and age, at the intervals that it is given for each part of the pages."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.core.learning.columns import Singles, chunks, grown
+from scheduler.core.learning.columns import Singles, grown
 from scheduler.core.learning.kin import CIRCLES
 from scheduler.core.snapshot import Flags, Floats, Indexes
 
@@ -28,6 +28,11 @@ _MEMORY = 30.0  # cycles
 _REFIT = 0.2437  # cycles; not round, so that rounding never decides
 _STEPS = 4
 _MOST_CHANGES = 4096  # that are fitted anew each time; the share-out of older ones stands
+
+
+def weighed(weights: Singles, signs: Singles, kinds: slice = slice(None)) -> Singles:
+    """The hazard. `weights` has a row for each page, and `signs` one for each of the `kinds`."""
+    return np.asarray(np.einsum("pk,kp->p", weights[:, kinds], signs))
 
 
 def bulk_signs(hazard: Singles, liveliness: Singles) -> Singles:
@@ -73,13 +78,8 @@ class Blend:
             self.weights = self.weights[np.minimum(np.arange(sites), len(self.weights) - 1)]
             self.fit()
 
-    def hazard(self, site: Indexes, signs: Singles, kinds: slice = slice(None)) -> Singles:
-        """`signs` has a row for each of the `kinds`, and a column for each page."""
-        result = np.empty(len(site), np.float32)
-        for part in chunks(len(site)):
-            weights = self.weights.take(site[part], axis=0)[:, kinds]
-            result[part] = np.einsum("pk,kp->p", weights, signs[:, part])
-        return result
+    def weights_of(self, site: Indexes) -> Singles:
+        return np.asarray(self.weights.take(site, axis=0))
 
     def kin_rate(self) -> Singles:
         """For each site, the changes a cycle that leads foretell for each of its pages."""

@@ -116,7 +116,7 @@ class ClockReading(NamedTuple):
     now: float
     pace_so_far: Singles  # since each page's last visit
 
-    def of(self, pages: slice) -> "ClockReading":
+    def of(self, pages: Indexes | slice) -> "ClockReading":
         return ClockReading(self.clocks, self.site[pages], self.now, self.pace_so_far[pages])
 
     @property

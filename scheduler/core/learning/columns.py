@@ -12,7 +12,7 @@ GOLDEN = 0.6180339887498949  # its multiples, less their whole parts, are spread
 MANY_PAGES = 250_000  # beyond which memory counts for more than the last bit of speed
 
 WHOLE = slice(None)
-_PART = 32_768  # pages
+_PART = 65_536  # pages; with fewer, a plan spends longer waiting for Python's lock
 
 _Kind = TypeVar("_Kind", bound=np.generic)
 
@@ -74,9 +74,9 @@ def of_rows(values: NDArray[np.float64] | float, rows: Any) -> NDArray[np.float6
     return values[rows] if isinstance(values, np.ndarray) else values
 
 
-def fraction(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def fraction(values: NDArray[Any]) -> NDArray[np.float64]:
     """`values % 1`, which takes several times as long."""
-    return values - np.floor(values)
+    return np.asarray(values - np.floor(values))
 
 
 def run_starts(keys: NDArray[np.integer]) -> NDArray[np.intp]:

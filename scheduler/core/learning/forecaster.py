@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.core.learning.blend import BULK, KIN, STEADY, Blend, bulk_signs, kin_signs
+from scheduler.core.learning.blend import BULK, KIN, STEADY, Blend, bulk_signs, kin_signs, weighed
 from scheduler.core.learning.columns import Singles, chunks, grown
 from scheduler.core.learning.edits import Exposure
 from scheduler.core.learning.hints import PageHints
@@ -98,8 +98,11 @@ class Forecaster:
                     kin_signs(self._kin.leads[:, page[part]]),
                 ]
             )
-            forecast[part] = self._blend.hazard(site[part], signs)
-            by_kin[part] = self._blend.hazard(site[part], signs[KIN], KIN)
+            weights = self._blend.weights_of(site[part])
+            forecast[part], by_kin[part] = (
+                weighed(weights, signs),
+                weighed(weights, signs[KIN], KIN),
+            )
             self._blend.learn(site[part], signs, gap[part], changed[part])
 
         # A change that a large edit of the whole site explains says nothing of the kin.
@@ -126,12 +129,12 @@ class Forecaster:
         self, pages: slice, near: Singles, far: Singles, bulk: Exposure, kin_rate: Singles
     ) -> Prospects:
         """From the pages' own hazards over NEAR and FAR, and their exposure to edits."""
-        blend, site, lively = self._blend, self._site[pages], self._liveliness[pages]
-        near = blend.hazard(site, self._steady_signs(pages, near, NEAR), STEADY)
-        far = blend.hazard(site, self._steady_signs(pages, far, FAR), STEADY)
-        creep = blend.hazard(site, bulk_signs(bulk.creep, lively), BULK)
-        hazard = blend.hazard(site, bulk_signs(bulk.hazard, lively), BULK)
-        hazard += blend.hazard(site, kin_signs(self._kin.leads[:, pages]), KIN)
+        weights, lively = self._blend.weights_of(self._site[pages]), self._liveliness[pages]
+        near = weighed(weights, self._steady_signs(pages, near, NEAR), STEADY)
+        far = weighed(weights, self._steady_signs(pages, far, FAR), STEADY)
+        creep = weighed(weights, bulk_signs(bulk.creep, lively), BULK)
+        hazard = weighed(weights, bulk_signs(bulk.hazard, lively), BULK)
+        hazard += weighed(weights, kin_signs(self._kin.leads[:, pages]), KIN)
         rate = bulk.rate - bulk.creep + creep + kin_rate
         creep += _KIN_CREEP * kin_rate
         sudden = bulk._replace(rate=rate, creep=creep, hazard=hazard)

@@ -65,14 +65,19 @@ class Kin:
         if not self._named:
             return
         tallies = (news, telling, news / gap, telling / gap)
-        before = np.zeros((len(elapsed) + 1, len(tallies)))
+        rank, namesakes = self._rank[page], self._namesakes[page]
+        # For each rank, how many of the pages before it were visited; and the sums over those.
+        visited = np.zeros(len(elapsed) + 1, np.int32)
+        visited[rank + 1] = 1
+        slot = visited.cumsum(out=visited)[rank]
+        before = np.zeros((visited[-1] + 1, len(tallies)))
         among = np.zeros((len(self._spans), len(tallies)), np.float32)
         for column, tally in enumerate(tallies):
-            before[1:, column] = np.bincount(self._rank[page], tally, len(elapsed)).cumsum()
-            among[1:, column] = np.bincount(self._namesakes[page], tally, len(among))[1:]
-        for part in chunks(len(elapsed)):
+            before[1:, column] = np.bincount(slot, tally).cumsum()
+            among[1:, column] = np.bincount(namesakes, tally, len(among))[1:]
+        for part in chunks(len(elapsed), 24_576):
             for leads, (distance, span) in zip(self.leads, _CIRCLES, strict=False):
-                first, end = self._around(part, distance)
+                first, end = map(visited.take, self._around(part, distance))
                 sums = (before.take(end, axis=0) - before.take(first, axis=0)).astype(np.float32)
                 _move(leads[part], sums, span, elapsed[part])
             group = self._namesakes[part]

@@ -103,7 +103,10 @@ class Learner:
 
         The priors are fitted to the `counted` pages.
         """
-        np.fmin.at(self._first_visit, evidence.page, evidence.time - evidence.gap)
+        began = evidence.time - evidence.gap
+        sooner = ~(self._first_visit[evidence.page] <= began)  # few, and `fmin.at` is slow
+        np.fmin.at(self._first_visit, evidence.page[sooner], began[sooner])
+        del began, sooner
         np.fmin(self._first_visit, checked_at, out=self._first_visit)
         self._learn_first_dates(counted)
         chance = np.empty(len(evidence.page))

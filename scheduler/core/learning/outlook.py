@@ -21,7 +21,7 @@ NEAR, FAR = 0.35, 3.0  # the gaps, in cycles, at which an outlook matches the po
 _SHAPES = 128
 _CELLS = 1024
 _LOG_TIME = np.linspace(-9.0, 16.0, _CELLS + 1)
-_AT_ONCE = 32_768
+_AT_ONCE = 65_536
 _NEVER = 1e4  # a log time
 
 

@@ -232,8 +232,9 @@ class SignalBids:
         for part in parts(len(whole.weight)) if whole.savings_limit else ():
             share = self._following.of(part).share(guess) + 1e-3
             changes = whole.weight[part] * whole.beliefs.rate[part] * share
-            vouched, total = vouched + changes @ self._vouched[part], total + changes.sum()
-        kept = whole.savings_limit * float(vouched / total)
+            vouched += float(changes @ self._vouched[part])
+            total += float(changes.sum())
+        kept = whole.savings_limit * (vouched / total)
         saving = min(max(kept - whole.savings, 0) / _REFILL, _MOST_SAVED * whole.budget)
         return replace(
             whole,
@@ -289,7 +290,7 @@ class SignalBids:
             # Or else pages that were swept together would reach the limit together, every time.
             place = fraction(np.arange(*part.indices(count)) * 0.618034)
             longest = whole.max_interval * (1 - _STAGGER * self._vouched[part] * place)
-            return np.minimum(silent[part], longest)
+            return np.asarray(np.minimum(silent[part], longest))
 
         waits = by_parts(count, staggered)
         pages, hazard, since = self._signalled()
@@ -324,7 +325,8 @@ class SignalBids:
             followed = self._vouched[part] * share
             silent = 1 / (1 / interval[part] + following.signal_rate * share / 2 + 1e-12)
             silent = np.minimum(silent, whole.max_interval)
-            return (1 - followed) * silent + followed * np.minimum(soonest[part], silent)
+            delay = np.minimum(soonest[part], silent)
+            return np.asarray((1 - followed) * silent + followed * delay)
 
         return whole.beliefs.planned(in_effect, whole.weight)
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import compress
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,8 @@ from store.run.sound_copies import PageClues, SoundCopies, SoundCopyReader, last
 
 _AT_ONCE = 2000  # between two turns of the event loop
 _IN_BULK = 10_000
-_HEAD_START = range(200_000, 250_000)  # pages loaded so far
+_SLOW_LOAD = 5.0  # seconds, after which some pages get a head start
+_HEAD_START = 50_000  # pages
 _HOST_ID, _WEIGHT = Page._fields.index("host_id"), Page._fields.index("weight")
 _LASTMOD = Page._fields.index("lastmod")
 _URL, _EVERY = Page._fields.index("url"), Page._fields.index("every")
@@ -54,33 +56,33 @@ class PageLoader:
         self.lock = asyncio.Lock()  # held while the planner's pages are incomplete
         self.to_replay: set[int] = set()  # hosts whose history the policies have not seen
         self.cache = LearningCache(db, schedule)
-        self._loaded = 0  # pages
+        self._slow_from, self._head_start = inf, _HEAD_START
 
     async def take_hosts(self, host_ids: Sequence[int] | None, quiet_since: float) -> None:
-        """Nobody has sent these hosts a request after `quiet_since`."""
-        async with self.lock:
-            self._all_hosts = host_ids is None
-            self._held.update(host_ids or ())
-            rows = await in_background(partial(loading.load_hosts, self.db, host_ids))
-            learning = None
-            if not self._pages.page_ids:
-                learning = await in_background(partial(self.cache.read, host_ids))
-            if learning:
-                rows = await in_background(partial(self._in_order_of, learning, rows))
-            for number, row in enumerate(rows, 1):
-                host = self._hosts.enter(row)
-                if self._all_hosts or row.id in self._held:
-                    self._hosts.wait_after_others(host, row, quiet_since)
-                if number % _AT_ONCE == 0:
-                    await asyncio.sleep(0)
-            if learning:
-                self._resume(learning)
-            del learning, rows
-            if self._all_hosts and self._pages.reads_on_demand and len(self._arm_ids) == 1:
-                await self._read_in_bulk()
-            else:
-                await self._read(host_ids=host_ids)
-            await self._note_imports(host_ids=host_ids)
+        """Hold `lock`. Nobody has sent these hosts a request after `quiet_since`."""
+        self._all_hosts = host_ids is None
+        self._held.update(host_ids or ())
+        rows = await in_background(partial(loading.load_hosts, self.db, host_ids))
+        learning = None
+        if not self._pages.page_ids:
+            learning = await in_background(partial(self.cache.read, host_ids))
+        if learning:
+            rows = await in_background(partial(self._in_order_of, learning, rows))
+        for number, row in enumerate(rows, 1):
+            host = self._hosts.enter(row)
+            if self._all_hosts or row.id in self._held:
+                self._hosts.wait_after_others(host, row, quiet_since)
+            if number % _AT_ONCE == 0:
+                await asyncio.sleep(0)
+        if learning:
+            self._resume(learning)
+        del learning, rows
+        self._slow_from = self._clock.now() + _SLOW_LOAD
+        if self._all_hosts and self._pages.reads_on_demand and len(self._arm_ids) == 1:
+            await self._read_in_bulk()
+        else:
+            await self._read(host_ids=host_ids)
+        await self._note_imports(host_ids=host_ids)
 
     def _in_order_of(self, learning: Learning, rows: list[Host]) -> list[Host]:
         """Its hosts, whether they are held or not, and then the other rows."""
@@ -146,14 +148,19 @@ class PageLoader:
         reader = SoundCopyReader(self.db, self._arm_ids[0], rules, self._clock.now())
         known_until, _ = self._planner.arms[0].runner.reach(0)
         last = await in_background(partial(last_page_id, self.db))
-        for first in range(0, last + 1, _IN_BULK):
-            ids = range(first, first + _IN_BULK)
-            sound, others = await in_background(partial(reader.read, ids))
+        count = partial(loading.count_tracked, self.db, self._arm_ids[0], None)
+        self._planner.expect_pages(await in_background(count))
+        coming = in_background(partial(reader.read, range(_IN_BULK)))
+        for end in range(_IN_BULK, last + _IN_BULK + 1, _IN_BULK):
+            sound, others = await coming
+            if end <= last:  # read while these are taken up
+                coming = in_background(partial(reader.read, range(end, end + _IN_BULK)))
             await self._enter_hosts(set(sound.host_id.tolist()))
             pages = self._pages.indexes(sound.page_id)
             known = (pages != ABSENT) & (pages < len(known_until))
             known[known] = np.isfinite(known_until[pages[known]])
             self._take_up_sound(SoundCopies._make(column[known] for column in sound))
+            await asyncio.sleep(0)
             new = np.flatnonzero(~known)
             for part in chunks(len(new), _AT_ONCE):
                 some = SoundCopies._make(column[new[part]] for column in sound)
@@ -187,9 +194,10 @@ class PageLoader:
 
     def _give_head_start(self, loaded: list[int]) -> None:
         """A large crawl takes a while to load, and meanwhile has these to be getting on with."""
-        self._loaded += len(loaded)
-        if self._planner.last_plan is None and self._loaded in _HEAD_START:
-            self._planner.queue_overdue(loaded, self._clock.now())
+        now = self._clock.now()
+        if self._planner.last_plan is None and now > self._slow_from and self._head_start > 0:
+            self._head_start -= len(loaded)
+            self._planner.queue_overdue(loaded, now)
 
     def _apply(self, arm: int, rows: list[Row]) -> None:
         planner, pages, now = self._planner, self._pages, self._clock.now()

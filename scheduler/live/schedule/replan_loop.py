@@ -92,7 +92,9 @@ class ReplanLoop:
         try:
             while True:
                 await self._wait()
-                if self._loader.to_replay:
+                async with self._loader.lock:  # pages that are being loaded may bring a history
+                    must_replay = bool(self._loader.to_replay)
+                if must_replay:
                     await self._plan(learn=False)
                     await self._replay()
                 else:

@@ -58,9 +58,9 @@ class Replay:
         known_until, earliest = arm.runner.reach(len(host))
         broken = wanted.copy()
         broken[host[np.isfinite(known_until)]] = False
-        behind = np.flatnonzero(wanted[host] & (np.abs(checked_at - known_until) > _SAME_TIME))
-        new = np.flatnonzero(wanted[host] & np.isfinite(checked_at) & np.isnan(known_until))
-        pages = np.union1d(behind, new)
+        behind = np.abs(checked_at - known_until) > _SAME_TIME
+        new = np.isfinite(checked_at) & np.isnan(known_until)
+        pages = np.flatnonzero((wanted & ~broken)[host] & (behind | new))
         broken[host[pages[checked_at[pages] < earliest]]] = True
         pages = pages[~broken[host[pages]]]
 

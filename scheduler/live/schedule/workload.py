@@ -18,11 +18,13 @@ from scheduler.live.tickets.open_tickets import OpenTickets
 from scheduler.records import ALL_ARMS
 from scheduler.rules import RuleBook
 from store.errors import TransientStoreError
+from store.reads.census import take_census
 from store.reads.matching import RuledValues
 from store.run import loading
 from store.run.start import StartingPoint
 
 _EDITS_EVERY = 0.4
+_WORTH_A_CENSUS = 200_000  # pages
 
 
 def ruled_values(rules: RuleBook) -> RuledValues:
@@ -50,11 +52,13 @@ class Workload:
         self._replan_loop, self._start, self._schedule = replan_loop, start, dispatcher.schedule
         self._on_edit, self._revision, self._loaded = on_edit, start.revision, False
         self._tickets, self._ruled = tickets, ruled_values(self._schedule.pages.rules)
+        self._counted: int | None = None  # the revision of the last census
         self._stored_revision = Poll(loader.db, loading.revision)
 
     async def take_hosts(self, host_ids: Sequence[int] | None) -> None:
         quiet_since = self._start.quiet_since if host_ids is None else self._schedule.clock.now()
-        async with self._tickets.taking_hosts(host_ids):
+        # The lock comes first, or a plan for no pages would be made while the tickets are read.
+        async with self._loader.lock, self._tickets.taking_hosts(host_ids):
             await self._loader.take_hosts(host_ids, quiet_since)
         self._pages_changed()
         self._budget.start()
@@ -122,6 +126,13 @@ class Workload:
                     self._revision, self._ruled = revision, ruled
                 elif not self._loader.lock.locked():
                     self._schedule.hosts.tell_crawl_delays()
+                    await self._take_census()
+
+    async def _take_census(self) -> None:
+        large = self._loaded and self._budget.totals.pages >= _WORTH_A_CENSUS
+        if large and self._counted != self._revision and self._schedule.membership.leader:
+            await in_background(partial(take_census, self._loader.db))
+            self._counted = self._revision
 
     def _pages_changed(self) -> None:
         self._tickets.note_pages()

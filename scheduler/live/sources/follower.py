@@ -18,7 +18,7 @@ from scheduler.live.sources.reader import SourceReader
 from scheduler.live.threads import in_background
 from scheduler.live.visit.gateway import Gateway
 from scheduler.live.visit.permits import HeldPermits
-from scheduler.records import Permit
+from scheduler.records import Permit, RunKind
 from scheduler.urls import origin_of
 from store.database import Database
 from store.errors import TransientStoreError
@@ -181,6 +181,8 @@ class SourceFollower:
                     await self._load([source_id])
             waiting = sorted(wanted - self._planned.keys() - self._first_reads.keys())
             for start in range(0, len(waiting), _LOADED_AT_ONCE):
+                if start and self._schedule.planner.kind is RunKind.STEADY:
+                    await asyncio.sleep(_TICK)  # thousands would slow the visits and the first plan
                 await self._load(waiting[start : start + _LOADED_AT_ONCE])
         if membership.leader and not self._first_reads and not new - self._planned.keys():
             self.first_reads_done.set()
