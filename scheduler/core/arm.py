@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Collection
 from heapq import heappop, heappush
-from math import inf, isnan, nan
+from math import inf, nan
 from random import Random
 from struct import Struct
 
@@ -57,7 +57,7 @@ class Arm:
         self.cycle = self.max_interval = inf
         self.checked_at = array("d")  # NaN without a copy
         self.interval = array("d")
-        self.retry_at = array("d")  # NaN where the plan decides
+        self.retry_at: dict[int, float] = {}  # of the pages that the plan does not decide on
         self.active = bytearray()
         self.busy = bytearray()
         self.sure_due: dict[int, float] = {}  # of the pages that `SureVisits` serves, not the queue
@@ -77,7 +77,6 @@ class Arm:
     def grow(self, count: int) -> None:
         for column, value in (
             (self.checked_at, nan),
-            (self.retry_at, nan),
             (self.interval, self.cycle),
             (self.queue.due, inf),
         ):
@@ -92,7 +91,7 @@ class Arm:
         checked_at, self.active[page], interval, failures, retry_at = copy
         self.checked_at[page] = nan if checked_at is None else checked_at
         self.interval[page] = interval or self.cycle
-        self.retry_at[page] = nan
+        self.retry_at.pop(page, None)
         if failures:
             self._failures[page] = failures
         if retry_at is not None:
@@ -100,7 +99,7 @@ class Arm:
 
     def drop(self, page: int) -> None:
         self.active[page] = False
-        self.retry_at[page] = nan
+        self.retry_at.pop(page, None)
         self._failures.pop(page, None)
         self.requeue(page)
 
@@ -133,7 +132,8 @@ class Arm:
                 vouched = nan if quiet is None else quiet
                 self._evidence += _evidence_row(page, time, gap, verdict is _CHANGED, age, vouched)
             self.active[page] = self._tracked[page]
-            self.retry_at[page] = nan
+            if self.retry_at:
+                self.retry_at.pop(page, None)
             if self._failures:
                 self._failures.pop(page, None)
             if self._stretches and verdict is not _FIRST:
@@ -186,16 +186,15 @@ class Arm:
     def release_holds(self, now: float) -> None:
         while self.holds and self.holds[0][0] <= now:
             until, page = heappop(self.holds)
-            if self.retry_at[page] == until:
+            if self.retry_at.get(page) == until:
                 self.requeue(page, now)
 
     def requeue(self, page: int, now: float = -inf) -> float:
         """Put the page where its columns say that it belongs, and return its due time."""
-        retry_at = self.retry_at[page]
         if self.busy[page] or not self._tracked[page]:
             due = inf
-        elif not isnan(retry_at):
-            due = retry_at if retry_at <= now else inf
+        elif page in self.retry_at:
+            due = self.retry_at[page] if self.retry_at[page] <= now else inf
         elif self.sure_due and page in self.sure_due:
             self.queue.due[page] = inf
             if self._touched is not None:
@@ -218,7 +217,7 @@ class Arm:
     def next_visit(self, page: int) -> float:
         if page in self.sure_due:
             return self.sure_due[page]
-        if not isnan(self.retry_at[page]):
+        if page in self.retry_at:
             return self.retry_at[page]
         return max(self.queue.due[page], self.checked_at[page])  # an earlier time is only a rank
 
@@ -238,14 +237,13 @@ class Arm:
         self._touched, self._begun_at = [], now
         documents = self.reads.facts(now, self.budget) if self.reads.source else None
         heeded = documents and learn and self.runner.heeds_signals
-        held = np.flatnonzero(~np.isnan(self.retry_at))
         return ArmInput(
             runner=self.runner,
             evidence=Evidence(rows[0].astype(np.int64), rows[1], rows[2], rows[3] > 0, *rows[4:]),
             checked_at=copier.copy(self.checked_at),
             interval=None if learn else copier.copy(self.interval),
-            held=held,
-            retry_at=np.asarray(self.retry_at)[held],
+            held=np.fromiter(self.retry_at, np.int64),
+            retry_at=np.fromiter(self.retry_at.values(), np.float64),
             active=np.frombuffer(self.active, dtype=np.bool_).copy(),
             busy=np.frombuffer(self.busy, dtype=np.bool_).copy(),
             stretch=copier.copy(self._stretches.factor) if self._stretches else None,

@@ -137,7 +137,7 @@ class OnceRun:
         self._arm.release_holds(now)
         due = np.array(self._arm.queue.due)
         due[np.array(self._arm.checked_at) > self._began] = inf
-        due[np.array(self._arm.retry_at) > self._loaded_at] = inf
+        due[[page for page, until in self._arm.retry_at.items() if until > self._loaded_at]] = inf
         due[self._named] = due[list(self._planner.sure.every)] = inf
         pages = np.flatnonzero(due < inf)
         host, room = self._planner.host_of_each_page()[pages], self._room_on_hosts(now)

@@ -10,6 +10,7 @@ from scheduler.core.learning.columns import narrow, parts
 from scheduler.core.snapshot import Indexes
 
 _FEW = 500  # rows, below which the packing costs more than it saves
+_SPARE_BITS = 29  # of a float64 that holds a float32
 
 
 def order_of_groups(group: Indexes) -> Indexes:
@@ -33,12 +34,14 @@ def order_of(values: NDArray[np.floating], within: Indexes | None = None) -> Ind
         order = narrow(_sorted_rows(keys, bits), len(keys))
         del keys
         # Only values that differ in the lost bits are out of place, which timsort mends quickly.
-        order = order[values[order].argsort(kind="stable")]
+        if values.dtype != np.float32 or bits > _SPARE_BITS:
+            order = order[values[order].argsort(kind="stable")]
     return order if within is None else order[order_of_groups(within[order])]
 
 
 def _sorted_rows(keys: Indexes, bits: int) -> Indexes:
-    keys |= np.arange(len(keys), dtype=np.uint32)
+    for part in parts(len(keys)):
+        keys[part] |= np.arange(*part.indices(len(keys)))
     keys.sort()
     keys &= (1 << bits) - 1
     return keys

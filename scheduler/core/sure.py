@@ -97,7 +97,7 @@ class SureVisits:
         return not self._paced and self._is_new(page)
 
     def _is_new(self, page: int) -> bool:
-        return isnan(self._arm.checked_at[page]) and isnan(self._arm.retry_at[page])
+        return isnan(self._arm.checked_at[page]) and page not in self._arm.retry_at
 
     def _schedule(self, page: int, earned: float, now: float) -> None:
         due = self._due[page] = now + (1 - earned) * self._interval(page)

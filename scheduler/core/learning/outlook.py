@@ -30,12 +30,12 @@ class Outlook(NamedTuple):
 
     log_rate: Singles  # m
     log_scale: Singles  # k
-    row: NDArray[np.int32]  # w, as the first cell of its row in every table
+    row: NDArray[np.uint8]  # w, as its row in every table
 
     @classmethod
     def known(cls, rate: Floats) -> Self:
         log_rate = np.log(np.clip(rate, 1e-12, 1e12)).astype(np.float32)
-        return cls(log_rate, log_rate, np.zeros(len(rate), np.int32))
+        return cls(log_rate, log_rate, np.zeros(len(rate), np.uint8))
 
     @classmethod
     def matching(cls, near: Singles, far: Singles) -> Self:
@@ -45,7 +45,7 @@ class Outlook(NamedTuple):
         doubt = doubts.take(cell, mode="clip")
         rate = near / reaches.take(cell, mode="clip")
         scale = rate + doubt
-        row = (doubt / scale * (_SHAPES - 1) + 0.5).astype(np.int32) * _CELLS
+        row = (doubt / scale * (_SHAPES - 1) + 0.5).astype(np.uint8)
         return cls(np.log(rate), np.log(scale), row)
 
     def of(self, pages: Flags | Indexes | slice) -> Self:
@@ -95,12 +95,12 @@ class _ShapeTable:
         self._values = values[:, :-1].astype(np.float32).ravel()
         self._slopes = np.diff(values).astype(np.float32).ravel()
 
-    def at(self, row: NDArray[np.int32], x: Singles) -> Singles:
+    def at(self, row: NDArray[np.uint8], x: Singles) -> Singles:
         result = np.empty(len(x), np.float32)
         for part in chunks(len(x), _AT_ONCE):
             position = (x[part] - self._start) * self._density
             whole = np.minimum(np.maximum(np.floor(position), 0), _CELLS - 1)
-            cell = whole.astype(np.intp) + row[part]
+            cell = (whole + row[part] * np.float32(_CELLS)).astype(np.intp)
             result[part] = self._values.take(cell) + (position - whole) * self._slopes.take(cell)
         return result
 

@@ -315,7 +315,8 @@ async def test_loading_in_bulk_gives_what_loading_each_row_gives(local_world):
         async with world.run(rules=rules, killed=True, **how):
             planner, _, table, hosts, _ = world.schedule
             arm, found = planner.arms[0], {}
-            columns = (planner._weight, arm.checked_at, arm.interval, arm.retry_at, arm.active)
+            retry_at = [arm.retry_at.get(page, np.nan) for page in range(len(arm.active))]
+            columns = (planner._weight, arm.checked_at, arm.interval, retry_at, arm.active)
             for page, page_id in enumerate(table.page_ids):
                 rows = table.page(page), table.copy(0, page), hosts.ids[planner.host_of(page)]
                 found[page_id] = [*rows, *(one[page] for one in columns), page in arm.sure_due]
