@@ -55,7 +55,7 @@ def voice_of(chatter: _Share) -> _Share:
 
 
 @dataclass(frozen=True, slots=True)
-class _Following:
+class _SignalDemand:
     """The visits that following each page's signals takes."""
 
     signal_rate: Singles
@@ -119,7 +119,7 @@ class _JointDemand:
     """The pages, and after them the documents."""
 
     silent: Demand
-    following: _Following
+    following: _SignalDemand
     reading: _DocumentDemand
 
     def at(self, log_threshold: Floats | float) -> Floats:
@@ -184,7 +184,7 @@ class SignalBids:
         np.maximum.at(jump, page, self._jump)
         np.maximum.at(page_signal_rate, page, recall * rate / precision * counted)
         log_cost = power * np.log(page_rate) - np.log(whole.weight).astype(np.float32)
-        self._following = _Following(page_signal_rate, jump, log_cost, power)
+        self._following = _SignalDemand(page_signal_rate, jump, log_cost, power)
 
         # A source is read for what it may come to be worth, or it could never prove itself.
         listed = self._following.of(page)
