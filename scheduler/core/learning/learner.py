@@ -170,7 +170,7 @@ class Learner:
             bulk, site = self._edits.exposure(part, far / FAR), self._sites.of_page[part]
             near, far, bulk, led = self._forecaster.prospects(part, near, far, bulk, kin_rate[site])
             outlook = Outlook.matching(near + NEAR * bulk.creep, far + FAR * bulk.creep)
-            found = [*outlook, *Outlook.matching(near, far), *bulk, led, rate]
+            found: list[Any] = [*outlook, *Outlook.matching(near, far), *bulk, led, rate]
             return found if isinstance(pages, slice) else [one[wanted[part]] for one in found]
 
         *found, led, rate = columns_by_parts(len(checked_at), columns)
