@@ -17,7 +17,7 @@ from store.rows import CRAWL_ARM, NewPage
 from store.run.learnt import discard_learning
 from store.schema import copies, hosts, logs, pages
 
-_PAGES_AT_ONCE = 1000
+_PAGES_AT_ONCE = 2048
 _PAUSE = 0.003  # between transactions, so that a running crawl gets SQLite's write lock
 
 
@@ -100,7 +100,7 @@ def merge_fetches(db: Database, named: Sequence[NewPage], fetches: Fetches, now:
 
 
 def _merge(connection: Connection, named: Sequence[NewPage], new: Fetches, now: float) -> Merged:
-    counters.current(connection, "revision", lock=True)
+    began = counters.current(connection, "revision", lock=True)
     found = {row.url: row for row in _FIND.fetch(connection, [(page.url,) for page in named])}
     known = [found.get(page.url) for page in named]
     before = [(row and row.fetches) or b"" for row in known]
@@ -115,13 +115,14 @@ def _merge(connection: Connection, named: Sequence[NewPage], new: Fetches, now: 
     added = add_within(connection, [named[place] for place in strangers if place in living], now)
     gone = [named[place] for place in strangers if place not in living and not known[place]]
     add_within(connection, gone, now, arms=())
-    urls = [(named[place].url,) for place in strangers]
-    found.update((row.url, row) for row in _FIND.fetch(connection, urls))
+    ids = {url: (row.id, row.host_id) for url, row in found.items()}
+    just_added = select(pages.c.url, pages.c.id, pages.c.host_id).where(pages.c.revision > began)
+    ids.update((url, (page, host)) for url, page, host in connection.execute(just_added).all())
 
     revision = counters.advance(connection, "revision")
-    rows = [(found[named[place].url], data) for place, data in changed.items()]
-    _REPLACE.run(connection, [(row.id, revision, data, None) for row, data in rows])
-    of_hosts = among(hosts.c.id, {row.host_id for row, _ in rows})
+    rows = [(*ids[named[place].url], data) for place, data in changed.items()]
+    _REPLACE.run(connection, [(page, revision, data, None) for page, _, data in rows])
+    of_hosts = among(hosts.c.id, {host for _, host, _ in rows})
     connection.execute(hosts.update().where(of_hosts).values(log_revision=revision))
     discard_learning(connection)
     return Merged(count, added)
@@ -158,7 +159,8 @@ def logged_pages(db: Database, page_ids: Collection[int]) -> list[LoggedPage]:
         .order_by(logs.c.page_id)
     )
     with db.read() as connection:
-        return [LoggedPage(*row) for row in connection.execute(query)]
+        parts = plain_rows(connection, query, _PAGES_AT_ONCE)
+        return [LoggedPage._make(row) for rows in parts for row in rows]
 
 
 def store_figures(db: Database, learnt: Sequence[tuple[LoggedPage, LogFigures]]) -> None:

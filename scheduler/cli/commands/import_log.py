@@ -32,8 +32,10 @@ def import_log(
     from rich.console import Console
 
     from scheduler.actions.import_log import import_logs
+    from scheduler.cli.tuning import tuned_process
 
-    with stored_crawl(db, config) as crawl, Console(stderr=True).status("Reading") as status:
+    spinner = Console(stderr=True).status("Reading")
+    with tuned_process(), stored_crawl(db, config) as crawl, spinner as status:
         done = import_logs(crawl, logs, status.update)
     for message in done.problems:
         say(message)
