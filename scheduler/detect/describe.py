@@ -18,6 +18,10 @@ def compared_text(version: Version, rules: CompareRules, copy_notes: str | None)
     return reading.compared(CopyNotes.parse(copy_notes).masks)
 
 
+def as_ignored(pattern: str) -> str:
+    return f"text that matches {pattern}"
+
+
 def ignored(
     rules: CompareRules, copy_notes: str | None, version: Version | None = None
 ) -> list[str]:
@@ -35,7 +39,7 @@ def ignored(
         if rules.select:
             lines.append(f"everything outside {', '.join(rules.select)}")
         lines += [f"elements that match {selector}" for selector in rules.exclude]
-        lines += [f"text that matches {pattern}" for pattern in rules.ignore]
+        lines += map(as_ignored, rules.ignore)
         lines += list(dict.fromkeys(found))[:_MOST_EXAMPLES]
     for mask in notes.masks:
         kind = _MASK_KINDS.get(mask.shape, "differs at every request")

@@ -19,6 +19,7 @@ from store.reads.pages import PageFilter, PageRow, Surroundings
 from store.rows import CRAWL_ARM, KEPT_FRESH, PAUSED, SHOWN_STATES, State, Version
 
 SORTS = tuple(stored.SORT_COLUMNS)
+GIVEN_UP = stored.GIVEN_UP
 REMOVED = "removed"  # not a state of the crawl: only a page that is asked for by name has it
 
 STATES = SHOWN_STATES

@@ -13,6 +13,7 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from scheduler.results.pages import GIVEN_UP
 from scheduler.settings import VERSION
 from scheduler.urls import readable, readable_host
 from scheduler.views import wording
@@ -146,5 +147,6 @@ def _environment() -> Environment:
         report_policy=report_policy(),
         version=VERSION,
         unknown=wording.UNKNOWN,
+        given_up=GIVEN_UP,
     )
     return environment

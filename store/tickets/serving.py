@@ -8,11 +8,11 @@ from sqlalchemy import Connection, exists, func, or_, select
 from store.bulk import Bulk, among, bulk_insert, bulk_update, columns_of
 from store.database import Database
 from store.schema import answers, ticket_orders, tickets
+from store.tickets.open import IS_OPEN
 from store.tickets.rows import AnswerRow, FilledOrder, TicketOrder, TicketRow
 
 _CLAIM_LASTS = 10.0  # after which its worker is taken for dead
 
-_OPEN = tickets.c.result.is_(None)
 _ORDERS = (
     select(*columns_of(ticket_orders, *TicketOrder._fields))
     .where(~ticket_orders.c.filled)
@@ -21,7 +21,7 @@ _ORDERS = (
 _ANSWERED = (
     select(tickets.c.page_id)
     .select_from(answers.join(tickets))
-    .where(_OPEN)
+    .where(IS_OPEN)
     .order_by(answers.c.time)
 )
 _PUT_TICKETS = bulk_insert(tickets, *TicketRow._fields, on_conflict="replace")
@@ -79,7 +79,7 @@ def load_tickets(
 ) -> tuple[list[TicketRow], dict[int, float]]:
     """These hosts' open tickets, and the last turn that any ticket has on each."""
     of_hosts = () if host_ids is None else (among(tickets.c.host_id, host_ids),)
-    still_open = select(*columns_of(tickets, *TicketRow._fields)).where(_OPEN, *of_hosts)
+    still_open = select(*columns_of(tickets, *TicketRow._fields)).where(IS_OPEN, *of_hosts)
     turns = select(tickets.c.host_id, func.max(tickets.c.not_before)).where(*of_hosts)
     with db.read() as connection:
         rows = [TicketRow(*row) for row in connection.execute(still_open)]

@@ -4,6 +4,7 @@ import time
 from datetime import datetime
 from typing import NamedTuple
 
+from scheduler.detect.describe import as_ignored
 from scheduler.errors import InputError
 from scheduler.results.browsing.ignoring import sample_in
 from scheduler.results.browsing.words import DiffLine, marked
@@ -11,7 +12,7 @@ from scheduler.results.diff import Diff, diff_page
 from scheduler.results.documents import page_markdown
 from scheduler.results.explain import Explanation, Rate, explain
 from scheduler.results.hosts import VALIDATORS
-from scheduler.results.pages import REMOVED, is_known
+from scheduler.results.pages import GIVEN_UP, REMOVED, is_known
 from scheduler.settings import Settings
 from scheduler.units import DAY, format_duration
 from scheduler.views import wording
@@ -131,13 +132,13 @@ def _as_typed(found: Explanation) -> dict[str, object]:
     """Text that was ignored from a diff is shown as it was typed, and not as its pattern."""
     patterns = [each for rule in found["rules"] for each in rule["sets"].get("ignore", ())]
     samples = {pattern: sample for pattern in patterns if (sample := sample_in(pattern))}
-    plain = {f"text that matches {each}": f"text like “{samples[each]}”" for each in samples}
+    plain = {as_ignored(each): f"text like “{samples[each]}”" for each in samples}
     return {"samples": samples, "ignored": [plain.get(line, line) for line in found["ignored"]]}
 
 
 def _rate_tile(found: Explanation) -> Tile:
     label, rate = "Changes about every", found["change_rate_per_day"]
-    if found["state"] in ("gone", "moved", "disallowed"):
+    if found["state"] in GIVEN_UP:
         return Tile(label, wording.UNKNOWN, "not kept fresh")
     if rate is None:
         return Tile(label, wording.UNKNOWN, "not known yet")
