@@ -95,9 +95,12 @@ async def test_sigkill_loses_and_doubles_nothing_that_was_published(cli, start, 
             assert assert_whole(cli)[: len(seen)] == seen
             assert not cli("status", "--json").json["running"]
 
-        # Too short to learn the rates anew.
-        assert await ended(start(*RUN, "--duration", "500ms")) == 0
-        rates = [page["change_rate_per_day"] for page in cli("pages", "--json").rows]
+        # Too short to learn the rates anew. On a busy machine, one may end before its first plan.
+        for _ in range(3):
+            assert await ended(start(*RUN, "--duration", "500ms")) == 0
+            rates = [page["change_rate_per_day"] for page in cli("pages", "--json").rows]
+            if None not in rates[:20]:
+                break
         assert min(rates[:6]) > 3 * max(rates[6:20])
 
         published = len(cli("changes").rows)
