@@ -44,8 +44,11 @@ class Judge:
 
     def validators_to_send(self, held: HeldCopy, *, probe: bool = False) -> Validators | None:
         """What makes this visit conditional; None where the whole page is needed."""
-        copy, notes = held.copy, CopyNotes.parse(held.copy.notes)
-        if probe or copy.state in ENDED or notes.unconfirmed or notes.unstable:
+        copy = held.copy
+        if probe or not (copy.etag or copy.last_modified) or copy.state in ENDED:
+            return None
+        notes = CopyNotes.parse(copy.notes)
+        if notes.unconfirmed or notes.unstable:
             return None
         _, rules_number = self._rules_for(held)
         return trust.to_send(held) if copy.rules == rules_number else None

@@ -30,8 +30,8 @@ _BATCH_ITEMS = 4000
 _BATCH_BYTES = 16_000_000
 _PERIODS_BETWEEN_MERGES = 60
 _RETRY_WAIT = 0.25
-# Larger batches are cheaper for each item, so a writer that is kept busy gathers for longer.
-_GATHER_TO_WORK, _LONGEST_GATHER = 20, 1.0
+# Larger batches are cheaper for each visit, so a crawl of over 250 a second gathers for longer.
+_GATHER_FOR_A_VISIT, _LONGEST_GATHER = 0.004, 1.0
 _MARK_LIFETIME = 30 * 86400.0
 _NO_EPOCHS: Epochs = {}
 
@@ -60,7 +60,7 @@ class Writer:
         self.db = db
         self.keep = keep or Retention()
         self.sketches = SketchReader(db)
-        self._gather, self._last_work = gather, 0.0
+        self._gather, self._last_visits = gather, 0
         self._compressor = bodies.Compressor()
         self._name = uuid.uuid4().hex
         self._batch_number = 0
@@ -144,9 +144,7 @@ class Writer:
     def _run(self) -> None:
         try:
             while stamped := self._take():
-                began = time.thread_time()
                 self._store_patiently(stamped)
-                self._last_work = time.thread_time() - began
                 self._forget(stamped)
                 self.db.trim_log()
         except StoreError as error:
@@ -160,7 +158,7 @@ class Writer:
         """The next batch; empty at the end."""
         with self._lock:
             self._changed.wait_for(lambda: self._queue or self._closing)
-            busy = min(_GATHER_TO_WORK * self._last_work, _LONGEST_GATHER)
+            busy = min(_GATHER_FOR_A_VISIT * self._last_visits, _LONGEST_GATHER)
             self._changed.wait_for(self._is_pressed, max(self._gather, busy))
         taken: list[_Stamped] = []
         size = 0
@@ -203,6 +201,7 @@ class Writer:
             return {}
         items, lost = admit(connection, stamped) if self.fence else ([i for i, _ in stamped], {})
         batch = WriteBatch(items)
+        self._last_visits = len(batch.records)
         for period in batch.periods:
             if self._periods_since_merge[period.arm] % _PERIODS_BETWEEN_MERGES == 0:
                 retention.merge_periods(connection, period.arm)
