@@ -100,7 +100,7 @@ async def recrawl(urls: list[str], meter: Meter, site: Path, compare: str = "mai
             await crawler.run(urls, duration="15m", on_progress=watch)
         recent = await crawler.status(since=marks[-1].elapsed_s - marks[0].elapsed_s)
     requests = recent["requests"]
-    meter.result["changed"] = recent["changes"] / requests["total"]
+    meter.result["changed"] = recent["changes"] / (requests["visits"] + requests["probes"])
     meter.result["not_modified"] = requests["not_modified"] / requests["total"]
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from store.database import Database
 from store.errors import StoreError
@@ -13,6 +13,12 @@ if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
+
+_VERSION = (
+    select(bodies.c.data, versions)
+    .join_from(versions, bodies)
+    .where(*(key == bindparam(key.name) for key in versions.primary_key))
+)
 
 
 class Compressor:
@@ -38,13 +44,9 @@ def decompress(data: bytes) -> bytes:
 
 def read_version(db: Database, arm: int, page_id: int, number: int) -> Version | None:
     """None where there is no such version, or retention has dropped it."""
-    query = (
-        select(bodies.c.data, versions)
-        .join_from(versions, bodies)
-        .where(versions.c.arm == arm, versions.c.page_id == page_id, versions.c.number == number)
-    )
+    key = {"arm": arm, "page_id": page_id, "number": number}
     with db.read() as connection:
-        row = connection.execute(query).first()
+        row = connection.execute(_VERSION, key).first()
     if row is None:
         return None
     return Version(row.body_hash, decompress(row.data), row.content_type, row.headers, row.url)
