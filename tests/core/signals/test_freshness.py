@@ -8,7 +8,7 @@ import pytest
 from scheduler.core.planner import Planner
 from scheduler.lab import simulator
 from scheduler.lab.sitemaps import SitemapQuality
-from scheduler.lab.worlds import gamma_world
+from scheduler.lab.worlds import SyntheticWorld, gamma_world
 from scheduler.settings import Settings
 from tests.core.policies.crawls import predicted_staleness
 
@@ -95,6 +95,15 @@ def test_pages_too_fast_to_keep_are_left_out_of_an_overloaded_budget():
     world = gamma_world(PAGES, 3.0, 2.0)
     without, honest = (run(one, world).arms[0].truth.freshness for one in (None, HONEST))
     assert honest > without + 0.08
+
+
+def test_a_sitemap_does_no_harm_on_a_host_too_slow_even_for_the_longest_interval():
+    world = SyntheticWorld(WORLD.rates, host=np.maximum(np.arange(PAGES) - 150, 0))
+    settings = Settings(budget=PAGES, max_rate=1e9, host_delay=0.1, probe_share=0, seed=0)
+    without, honest = (
+        simulator.run(world, settings, (3, 6), sitemaps=one).arms[0] for one in (None, HONEST)
+    )
+    assert honest.truth.freshness > without.truth.freshness - 0.02
 
 
 def test_each_arm_of_a_test_pays_for_its_own_reads_and_the_probes_stay_blind():
