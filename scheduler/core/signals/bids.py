@@ -16,6 +16,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from scheduler.core.learning.clocks import ClockReading
 from scheduler.core.learning.columns import (
     Singles,
     by_parts,
@@ -44,6 +45,7 @@ _REFILL = 3.0  # cycles in which spent savings are made up
 _MOST_SAVED = 0.5  # of the budget
 _STAGGER = 0.2  # of the longest interval
 _HOPED_JUMP = 0.3  # the least that a signal is taken to add, when its source's reads are weighed
+_FORETOLD = (0.5, 0.75)  # shares of distinct changes, between which signals gain their say
 _DATED_READS = 4.0  # a cycle, at the least, of a document that its index keeps dating anew
 
 _Share = TypeVar("_Share", float, Singles)
@@ -134,6 +136,17 @@ class _JointDemand:
         return type(self)(self.silent.of(visits), self.following.of(visits), self.reading.of(reads))
 
 
+def _unforetold(clocks: ClockReading, rate: Singles, pages: Indexes) -> Singles | float:
+    """0 for a page that changes at nearly every publication: its host's clock tells when, for free.
+
+    Such a page's rate is far above the count of publications, so few of its changes are distinct.
+    """
+    if not (clocks.running and len(pages)):
+        return 1.0
+    none, full = _FORETOLD
+    return np.asarray(np.clip((clocks.distinct(rate)[pages] - none) / (full - none), 0, 1))
+
+
 def _split(values: Floats | float, pages: int) -> tuple[Floats | float, Floats | float]:
     return (values[:pages], values[pages:]) if isinstance(values, np.ndarray) else (values, values)
 
@@ -171,8 +184,9 @@ class SignalBids:
         )
         chatter = listings.chatter * np.float32(CHATTER_KEPT) ** listings.idle_reads.astype("f")
         voice = self._voice = np.clip(voice_of(chatter), 0, 1) * counted
+        heeded = voice * _unforetold(whole.beliefs.clocks, page_rate, page)
         say, hoped_say = (
-            voice * np.exp(_NOISE_SPAN * hoped * rate * (1 - 1 / share))
+            heeded * np.exp(_NOISE_SPAN * hoped * rate * (1 - 1 / share))
             for share in (precision, np.maximum(precision, hoped_precision))
         )
         self._recall = np.minimum(recall * say, _MOST_TRUST) * (recall * say >= _LEAST_TRUST)

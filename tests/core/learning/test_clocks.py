@@ -7,6 +7,9 @@ from benchmarks.policy_clocks import Schedule, scheduled_world
 from benchmarks.policy_traces import uniform_staleness
 from scheduler.core.learning.clock import SLOT, WEEK, HostClock
 from scheduler.core.policy_runner import PolicyRunner
+from scheduler.lab import simulator
+from scheduler.lab.sitemaps import SitemapQuality
+from scheduler.settings import Settings
 from scheduler.units import DAY, HOUR
 from tests.core.policies.crawls import evidence, simulate, snapshot
 
@@ -50,6 +53,13 @@ def test_at_a_steady_pace_the_lively_pages_go_first_after_a_publication():
 
 def test_pages_that_change_at_every_publication_are_not_given_up():
     assert ratio(Schedule(hours=(14.3,))) < 1.03
+
+
+def test_an_honest_sitemap_does_not_undo_the_clock_of_pages_that_change_at_every_publication():
+    world, edges = scheduled_world(Schedule(hours=(14.3,)), PAGES, 40 * DAY), (30 * DAY, 40 * DAY)
+    settings = Settings(budget=PAGES / DAY, save_up=3 * DAY, host_delay=0, probe_share=0, seed=0)
+    (arm,) = simulator.run(world, settings, edges, sitemaps=SitemapQuality()).arms
+    assert 1 - arm.truth.freshness < 0.5 * uniform_staleness(world, DAY, *edges)
 
 
 def test_a_shift_of_the_hour_is_followed():
