@@ -30,6 +30,7 @@ class Request(NamedTuple):
     # Told the body's size so far, and the most that it can come to. It may raise, to break off.
     on_size: Callable[[int, int], None] | None = None
     more_follow: bool = False  # other requests will soon want the same connection
+    optional: bool = False  # a site need not have it, so its absence is no error
 
 
 class Transport(Protocol):

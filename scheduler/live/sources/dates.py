@@ -11,7 +11,7 @@ class DateNews(NamedTuple):
     """The difference between one document and what its source said before. Pages are by id."""
 
     changed: list[PageListing]  # rows to store
-    newly_dated: list[int]  # by this document
+    dated: list[int]  # all that it gives a date, since another worker may have stored some
     moves: list[tuple[int, float]]  # each with the latest time that its new date can stand for
 
 
@@ -27,8 +27,8 @@ def compare_dates(
                 signalled = min(given + _grain(given), now)
                 news.moves.append((page.id, signalled))
             date = given
-        if date is not None and (page.date is None or page.document != document):
-            news.newly_dated.append(page.id)
+        if date is not None:
+            news.dated.append(page.id)
         if date != page.date or page.document != document:
             news.changed.append(PageListing(page.id, document, date, signalled))
     return news

@@ -133,8 +133,9 @@ class PlannedSource:
             return False
         asked_at = self._schedule.clock.now()
         news = await self.reader.read(url, permits)
-        if self._planner.heeds_signals(self.arm):
-            await self._list_pages(url, news.newly_dated)
+        if news.dated and self._planner.heeds_signals(self.arm):
+            self._waiting.pop(url, None)
+            await self._list_pages(url, news.dated)
         self._unannounced.pop(url, None)
         await self._follow_documents()
         dropped = map(self._schedule.pages.index, news.dropped)

@@ -66,7 +66,7 @@ class _BadReplyError(Exception):
 class DocumentNews:
     """What one read of a document showed. Pages are by id."""
 
-    newly_dated: list[int] = field(default_factory=list)
+    dated: list[int] = field(default_factory=list)
     moves: list[tuple[int, float]] = field(default_factory=list)
     dropped: list[int] = field(default_factory=list)  # it lists them no longer
     redated: list[str] = field(default_factory=list)  # the sitemaps whose dates in it moved
@@ -230,7 +230,7 @@ class SourceReader:
         """None if the document is as it was when it was last read."""
         url, document = read.url, read.document
         validators = document.validators()
-        request = Request(url, validators, document.private_ok, max_size)
+        request = Request(url, validators, document.private_ok, max_size, optional=document.guessed)
         usual_error = own_status((document.error or "").removeprefix(f"{url}: "), document.failures)
         document.wait, asked_at = None, time.monotonic()
         reply = await self._send(request, read.permits, usual_error)
@@ -312,7 +312,7 @@ class SourceReader:
             if url in known and (lastmod or 0) >= (dates.get(url) or 0):
                 dates[url] = lastmod
         listed = ((known[url], date) for url, date in dates.items())
-        changed, news.newly_dated, news.moves = compare_dates(key, listed, time.time())
+        changed, news.dated, news.moves = compare_dates(key, listed, time.time())
         if self.source.kind != "feed":  # whose older entries drop off, and may come back
             stored = listed_in(self._db, self.arm_id, self.source.id, key)
             news.dropped = list(stored - {page.id for page in known.values()})

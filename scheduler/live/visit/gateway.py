@@ -87,7 +87,7 @@ class Gateway:
     async def _read_rules(self, request: Request, permits: HeldPermits) -> robots.Rules | Reply:
         async def fetch(url: str, reread: bool) -> Reply:
             file = Request(url, None, request.private_ok, robots.MAX_SIZE, truncate=True)
-            return await self.get(file, paid=reread, for_robots=True)
+            return await self.get(file._replace(optional=True), paid=reread, for_robots=True)
 
         permits.give_up_turn()
         with permits.waiting():
@@ -120,7 +120,7 @@ class Gateway:
             if reply is None:
                 self._counts.request(permit, 0, failed=False)
             elif reply.fault is not Fault.REFUSED:
-                fine = 0 < reply.status < 400 or (for_robots and reply.status in _NO_FILE)
+                fine = 0 < reply.status < 400 or (request.optional and reply.status in _NO_FILE)
                 self._counts.request(permit, reply.status, failed=not fine, rendering=reply.further)
         # While the host serves its other pages, one that always fails is not the host's trouble.
         if reply.status != own_status or host not in self._serving:

@@ -25,7 +25,7 @@ def test_a_date_that_moves_forward_stands_for_the_end_of_its_second_or_day(befor
     page = KnownPage(7, 1, CHECKED, before and 1, before, None)
     news = compare_dates(1, [(page, given)], NOW)
     assert news.moves == ([(7, signal)] if signal else [])
-    assert news.newly_dated == [7] * (before is None)
+    assert news.dated == [7]
     assert len(news.changed) == bool(signal or before is None)
 
 

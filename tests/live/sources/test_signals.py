@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
+from scheduler.live.sources import planned
 from scheduler.results.status import read_status
 from scheduler.units import format_time
 from store.database import open_database
@@ -52,6 +53,11 @@ def source():
         return next(iter(read_status(db)["sources"]), {"recall": None})
 
 
+def read_totals():
+    with open_database(DB, create=False) as db:
+        return read_status(db)["requests"]
+
+
 async def earn_trust(site):
     await until_states(dict.fromkeys(site.listed(), "ok"))
     await until(lambda: source()["recall"] is not None)
@@ -91,6 +97,19 @@ async def test_no_sitemap_is_looked_for_where_it_is_not_wanted_or_would_not_repa
     async with Publisher() as site, crawling(*site.listed()[:count], **OPTIMAL | options):
         await until(lambda: len(site.log) > 120)
     assert not site.hits("/sitemap.xml")
+
+
+async def test_dates_that_another_worker_stored_after_this_one_loaded_the_source_count(monkeypatch):
+    async with Publisher() as site:
+        async with crawling(*site.listed(), **OPTIMAL):
+            await until(lambda: source()["recall"] is not None)
+        monkeypatch.setattr(planned, "dated_pages", lambda *_: {})
+        site.edit([29])
+        read_at = source()["last_read"]
+        async with crawling(**OPTIMAL | {"budget": "150/s"}):
+            await until(lambda: source()["last_read"] != read_at)
+            await earn_trust(site)
+    assert source()["precision"] > 0.8
 
 
 async def test_a_sitemap_that_stops_telling_loses_its_say_and_hides_no_change():
@@ -135,6 +154,7 @@ async def test_a_missing_sitemap_is_no_fault_and_is_asked_for_seldom(caplog):
     assert len(site.hits("/sitemap.xml")) <= 1 + len(site.log) / (10 * PAGES)
     assert status["sources"] == status["failing_sources"] == []
     assert "sitemap" not in caplog.text
+    assert read_totals()["errors"] == 0
 
 
 async def test_in_an_ab_test_only_the_optimal_arm_reads_the_sitemap_and_it_pays():
