@@ -26,6 +26,8 @@ from store.run.writer import Writer
 
 # Rests between plans, as (seconds, multiples of the last plan's CPU time); the longer one holds.
 _LEAST_REST = (0.0, 15)
+# Time in which visits kept the event loop busy is no rest, up to so many plans' costs and cycles.
+_YIELDED_COSTS, _YIELDED_CYCLES = 45, 2
 _REST_AFTER_NEW_STATE = (0.25, 20)
 _LONGEST_REST = (10.0, 200)  # so that the figures shown stay current in a slow crawl
 _SAVE_EVERY = 3.0
@@ -64,7 +66,7 @@ class ReplanLoop:
         self._woken = asyncio.Event()
         self._new_state = False
         self._awaited: asyncio.Event | None = None
-        self._cost = 0.0
+        self._cost = self._loop_time = 0.0
         self._planned_at = self._saved_at = -inf
         self._requests_at_save = 0
         self._thread = WorkThread()  # the policies' only thread; a cancelled plan runs on there
@@ -148,7 +150,9 @@ class ReplanLoop:
 
         while not (self._loader.to_replay or self._awaited):
             latest = after(_REST_AFTER_NEW_STATE if self._new_state else _LONGEST_REST)
-            wait = max(min(self._planner.replan_at, latest), after(_LEAST_REST)) - self._clock.now()
+            most = min(_YIELDED_COSTS * self._cost, _YIELDED_CYCLES * self._planner.cycle)
+            soonest = after(_LEAST_REST) + min(time.thread_time() - self._loop_time, most)
+            wait = max(min(self._planner.replan_at, latest), soonest) - self._clock.now()
             if wait <= 0:
                 return
             self._woken.clear()
@@ -172,6 +176,7 @@ class ReplanLoop:
         made, chosen = await self._teach(partial(self._work, work, saves))
         del work
         self._planned_at = now = self._clock.now()
+        self._loop_time = time.thread_time()
         self._planner.install(made, now)
         self._counts.planned(made, now)
         self._on_plan()
