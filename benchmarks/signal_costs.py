@@ -17,7 +17,7 @@ from scheduler.records import Outcome, Purpose, ReadOutcome, Routine, Verdict
 from scheduler.settings import Settings
 from scheduler.units import DAY
 
-PAGES, HOSTS, RUNS = 1_000_000, 1000, 400
+PAGES, HOSTS, RUNS = 1_000_000, 1000, 1600
 
 
 @one_blas_thread()  # as in a crawl
@@ -60,7 +60,7 @@ def coverage() -> bool:
         measured = measured_freshness(scores.count(True), scores.count(False), 0)
         covered += measured.low <= run.arms[0].truth.freshness <= measured.high
     # An interval that covers 95% does worse than this once in 90 times.
-    return judge(f"the 95% interval held the truth in {covered} of {RUNS} runs", covered >= 370)
+    return judge(f"the 95% interval held the truth in {covered} of {RUNS} runs", covered >= 1500)
 
 
 if __name__ == "__main__":
