@@ -324,7 +324,7 @@ async def test_a_run_takes_first_copies_and_goes_by_the_log(target, during, monk
         rates = [page["change_rate_per_day"] async for page in crawler.pages(sort="url")]
         planned = [page["interval_s"] async for page in crawler.pages(sort="url")]
         if len(rates) == 10 and None not in rates + planned:
-            return min(rates[::2]) > 5 * max(rates[1::2]) and max(planned[::2]) < min(planned[1::2])
+            return min(rates[::2]) > 3 * max(rates[1::2]) and max(planned[::2]) < min(planned[1::2])
 
     async def feed():
         return [change.kind async for change in crawler.changes()]

@@ -105,9 +105,8 @@ async def test_dates_that_another_worker_stored_after_this_one_loaded_the_source
             await until(lambda: source()["recall"] is not None)
         monkeypatch.setattr(planned, "dated_pages", lambda *_: {})
         site.edit([29])
-        read_at = source()["last_read"]
         async with crawling(**OPTIMAL | {"budget": "150/s"}):
-            await until(lambda: source()["last_read"] != read_at)
+            await until_more(site, "/sitemap.xml", 2)
             await earn_trust(site)
     assert source()["precision"] > 0.8
 
