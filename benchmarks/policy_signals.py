@@ -3,11 +3,14 @@
 Uniform's figure is exact, averaged over the phase of its round. The first 13 cycles are left out.
 The folder's `index.json` may give each trace's `cycle_days` and `duration_s`; the cycle is
 otherwise a week. A sitemap that turns does so halfway, so the second half has a column.
+
+A run repeats exactly, but where its visits fall among a site's few bulk edits is chance. So
+`--runs` averages over several, each with 0.3% less of the budget than the one before.
 """
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -22,6 +25,7 @@ from scheduler.settings import Settings
 SITEMAPS = ("none", "honest", "noisy", "now", "frozen", "turns-now", "turns-frozen")
 HONEST_TARGETS = {0: 0.27, 3: 0.08}  # by the cycles saved up
 ALLOWANCE = {"noisy": 1.0, "now": 1.05, "frozen": 1.05, "turns-now": 1.05, "turns-frozen": 1.05}
+_LESS_FOR_A_RUN = 0.003
 
 
 class Ratios(NamedTuple):
@@ -39,8 +43,8 @@ def quality(name: str, site: Site) -> SitemapQuality | None:
     return SitemapQuality(lie="now" if name.endswith("now") else "frozen", lie_after=after)
 
 
-def replay(site: Site, sitemap: str, save_up: float, probe_share: float) -> Ratios:
-    budget = site.trace.pages / site.cycle
+def replay(site: Site, sitemap: str, save_up: float, probe_share: float, run: int = 0) -> Ratios:
+    budget = site.trace.pages / site.cycle * (1 - _LESS_FOR_A_RUN * run)
     settings = Settings(
         budget=budget, save_up=save_up * site.cycle, host_delay=0, probe_share=probe_share, seed=0
     )
@@ -57,12 +61,20 @@ def replay(site: Site, sitemap: str, save_up: float, probe_share: float) -> Rati
     )
 
 
+def mean(results: Iterable[Ratios]) -> Ratios:
+    return Ratios(*map(geometric_mean, zip(*results, strict=True)))
+
+
 def rows(found: dict[str, Site], options: argparse.Namespace) -> Iterator[tuple[list[str], bool]]:
     for save_up in options.save_up:
         without = None
         for sitemap in options.sitemap:
-            results = [replay(one, sitemap, save_up, options.probe_share) for one in found.values()]
-            means = Ratios(*map(geometric_mean, zip(*results, strict=True)))
+            case = sitemap, save_up, options.probe_share
+            results = [
+                mean(replay(site, *case, run) for run in range(options.runs))
+                for site in found.values()
+            ]
+            means = mean(results)
             without = means if sitemap == "none" else without
             target = HONEST_TARGETS.get(save_up) if sitemap == "honest" else None
             if without and sitemap in ALLOWANCE:
@@ -80,6 +92,7 @@ def main() -> bool:
     parser.add_argument("--sitemap", nargs="+", choices=SITEMAPS, default=SITEMAPS)
     parser.add_argument("--save-up", nargs="+", type=float, default=[0, 3], help="in cycles")
     parser.add_argument("--cycles", type=float, default=np.inf, help="play only the first so many")
+    parser.add_argument("--runs", type=int, default=1, help="of each trace, for their mean")
     parser.add_argument("--probe-share", type=float, default=0.0)
     options = parser.parse_args()
     found = sites(options.folder, options.traces, options.cycles)

@@ -153,10 +153,13 @@ class Arm:
         now, due = outcome.time, self.queue.due
         newly_due = 0
         for page in () if outcome.failed else self.listings.hear(document, outcome):
+            if not self.active[page] or page in self.retry_at or page in self.sure_due:
+                continue
+            # From the plan's due time, since that may be far from the page's usual interval.
             before = due[page]
-            if self.requeue(page, now) > before:  # the plan knew of another reason to hurry
-                self.queue.push(page, self._host[page], before)
-            newly_due += due[page] <= now - self.cycle < before
+            if (sooner := self.listings.brought_forward(page, before)) < before:
+                self._queue_at(page, sooner)
+                newly_due += sooner <= now - self.cycle < before
         unpaid = max(newly_due - max(self.pacer.tokens, 0.0), 0.0)
         self.reads.record(document, outcome, unpaid / self.budget if self.budget else 0.0)
 
@@ -209,10 +212,13 @@ class Arm:
                 due = self.listings.brought_forward(page, due)
         else:
             due = inf
+        self._queue_at(page, due)
+        return due
+
+    def _queue_at(self, page: int, due: float) -> None:
         self.queue.push(page, self._host[page], due)
         if self._touched is not None:
             self._touched.append(page)
-        return due
 
     def next_visit(self, page: int) -> float:
         if page in self.sure_due:

@@ -198,7 +198,7 @@ class Listings:
         if urgency >= 1:
             return since - urgency * self._reads.cycle
         checked_at = self._checked_at[page]
-        return min(checked_at + (1 - urgency) * (due - checked_at), ripe_at)
+        return min(checked_at + (1 - urgency) * (due - checked_at) if urgency else due, ripe_at)
 
     def _is_signalled(self, page: int) -> bool:
         row = self._first[page]

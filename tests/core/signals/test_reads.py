@@ -145,3 +145,16 @@ def test_a_listing_page_that_keeps_bringing_pages_is_read_more_often():
 
     assert reads(0) <= 5
     assert reads(1) >= 10
+
+
+def test_signals_that_have_no_say_leave_every_due_time_as_planned():
+    planner = make_planner(PAGES, 1.0, policy="optimal", save_up=300)
+    document = planner.add_document(0, planner.add_source(0), 0, PUSHED, 0.0)
+    planner.list_pages(0, document, range(PAGES))
+    for now in range(10):  # dates that move at every read
+        planner.record_read(0, document, ReadOutcome(now, [(page, inf) for page in range(PAGES)]))
+    drive(planner, 150, start=10.0)
+    planner.replan(150.0)
+    planned = list(planner.arms[0].queue.due)
+    planner.record_read(0, document, ReadOutcome(150.0, [(page, inf) for page in range(PAGES)]))
+    assert list(planner.arms[0].queue.due) == planned
