@@ -12,8 +12,9 @@ from scheduler.core.signals.scores import Score, TrackRecord
 from scheduler.detect.trust import note_lastmod_record
 from scheduler.live.schedule.pages import ABSENT
 from scheduler.live.schedule.state import Schedule
+from scheduler.live.sources.document_read import DocumentNews
 from scheduler.live.sources.documents import key_of
-from scheduler.live.sources.reader import DocumentNews, SourceReader
+from scheduler.live.sources.reader import SourceReader
 from scheduler.live.threads import in_background
 from scheduler.live.visit.permits import HeldPermits
 from scheduler.records import ReadOutcome

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
+from scheduler import Crawler
 from scheduler.live.sources import planned
 from scheduler.results.status import read_status
 from scheduler.units import format_time
@@ -62,6 +63,9 @@ async def earn_trust(site):
     await until_states(dict.fromkeys(site.listed(), "ok"))
     await until(lambda: source()["recall"] is not None)
     site.edit(range(20))
+    # The log is cheap to watch, and no signal of these edits is left waiting for a later step.
+    edited, since = {f"/{number}" for number in range(20)}, len(site.log)
+    await until(lambda: edited <= {hit.path for hit in site.log[since:]})
     await until(lambda: source()["recall"] > 0.8)
 
 
@@ -126,15 +130,17 @@ async def test_a_signal_outlasts_a_restart_and_explain_tells_of_it():
             quiet = explained(site.url("/25"))
         site.edit(range(20, PAGES))
         site.log.clear()
-        async with crawling(**OPTIMAL | {"budget": "4/s"}):  # too slow to follow them all
+        async with crawling(**OPTIMAL | {"budget": "2/s"}):  # too slow to follow them all
             await until_more(site, "/sitemap.xml")
             await until(lambda: site.log[-1].path != "/sitemap.xml")
         waiting = [url for url in site.listed()[20:] if not pages()[url]["changes"]]
         signalled = explained(waiting[0])
 
         site.log.clear()
-        async with crawling(**OPTIMAL | {"budget": "20/s"}):
-            await until(lambda: all(pages()[url]["changes"] for url in waiting))
+        # A steady run would make some visits while it still loads its sources.
+        async with Crawler(DB, budget="20/s", host_delay=0, **OPTIMAL) as crawler:
+            while not all(pages()[url]["changes"] for url in waiting):
+                await crawler.run(once=True)
     visits = [site.url(hit.path) for hit in site.log if hit.path[1:].isdigit()]
     assert max(map(visits.index, waiting)) < 2 * len(waiting) + 5
     assert "has given no signal since the last visit" in quiet["why"]
