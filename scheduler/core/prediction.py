@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.core.learning.columns import GOLDEN, Singles, fraction, narrow, real_type
+from scheduler.core.learning.columns import GOLDEN, WHOLE, Singles, fraction, narrow, real_type
 from scheduler.core.policies.policy import Situation
 from scheduler.core.snapshot import Floats, Indexes, SignalPlan, Snapshot
 from scheduler.core.sorting import order_of
@@ -104,7 +104,7 @@ class _Copies:
 
     def __init__(self, situation: Situation, heard: Hearing | None) -> None:
         beliefs, weight = situation.beliefs, situation.weight
-        self.pages: Indexes | slice = slice(None)
+        self.pages: Indexes | slice = WHOLE
         if len(weight) <= _MOST_PAGES:
             self._share = weight / weight.sum()
         else:
@@ -115,17 +115,17 @@ class _Copies:
         pages = self.pages
         self.elapsed = situation.elapsed[pages].astype(np.float64)
         self._heard = heard(pages) if heard else None
-        self._clocks, self._own = beliefs.clocks, beliefs.own.of(pages)
-        self._beats = beliefs.beats and beliefs.beats.of(pages)
-        self._edited, kin_rate = beliefs.bulk.hazard[pages], beliefs.kin_rate[beliefs.site[pages]]
-        self._edit_rate = beliefs.bulk.rate[pages] - kin_rate
+        sampled = beliefs.of(pages)
+        self._clocks, self._own, self._beats = sampled.clocks, sampled.own, sampled.beats
+        self._edited, kin_rate = sampled.bulk.hazard, sampled.kin_rate[sampled.site]
+        self._edit_rate = sampled.bulk.rate - kin_rate
         # The leads of a sweep foretell far more than one change of each page.
-        self._kin_rate = np.minimum(kin_rate, beliefs.rate[pages])
+        self._kin_rate = np.minimum(kin_rate, sampled.rate)
         self._untried = _UNTRIED / (_UNTRIED + float(beliefs.revisits.mean()))
 
     def at(self, ahead: Floats, elapsed: Floats) -> tuple[float, float]:
         """Mean freshness and age, if each copy is `elapsed` old at a moment that lies `ahead`."""
-        gap = np.maximum(self._clocks.passed(ahead - elapsed, ahead, self.pages), 1e-9)
+        gap = np.maximum(self._clocks.passed(ahead - elapsed, ahead), 1e-9)
         own = self._own.slowed((gap / elapsed * self._liveliness(gap)).astype(np.float32))
         span = elapsed.astype(np.float32)
         kept = 1 - own.stale_chance(span)
@@ -142,7 +142,7 @@ class _Copies:
         age = age - np.expm1(-edits) * (half - age + own.age(half))
         if heard := self._heard:
             unread = np.minimum(heard.unread, elapsed)
-            unheard = np.clip(self._clocks.passed(ahead - unread, ahead, self.pages) / gap, 0, 1)
+            unheard = np.clip(self._clocks.passed(ahead - unread, ahead) / gap, 0, 1)
             vouched = heard.recall * (1 - unheard)
             # Given that nothing changed in the share of the gap that silence vouches for.
             quiet = 1 - own.stale_chance((elapsed * vouched + 1e-9).astype(np.float32))
@@ -157,6 +157,6 @@ class _Copies:
         """A page that changes in every publication looks fast, but is not so between them."""
         if not self._clocks.running:
             return 1.0
-        published, count = (column[self.pages] for column in self._clocks.publications())
-        distinct = 1 - published + np.minimum(published, count / np.exp(self._own.log_rate))
+        _, count = self._clocks.publications()
+        distinct = self._clocks.distinct(np.exp(self._own.log_rate))
         return np.asarray(distinct + (1 - distinct) * np.minimum(gap * count, 1))

@@ -7,7 +7,7 @@ from typing import TypeVar
 from zlib import adler32, crc32
 
 from multidict import CIMultiDict
-from xxhash import xxh3_64_digest, xxh3_128_digest
+from xxhash import xxh3_128_digest
 
 from scheduler.content.head import forwarding_target
 from scheduler.content.noise.differences import skeleton
@@ -97,7 +97,7 @@ class ReplyComparison:
         if (old := await self._sketch()) is None:
             return None
         of_copy = old.body_hash == body_hash
-        digest = None if of_copy else xxh3_64_digest(old.sketch.compared.encode())
+        digest = None if of_copy else Reading(old.body, old.sketch.compared).digest()
         return old.sketch if of_copy or digest == self._text_digest else None
 
     async def adopt(self, notes: CopyNotes) -> None:

@@ -11,7 +11,7 @@ import re
 from typing import NamedTuple
 
 from scheduler.content.compare_rules import CompareRules
-from scheduler.content.decoding import is_sent_as_utf8, kind_of
+from scheduler.content.decoding import Kind, is_sent_as_utf8, kind_of
 from scheduler.content.markup import PageText, html_text
 from scheduler.content.nesting import is_pathological, is_small, may_outgrow_small
 from scheduler.content.page.breaks import mark_breaks, within_a_line
@@ -90,14 +90,19 @@ def read_and_sketch(
 
 def text_sketch(reading: Reading, rules: CompareRules) -> Sketch:
     """One that costs nothing to make. It can give the text again, but follow no difference."""
-    text = reading.text or ""
-    return Sketch(rules.number(), 0, 0, (), (), False, reading.titled, None, text, None, "", "", ())
+    return Sketch(rules.number(), reading.titled, reading.text or "")
 
 
 def recalled(sketch: Sketch, body: bytes, content_type: str | None, rules: CompareRules) -> Reading:
     """The reading of a page that is known to have the sketch's text."""
     kind = kind_of(body, content_type)
-    source, page = source_of(body, content_type, kind), PageText(sketch.lines, sketch.titled)
+    return _reading_by(sketch, body, kind, source_of(body, content_type, kind), rules)
+
+
+def _reading_by(
+    sketch: Sketch, body: bytes, kind: Kind, source: bytes, rules: CompareRules
+) -> Reading:
+    page = PageText(sketch.lines, sketch.titled)
     return page_reading(body, kind, source, page, sketch.compared, rules)
 
 
@@ -120,8 +125,7 @@ def reread(
     except (UnlikeError, UnicodeDecodeError):
         return None
     new = following.sketch(rules, None if source == body else content_type or "")
-    page = PageText(new.lines, new.titled)
-    return Rereading(page_reading(body, kind, source, page, new.compared, rules), new)
+    return Rereading(_reading_by(new, body, kind, source, rules), new)
 
 
 class _Following:
@@ -169,19 +173,19 @@ class _Following:
     def sketch(self, rules: CompareRules, recoded_from: str | None) -> Sketch:
         old, text = self._old, self._compared(rules)
         return Sketch(
-            old.rules,
-            self._head,
-            self._slack,
-            self._chunks,
-            old.values,
-            self._small,
-            old.titled,
-            recoded_from,
-            self._lines,
-            None if text == self._lines else text,
-            old.examined,
-            self._outside,
-            old.parts,
+            rules=old.rules,
+            titled=old.titled,
+            lines=self._lines,
+            text=None if text == self._lines else text,
+            recoded_from=recoded_from,
+            head=self._head,
+            chunks=self._chunks,
+            small=self._small,
+            slack=self._slack,
+            values=old.values,
+            parts=old.parts,
+            examined=old.examined,
+            outside=self._outside,
         )
 
     def _exchange(self, old: str, new: str) -> None:

@@ -14,18 +14,19 @@ class Sketch(NamedTuple):
     """The text of one page under some rules, and what that text depends on."""
 
     rules: int
-    head: int  # its size
-    slack: float  # this and `values`, `parts`, `examined` and `outside` are the reading's grounds
-    chunks: Sequence[int]  # the sizes of those after the head
-    values: Sequence[int]
-    small: bool  # so its nesting was not looked at
     titled: bool
-    recoded_from: str | None  # the content type, where the source is not the body's own bytes
     lines: str  # before any noise is masked
-    text: str | None  # after that; None if it is the same
-    examined: str  # with single spaces
-    outside: str  # likewise
-    parts: Sequence[str]
+    text: str | None = None  # after that; None if it is the same
+    recoded_from: str | None = None  # the content type, where the source is not the body's bytes
+    head: int = 0  # its size
+    chunks: Sequence[int] = ()  # the sizes of those after the head
+    small: bool = False  # so its nesting was not looked at
+    # The reading's grounds. The last two have single spaces.
+    slack: float = 0.0
+    values: Sequence[int] = ()
+    parts: Sequence[str] = ()
+    examined: str = ""
+    outside: str = ""
 
     @property
     def compared(self) -> str:
@@ -34,7 +35,9 @@ class Sketch(NamedTuple):
     def pack(self) -> bytes:
         numbers = (*self.chunks, *self.values)
         counts = len(self.chunks), len(self.values)
-        start = _START.pack(_FORMAT, *self[:3], *counts, self.small, self.titled)
+        start = _START.pack(
+            _FORMAT, self.rules, self.head, self.slack, *counts, self.small, self.titled
+        )
         optional = ("" if each is None else f"={each}" for each in (self.recoded_from, self.text))
         texts = (*optional, self.lines, self.examined, self.outside, *self.parts)
         packed = _APART.join([text.encode(errors="surrogatepass") for text in texts])
@@ -54,17 +57,17 @@ class Sketch(NamedTuple):
             each.decode(errors="surrogatepass") for each in texts
         ]
         return cls(
-            rules,
-            head,
-            slack,
-            numbers[:chunks],
-            numbers[chunks:],
-            small,
-            titled,
-            recoded_from[1:] if recoded_from else None,
-            lines,
-            text[1:] if text else None,
-            examined,
-            outside,
-            parts,
+            rules=rules,
+            titled=titled,
+            lines=lines,
+            text=text[1:] if text else None,
+            recoded_from=recoded_from[1:] if recoded_from else None,
+            head=head,
+            chunks=numbers[:chunks],
+            small=small,
+            slack=slack,
+            values=numbers[chunks:],
+            parts=parts,
+            examined=examined,
+            outside=outside,
         )

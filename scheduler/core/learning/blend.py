@@ -120,7 +120,7 @@ class Blend:
 
     def _put_down(self, changes: FoundChanges) -> Floats:
         """How many changes each sign is expected to have brought, by site."""
-        parts = self.weights.take(changes.site, axis=0) * changes.signs
+        parts = self.weights_of(changes.site) * changes.signs
         chance = -np.expm1(-parts.sum(axis=1) - 1e-9)
         return self._by_site(changes.site, parts * (changes.weight / chance)[:, None])
 

@@ -139,12 +139,12 @@ class ClockReading(NamedTuple):
         ends = self.now + np.array([0, span])
         return self._for_pages(lambda clock: np.ptp(clock.time(ends)) / span + 1e-6, 1)
 
-    def passed(self, start: Floats, end: Floats, pages: Indexes | slice = slice(None)) -> Floats:
+    def passed(self, start: Floats, end: Floats) -> Floats:
         """The time on the pages' clocks between two moments, which are counted from now."""
         if not self.running:
             return end - start
         start, end = self.now + start * self.clocks.cycle, self.now + end * self.clocks.cycle
-        return self.clocks.passed(self.site[pages], start, end)
+        return self.clocks.passed(self.site, start, end)
 
     def log_stretch(self, log_wait: Singles) -> Singles:
         """How much longer a wait for the next change really is, given its mean on the clock."""

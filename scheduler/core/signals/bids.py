@@ -125,11 +125,12 @@ class _JointDemand:
     reading: _DocumentDemand
 
     def at(self, log_threshold: Floats | float) -> Floats:
-        pages, documents = _split(log_threshold, len(self.following.jump))
+        count = len(self.following.jump)
+        pages = of_rows(log_threshold, slice(count))
         visits = self.silent.at(pages)
         for part in parts(len(visits)):
             visits[part] += self.following.of(part).at(of_rows(pages, part))
-        return np.concatenate((visits, self.reading.at(documents)))
+        return np.concatenate((visits, self.reading.at(of_rows(log_threshold, slice(count, None)))))
 
     def of(self, pages: Flags) -> Self:
         visits, reads = np.split(pages, [len(self.following.jump)])
@@ -144,11 +145,9 @@ def _unforetold(clocks: ClockReading, rate: Singles, pages: Indexes) -> Singles 
     if not (clocks.running and len(pages)):
         return 1.0
     none, full = _FORETOLD
-    return np.asarray(np.clip((clocks.distinct(rate)[pages] - none) / (full - none), 0, 1))
-
-
-def _split(values: Floats | float, pages: int) -> tuple[Floats | float, Floats | float]:
-    return (values[:pages], values[pages:]) if isinstance(values, np.ndarray) else (values, values)
+    return np.asarray(
+        np.clip((clocks.of(pages).distinct(rate[pages]) - none) / (full - none), 0, 1)
+    )
 
 
 class SignalBids:
@@ -268,7 +267,8 @@ class SignalBids:
     def settle(self, shares: Shares) -> Shares:
         """The policy's own part of the market's shares, which it overwrites."""
         count = len(self._vouched)
-        self._thresholds, self._read_thresholds = _split(shares.log_thresholds, count)
+        self._thresholds = of_rows(shares.log_thresholds, slice(count))
+        self._read_thresholds = of_rows(shares.log_thresholds, slice(count, None))
         visits = shares.visit_rate[:count]
         for part in parts(count):
             followed = self._following.of(part).at(of_rows(self._thresholds, part))

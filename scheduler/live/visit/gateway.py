@@ -86,8 +86,10 @@ class Gateway:
 
     async def _read_rules(self, request: Request, permits: HeldPermits) -> robots.Rules | Reply:
         async def fetch(url: str, reread: bool) -> Reply:
-            file = Request(url, None, request.private_ok, robots.MAX_SIZE, truncate=True)
-            return await self.get(file._replace(optional=True), paid=reread, for_robots=True)
+            file = Request(
+                url, None, request.private_ok, robots.MAX_SIZE, truncate=True, optional=True
+            )
+            return await self.get(file, paid=reread, for_robots=True)
 
         permits.give_up_turn()
         with permits.waiting():
