@@ -36,6 +36,8 @@ def may_instruct(body: bytes, headers: Mapping[str, str]) -> bool:
     """False if neither `forwarding_target` nor `says_noindex` can find anything."""
     if "Refresh" in headers or "X-Robots-Tag" in headers:
         return True
+    if not body:  # as with a 304
+        return False
     lowered = _start_of(body).lower()
     last = lowered.rfind(b"<meta")
     end = lowered.find(b"</", last) if last >= 0 else 0

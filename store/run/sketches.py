@@ -46,11 +46,11 @@ class SketchReader:
         key = (arm, page_id) if db.is_sqlite else {"arm": arm, "page_id": page_id}
         with db.plain_errors():
             if kept:
-                self._kept = self._kept or db.engine.raw_connection()
-                rows = self._rows(self._kept, key)
+                rows = self._kept_cursor().execute(self._sql, key).fetchall()
             else:
                 with closing(db.engine.raw_connection()) as connection:
-                    rows = self._rows(connection, key)
+                    cursor: Any = connection.cursor()
+                    rows = cursor.execute(self._sql, key).fetchall()
         if not rows or rows[0][2] is None:
             return None
         body_hash, data, body = rows[0]
@@ -64,7 +64,8 @@ class SketchReader:
             self._kept.close()
             self._kept = None
 
-    def _rows(self, connection: PoolProxiedConnection, key: Any) -> Any:
-        cursor = connection.cursor()
-        cursor.execute(self._sql, key)
-        return cursor.fetchall()
+    def _kept_cursor(self) -> Any:
+        if self._kept is None:
+            self._kept = self._db.engine.raw_connection()
+            self._cursor = self._kept.cursor()
+        return self._cursor
