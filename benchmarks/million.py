@@ -26,6 +26,7 @@ _LABELS = (
     "CPU until then (s)",
     "peak memory (MB)",
     "longest stall of the loop (ms)",
+    "longest garbage collection (ms)",
     "slowest of three statuses (s)",
     "its CPU (s)",
     "CPU for a visit (µs)",
@@ -41,6 +42,7 @@ class Figures(NamedTuple):
     start_cpu: float
     memory: float
     stall: float
+    collection: float
     status: float
     status_cpu: float
     visit_cpu: float
@@ -132,6 +134,7 @@ def watch(db: Path, options: argparse.Namespace, seconds: float | None = None) -
         start_cpu=steady[0]["cpu"],
         memory=int(report.split("VmHWM:")[1].split()[0]) * 1024 / 1e6,
         stall=max(line["stall"] for line in lines if line["requests"]) * 1e3,
+        collection=max(line["collection"] for line in lines if line["requests"]) * 1e3,
         status=status,
         status_cpu=status_cpu,
         visit_cpu=(last["cpu"] - first["cpu"]) / requests * 1e6,
