@@ -97,8 +97,8 @@ class ReplanLoop:
                 async with self._loader.lock:  # pages that are being loaded may bring a history
                     must_replay = bool(self._loader.to_replay)
                 if must_replay:
-                    await self._plan(learn=False)
                     await self._replay()
+                    self._planned_at = -inf  # no rest before the plan that uses what was learnt
                 else:
                     awaited, self._awaited = self._awaited, None
                     await self._plan(learn=True)
@@ -222,17 +222,29 @@ class ReplanLoop:
             )
             wanted.clear()
 
-        def work() -> bool:
+        by_arm = list(zip(self._pages.arm_ids, arms, strict=True))
+
+        def catch_up() -> list[list[int]] | None:
             self._writer.flush()
             with contextlib.suppress(TransientStoreError):
                 afresh = self._loader.cache.history_was_rewritten()
-                for arm_id, arm in zip(self._pages.arm_ids, arms, strict=True):
-                    replay.run(arm_id, arm, afresh=afresh)
+                return [replay.catch_up(arm_id, arm, afresh=afresh) for arm_id, arm in by_arm]
+            return None
+
+        def relearn(lacking: list[list[int]]) -> bool:
+            with contextlib.suppress(TransientStoreError):
+                for (arm_id, arm), its_hosts in zip(by_arm, lacking, strict=True):
+                    replay.relearn(arm_id, arm.runner, its_hosts)
                 return True
             return False
 
         try:
-            if not await self._teach(work):
+            lacking = await self._teach(catch_up)
+            if lacking is not None and not any(lacking):
+                return
+            # The rest takes long, so meanwhile pages keep the intervals that they were loaded with.
+            await self._plan(learn=False)
+            if lacking is None or not await self._teach(partial(relearn, lacking)):
                 wanted |= hosts
                 await asyncio.sleep(1)
         except asyncio.CancelledError:

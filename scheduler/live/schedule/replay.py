@@ -44,13 +44,13 @@ class Replay:
     cycle: float
     stopping: threading.Event
 
-    def run(self, arm_id: int, arm: ArmCopies, *, afresh: bool) -> None:
-        """With `afresh`, nothing that the policy knows of the hosts is kept."""
+    def catch_up(self, arm_id: int, arm: ArmCopies, *, afresh: bool) -> list[int]:
+        """Returns the hosts to `relearn`. With `afresh`, nothing that is known of them is kept."""
         lacking = np.zeros(len(self.host_ids), np.bool_)
         lacking[self.hosts] = True
         if not afresh:
             lacking = self._catch_up(arm_id, arm, lacking)
-        self._relearn(arm_id, arm.runner, np.flatnonzero(lacking).tolist())
+        return np.flatnonzero(lacking).tolist()
 
     def _catch_up(self, arm_id: int, arm: ArmCopies, wanted: Flags) -> Flags:
         """Returns the hosts that cannot be caught up."""
@@ -86,7 +86,7 @@ class Replay:
             arm.runner.catch_up(host, arm.active, evidence, self.cycle)
         return broken
 
-    def _relearn(self, arm_id: int, runner: PolicyRunner, hosts: Sequence[int]) -> None:
+    def relearn(self, arm_id: int, runner: PolicyRunner, hosts: Sequence[int]) -> None:
         sizes = np.bincount(self.host_of_page, minlength=len(self.host_ids))
         for group in _groups(hosts, sizes):
             if self.stopping.is_set():

@@ -82,12 +82,13 @@ class World:
     @asynccontextmanager
     async def run(self, hosts=None, *, killed=False, cycle=DAY, in_bulk=True, **options):
         settings = make_settings({"host_delay": 0, "probe_share": 0} | options)
-        self.relearnt, self.caught_up = set(), 0
+        self.relearnt, self.caught_up, self.interim_plans = set(), 0, 0
         clock = SimpleNamespace(now=lambda: self.now)
         planner = Planner(settings, self.now, budget=PAGES / cycle, cycle=cycle)
 
         def note_plan():
             self._plan = planner.last_plan.arms[0].plan
+            self.interim_plans += self._plan is None
 
         with Writer(self.db) as self.writer:
             table = PageTable([0], RuleBook(settings), self.writer if in_bulk else None)
@@ -354,3 +355,11 @@ async def test_a_second_crawl_relearns_nothing_and_reads_its_rows_on_demand(monk
         async with running(crawler):
             await until(lambda: pages()[site.url("/3")]["changes"])
     assert [page["changes"] for page in pages().values()] == [0, 0, 0, 1]
+
+
+async def test_only_a_start_that_must_relearn_makes_a_plan_by_the_stored_intervals(world):
+    for interim_plans in (1, 0):
+        async with world.run():
+            await world.plan()
+        assert world.interim_plans == interim_plans
+        world.visit(world.pages[:5])
