@@ -90,7 +90,7 @@ async def recrawl(urls: list[str], meter: Meter, site: Path, compare: str = "mai
 
     # More than one core can spend, so that it runs flat out as the others do.
     options = {
-        "budget": "3000/s" if "/still/" in urls[0] else "1500/s",
+        "budget": "3000/s" if "/still/" in urls[0] or compare == "bytes" else "1500/s",
         "compare": compare,
         "host_delay": 0,
         "concurrency": IN_FLIGHT,
