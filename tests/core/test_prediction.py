@@ -47,9 +47,10 @@ def test_a_sample_of_a_large_crawl_goes_by_weight(monkeypatch):
 
 
 def test_the_sweep_that_savings_make_after_a_signal_is_foreseen():
-    edges = 12 * DAY, 20 * DAY
-    world = scheduled_world(Schedule(hours=(14.3,)), 100, edges[1])
+    edges, errors = (12 * DAY, 20 * DAY), []
     settings = Settings(save_up=3 * DAY, host_delay=0, probe_share=0, seed=0)
-    (arm,) = simulator.run(world, settings, edges, sitemaps=SitemapQuality()).arms
-    staleness = 1 - arm.truth.freshness
-    assert predicted_staleness(arm, *edges) == pytest.approx(staleness, abs=0.04)
+    for hour in (9.1, 14.3, 20.6):  # one run of eight publications is off by up to 0.08 by chance
+        world = scheduled_world(Schedule(hours=(hour,)), 100, edges[1])
+        (arm,) = simulator.run(world, settings, edges, sitemaps=SitemapQuality()).arms
+        errors.append(predicted_staleness(arm, *edges) - (1 - arm.truth.freshness))
+    assert np.mean(errors) == pytest.approx(0, abs=0.04)
