@@ -133,9 +133,9 @@ class Dispatcher:
             raise
 
     async def abandon(self, chosen: Callable[[Permit], bool], grace: float = 0.0) -> None:
-        """End the chosen visits, after letting them finish for `grace` seconds."""
-        await asyncio.sleep(0)  # a task cancelled before its first step would not clean up
+        """End the chosen visits that are now under way, after `grace` seconds to finish."""
         tasks = [task for task, permit in self._tasks.items() if chosen(permit)]
+        await asyncio.sleep(0)  # one cancelled before its first step would keep its host for good
         if tasks and grace:
             await asyncio.wait(tasks, timeout=grace)
         for task in tasks:
