@@ -134,13 +134,13 @@ def _run(crawl: "StoredCrawl", test: "PreparedTest", allow_hosts: list[str] | No
     from scheduler.cli.signals import stopping_on_signals
     from scheduler.cli.tuning import tuned_process
 
-    async def until_stopped() -> None:
-        stop = asyncio.Event()
-        with (
-            stopping_on_signals(stop.set),
-            showing_progress(test.done, test.design.duration, test.settings.log_format) as show,
-        ):
-            await run_test(crawl.db, experiment, test.settings, stop=stop, on_progress=show)
+    async def until_stopped() -> int:
+        stop, design = asyncio.Event(), test.design
+        with stopping_on_signals(stop.set), begin_test(crawl, test) as experiment:
+            log_start(experiment.id, design, test.done)
+            with showing_progress(test.done, design.duration, test.settings.log_format) as show:
+                await run_test(crawl.db, experiment, test.settings, stop=stop, on_progress=show)
+        return experiment.id
 
     with ExitStack() as stack:
         try:
@@ -151,7 +151,5 @@ def _run(crawl: "StoredCrawl", test: "PreparedTest", allow_hosts: list[str] | No
                 raise
             # The address of the file or the environment may be that of a run beside this test.
             logging.getLogger("recrawl").warning("%s", error)
-        with begin_test(crawl, test) as experiment, tuned_process():
-            log_start(experiment.id, test.design, test.done)
-            asyncio.run(until_stopped())
-    return experiment.id
+        with tuned_process():
+            return asyncio.run(until_stopped())
