@@ -114,9 +114,8 @@ class _CrawlSample:
         # Only edits that were seen count, and of those what a sweep would catch.
         self._edits = bulk.seen_rate * (1 - bulk.creep / (bulk.rate + 1e-20))
         self._reach = bulk.reach.astype(np.float64)
-        self._published, self._publications = (
-            column.astype(np.float64) for column in beliefs.clocks.publications()
-        )
+        self._published = beliefs.clocks.burst_share.astype(np.float64)
+        self._publications = beliefs.clocks.bursts.astype(np.float64)
 
         self._is_optimal = isinstance(policy, Optimal)
         sample = replace(situation, beliefs=beliefs, weight=situation.weight[kept])

@@ -157,6 +157,5 @@ class _Copies:
         """A page that changes in every publication looks fast, but is not so between them."""
         if not self._clocks.running:
             return 1.0
-        _, count = self._clocks.publications()
         distinct = self._clocks.distinct(np.exp(self._own.log_rate))
-        return np.asarray(distinct + (1 - distinct) * np.minimum(gap * count, 1))
+        return np.asarray(distinct + (1 - distinct) * np.minimum(gap * self._clocks.bursts, 1))

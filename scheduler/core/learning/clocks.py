@@ -168,12 +168,17 @@ class ClockReading(NamedTuple):
         ends = [time for time, gain in gains if gain > _NOTABLE_GAIN and time <= within]
         return min(ends, default=None)
 
-    def publications(self) -> tuple[Singles, Singles]:
-        """The share of each page's changes that come in publications, and how many a cycle has."""
-        share = self._for_pages(lambda clock: clock.burst_share, 0)
-        return share, self._for_pages(lambda clock: clock.bursts, 0)
+    @property
+    def burst_share(self) -> Singles:
+        """The share of each page's changes that come in publications."""
+        return self._for_pages(lambda clock: clock.burst_share, 0)
+
+    @property
+    def bursts(self) -> Singles:
+        """How many publications a cycle has."""
+        return self._for_pages(lambda clock: clock.bursts, 0)
 
     def distinct(self, rate: Singles) -> Singles:
         """The share of each rate that is left, if a page changes only once in a publication."""
-        share, bursts = self.publications()
-        return np.asarray(1 - share + np.minimum(share, bursts / rate))
+        share = self.burst_share
+        return np.asarray(1 - share + np.minimum(share, self.bursts / rate))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scheduler.core.learning.columns import chunks
 from scheduler.core.plan_job import ArmCopies
 from scheduler.core.policy_runner import PolicyRunner
-from scheduler.core.snapshot import Evidence, Flags, Indexes
+from scheduler.core.snapshot import Evidence, Indexes
 from store.database import Database
 from store.logs.evidence import with_logged
 from store.rows import CRAWL_ARM
@@ -46,14 +46,10 @@ class Replay:
 
     def catch_up(self, arm_id: int, arm: ArmCopies, *, afresh: bool) -> list[int]:
         """Returns the hosts to `relearn`. With `afresh`, nothing that is known of them is kept."""
-        lacking = np.zeros(len(self.host_ids), np.bool_)
-        lacking[self.hosts] = True
-        if not afresh:
-            lacking = self._catch_up(arm_id, arm, lacking)
-        return np.flatnonzero(lacking).tolist()
-
-    def _catch_up(self, arm_id: int, arm: ArmCopies, wanted: Flags) -> Flags:
-        """Returns the hosts that cannot be caught up."""
+        if afresh:
+            return list(self.hosts)
+        wanted = np.zeros(len(self.host_ids), np.bool_)
+        wanted[self.hosts] = True
         host, checked_at = self.host_of_page, arm.checked_at
         known_until, earliest = arm.runner.reach(len(host))
         broken = wanted.copy()
@@ -67,7 +63,7 @@ class Replay:
         parts, count = [], 0
         for part in chunks(len(pages), _PAGES_IN_A_QUERY):
             if self.stopping.is_set() or count > _ROWS_AT_ONCE:
-                return wanted
+                return list(self.hosts)
             some, since = pages[part], np.nan_to_num(known_until[pages[part]]).min() - _SAME_TIME
             ids = [self.page_ids[page] for page in some.tolist()]
             stored = visits_since(self.db, arm_id, ids, float(since))
@@ -84,7 +80,7 @@ class Replay:
             sound = ~broken[host[rows.page]]
             evidence = Evidence._make(column[sound] for column in rows)
             arm.runner.catch_up(host, arm.active, evidence, self.cycle)
-        return broken
+        return np.flatnonzero(broken).tolist()
 
     def relearn(self, arm_id: int, runner: PolicyRunner, hosts: Sequence[int]) -> None:
         sizes = np.bincount(self.host_of_page, minlength=len(self.host_ids))

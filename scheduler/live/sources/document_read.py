@@ -12,6 +12,7 @@ from scheduler.live.sources.documents import Document
 from scheduler.live.visit.gateway import Gateway
 from scheduler.live.visit.permits import HeldPermits
 from scheduler.records import Routine
+from store.sources import Source
 
 _PASSING = (Fault.TIMEOUT, Fault.CONNECTION, Fault.BROKEN, Fault.NO_ROBOTS)
 
@@ -40,6 +41,7 @@ class DocumentNews:
 class DocumentRead(NamedTuple):
     """One read of one document, while it is under way."""
 
+    source: Source
     url: str
     document: Document
     gateway: Gateway
@@ -50,6 +52,11 @@ class DocumentRead(NamedTuple):
         if self.permits:
             return await self.gateway.fetch(request, self.permits, own_status=usual_error)
         return await self.gateway.get(request, paid=False)
+
+    async def fetch_other(self, url: str, *, private_ok: bool) -> Reply:
+        """A further request, which is paid for unless the read is free."""
+        request = Request(url, private_ok=private_ok)
+        return await self.gateway.get(request, paid=self.permits is not None)
 
     async def fetch(self, max_size: int | None) -> Reply | None:
         """None if the document is as it was when it was last read."""

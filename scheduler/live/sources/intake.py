@@ -6,12 +6,10 @@ import logging
 import time
 from collections.abc import Sequence
 
-from scheduler.fetch.reply import Reply
-from scheduler.fetch.transport import Request
 from scheduler.inputs.scope import Scope
 from scheduler.inputs.sitemaps import ListedUrl
 from scheduler.live.sources.document_read import DocumentRead
-from scheduler.live.sources.visitor_ids import Lister, VisitorIds
+from scheduler.live.sources.visitor_ids import VisitorIds
 from scheduler.urls import host_of
 from store.database import Database
 from store.rows import NewPage
@@ -25,32 +23,17 @@ log = logging.getLogger("recrawl")
 
 
 class PageIntake:
-    """Takes in one source's pages. One that is not `active` adds none, and warns of nothing."""
+    """Which pages one source may add, and how many it has added."""
 
-    __slots__ = ("_db", "_said", "_source", "active", "added", "hosts", "ids", "wanted")
+    __slots__ = ("_db", "_said", "added", "hosts", "ids", "wanted")
 
-    def __init__(self, db: Database, source: Source, *, active: bool) -> None:
-        self._db, self._source, self.active = db, source._replace(notes={}), active
+    def __init__(self, db: Database, source: Source) -> None:
+        self._db = db
         self.added: int = source.notes.get("added", 0)
         self.hosts: list[str] = source.notes.get("hosts", [host_of(source.url)])  # for links
         self.ids = VisitorIds(source.notes.get("visitor_ids", {}))
         self.wanted = Scope(json.loads(source.scope)) if source.scope else _EVERYTHING
         self._said: tuple[str, ...] = ()
-
-    async def learn_ids(
-        self,
-        read: DocumentRead,
-        reply: Reply,
-        entries: list[ListedUrl],
-        listed: Lister,
-        private_ok: bool,
-    ) -> None:
-        async def fetch(url: str) -> Reply:
-            request = Request(url, private_ok=private_ok)
-            return await read.gateway.get(request, paid=read.permits is not None)
-
-        if self.active:
-            await self.ids.learn(reply, entries, listed, fetch)
 
     async def add(
         self,
@@ -61,7 +44,7 @@ class PageIntake:
         *,
         found: bool = True,
     ) -> None:
-        source = self._source
+        source = read.source
         for start in range(0, len(entries), _PAGES_AT_ONCE):
             pages = [
                 NewPage(url, host_of(url), source.weight, private_ok, lastmod, found=found)
@@ -77,6 +60,6 @@ class PageIntake:
                 self.warn(f"{source.url}: stopped at {limit:,} pages; see --max-pages")
 
     def warn(self, message: str) -> None:
-        if self.active and message not in self._said and len(self._said) < _MOST_WARNINGS:
+        if message not in self._said and len(self._said) < _MOST_WARNINGS:
             self._said += (message,)
             log.warning("Source: %s", message)

@@ -28,11 +28,9 @@ def choose_sitemaps_or_links(source: Source, documents: Documents) -> None:
         documents.add(source.url, Document("page", True))
 
 
-async def follow_links(
-    read: DocumentRead, source: Source, documents: Documents, intake: PageIntake
-) -> None:
+async def follow_links(read: DocumentRead, documents: Documents, intake: PageIntake) -> None:
     """Add the pages that the document links to, and those to be read in turn."""
-    url, document, wanted = read.url, read.document, intake.wanted
+    source, url, document, wanted = read.source, read.url, read.document, intake.wanted
     if (reply := await read.fetch(None)) is None:
         return
     private = document.private_ok and reply.private
@@ -64,7 +62,7 @@ async def _allowed_links(
 ) -> list[str]:
     entries = await in_background(partial(_links_in, reply))
     entries = [entry for entry in entries if host_of(entry.url) in intake.hosts]
-    await intake.learn_ids(read, reply, entries, _links_in, private)
+    await intake.ids.learn(reply, entries, _links_in, partial(read.fetch_other, private_ok=private))
     links = dict.fromkeys(intake.ids.strip(entry.url) for entry in entries)
     rules = await read.gateway.rules(reply.url, private_ok=private)
     origin = origin_of(reply.url)

@@ -75,7 +75,7 @@ class SourceReader:
                 if document.listed:
                     document.digest = document.etag = document.last_modified = None
         self.source = source._replace(notes={})
-        self._intake = PageIntake(db, source, active=self._adds_pages)
+        self._intake = PageIntake(db, source)
         self._work = 0.0  # processor seconds that its sitemaps take to unpack, all told
         self._work_by_url: dict[str, float] = {}
         drops = self._intake.wanted.drop_unlisted and self._adds_pages
@@ -127,17 +127,15 @@ class SourceReader:
 
     async def read(self, url: str, permits: HeldPermits | None) -> DocumentNews:
         document, news = self.documents.by_url[url], DocumentNews()
-        read, error_before = (
-            DocumentRead(url, document, self._gateway, permits, news),
-            document.error,
-        )
+        read = DocumentRead(self.source, url, document, self._gateway, permits, news)
+        error_before = document.error
         try:
             if document.role == "robots":
                 await self._read_robots(read)
             elif document.role == "listing":
                 await self._read_listing(read)
             else:
-                await follow_links(read, self.source, self.documents, self._intake)
+                await follow_links(read, self.documents, self._intake)
         except (BadReplyError, InputError) as error:
             document.error, document.failures = str(error), document.failures + 1
             document.passing = isinstance(error, BadReplyError) and error.passing
@@ -207,7 +205,9 @@ class SourceReader:
             listing, work = await in_background(partial(_timed_listing_in, reply))
             self._work += work - self._work_by_url.get(read.url, 0.0)
             self._work_by_url[read.url] = work
-            await intake.learn_ids(read, reply, listing.pages, _pages_in, private)
+            if self._adds_pages:
+                fetch = partial(read.fetch_other, private_ok=private)
+                await intake.ids.learn(reply, listing.pages, _pages_in, fetch)
             listing.pages = [
                 ListedUrl(intake.ids.strip(link), date) for link, date in listing.pages
             ]
@@ -215,7 +215,7 @@ class SourceReader:
             await self._note_pages(read, wanted, private)
         if listing.problems:
             more = len(listing.problems) - 1
-            intake.warn(listing.problems[0] + f" (and {more:,} more)" * (more > 0))
+            self._warn(listing.problems[0] + f" (and {more:,} more)" * (more > 0))
         await self._set_sitemaps(read, listing.sitemaps, private)
         read.document.listed, read.document.cut_off = len(wanted), listing.cut_off
         read.keep(reply)
@@ -234,6 +234,10 @@ class SourceReader:
         if known and self.source.home_id is None:
             ((home_id, _),) = Counter(page.host_id for page in known.values()).most_common(1)
             self.source = self.source._replace(home_id=home_id)
+
+    def _warn(self, message: str) -> None:
+        if self._adds_pages:  # nobody has asked for the others
+            self._intake.warn(message)
 
     async def _find(self, entries: Sequence[ListedUrl]) -> dict[str, KnownPage]:
         urls = [entry.url for entry in entries]
@@ -268,12 +272,11 @@ class SourceReader:
         url, index, documents = read.url, read.document, self.documents
         if not named and index.role == "listing" and index.digest is None:
             return
-        dates, warn = dict(named), self._intake.warn
+        dates, warn = dict(named), self._warn
         left = [u for u, d in documents.by_url.items() if d.parent == url and u not in dates]
         for gone, document in documents.drop(left).items():
-            await self._note_pages(
-                DocumentRead(gone, document, self._gateway, None, DocumentNews()), []
-            )
+            emptied = read._replace(url=gone, document=document, permits=None, news=DocumentNews())
+            await self._note_pages(emptied, [])
         for child_url, lastmod in dates.items():
             if child := documents.by_url.get(child_url):  # this also ends any loop of indexes
                 if child.parent == url and lastmod != child.lastmod:

@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 import time
 
@@ -204,7 +205,12 @@ async def test_a_child_is_reread_at_once_when_its_date_in_the_index_moves():
         children = {f"/map-{n}": sitemap(site, "/0") for n in range(40)}
         first = index(site, *children, lastmod="2024-01-01")
         before, _, after = first.rpartition(b"2024-01-01")
-        site.pages |= children | {
+
+        async def slowly(_):  # or a busy machine may reread them all before the index is unpacked
+            await asyncio.sleep(0.2)
+            return children["/map-0"]
+
+        site.pages |= {path: in_turn(page, slowly) for path, page in children.items()} | {
             "/map": in_turn(first, before + b"2024-01-02" + after),
             "/map-39": in_turn(children["/map-39"], sitemap(site, "/1")),
         }
