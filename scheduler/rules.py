@@ -65,17 +65,18 @@ class RuleBook:
             key = glob.host if "*" in glob.pattern else glob.pattern
             self._by_url_or_host[key].append((place, glob))
         self._merged: dict[tuple[str | None, tuple[int, ...]], PageRules] = {}
+        self._for_all = None if rules or settings.hosts else self._merge("", ())
 
     def for_url(self, url: str) -> PageRules:
         """For a page with no columns of its own."""
+        if self._for_all:
+            return self._for_all
         host, applied = host_of(url), []
-        if self.rules:
-            for key in (url, host, None):
-                for place, glob in self._by_url_or_host.get(key, ()):
-                    if glob.matches(url):
-                        applied.append(place)
-            applied.sort()
-        case = (host if host in self._settings.hosts else None, tuple(applied))
+        for key in (url, host, None):
+            for place, glob in self._by_url_or_host.get(key, ()):
+                if glob.matches(url):
+                    applied.append(place)
+        case = (host if host in self._settings.hosts else None, tuple(sorted(applied)))
         if (merged := self._merged.get(case)) is None:
             if len(self._merged) >= _MOST_CACHED:
                 self._merged.clear()

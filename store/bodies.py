@@ -6,6 +6,7 @@ from sqlalchemy import bindparam, select
 
 from store.database import Database
 from store.errors import StoreError
+from store.key_query import KeyQuery
 from store.rows import Version
 from store.schema import bodies, versions
 
@@ -14,8 +15,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_VERSION = (
-    select(bodies.c.data, versions)
+_VERSION = KeyQuery(
+    select(versions.c.body_hash, bodies.c.data, *versions.c["content_type", "headers", "url"])
     .join_from(versions, bodies)
     .where(*(key == bindparam(key.name) for key in versions.primary_key))
 )
@@ -24,10 +25,10 @@ _VERSION = (
 class Compressor:
     """Compresses bodies on one thread, reusing its context, which makes small ones cheaper."""
 
-    def __init__(self) -> None:
+    def __init__(self, level: int = 1) -> None:
         option = zstd.CompressionParameter
         # Without a checksum, most damage to a frame would give other bytes and no error.
-        options: dict[int, int] = {option.compression_level: 1, option.checksum_flag: 1}
+        options: dict[int, int] = {option.compression_level: level, option.checksum_flag: 1}
         self._context = zstd.ZstdCompressor(options=options)
 
     def compress(self, body: bytes) -> bytes:
@@ -36,17 +37,19 @@ class Compressor:
 
 def decompress(data: bytes) -> bytes:
     """The raw bytes of a `bodies.data`."""
+    reader = zstd.ZstdDecompressor()
     try:
-        return zstd.decompress(data)
+        body = reader.decompress(data)
+        if not reader.eof:
+            raise zstd.ZstdError("it is cut off")
     except zstd.ZstdError as error:
         raise StoreError(f"a stored body is damaged ({error}); restore a backup") from None
+    return body
 
 
-def read_version(db: Database, arm: int, page_id: int, number: int) -> Version | None:
+def read_version(
+    db: Database, arm: int, page_id: int, number: int, *, inline: bool = False
+) -> Version | None:
     """None where there is no such version, or retention has dropped it."""
-    key = {"arm": arm, "page_id": page_id, "number": number}
-    with db.read() as connection:
-        row = connection.execute(_VERSION, key).first()
-    if row is None:
-        return None
-    return Version(row.body_hash, decompress(row.data), row.content_type, row.headers, row.url)
+    row = _VERSION.first(db, {"arm": arm, "page_id": page_id, "number": number}, inline=inline)
+    return None if row is None else Version(row[0], decompress(row[1]), *row[2:])

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -49,8 +49,8 @@ class Database:
         self.session = f"recrawl {uuid.uuid4().hex}"
         self.engine = _sqlite_engine(url) if self.is_sqlite else _server_engine(url, self.session)
         self._next_trim = 0.0
-        self._watcher: PoolProxiedConnection | None = None  # never writes, so it sees all commits
-        self._watching = threading.Lock()
+        self._kept: tuple[PoolProxiedConnection, Any] | None = None  # with a cursor
+        self._keeping = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -59,10 +59,10 @@ class Database:
         self.close()
 
     def close(self) -> None:
-        with self._watching:
-            if self._watcher:
-                self._watcher.close()
-                self._watcher = None
+        with self._keeping:
+            if self._kept:
+                self._kept[0].close()
+                self._kept = None
         self.engine.dispose()
 
     def commit_mark(self) -> object:
@@ -72,11 +72,20 @@ class Database:
         """
         if not self.is_sqlite:
             return object()
-        with self._watching, self.plain_errors():
-            self._watcher = self._watcher or self.engine.raw_connection()
-            cursor = self._watcher.cursor()
-            cursor.execute("PRAGMA data_version")
-            return self._watcher, cursor.fetchall()
+        return self.read_inline("PRAGMA data_version", {}), self._kept
+
+    def read_inline(self, sql: str, values: Mapping[str, int]) -> list[Any]:
+        """On SQLite, by a connection that is kept. It never writes, so it sees all commits."""
+        with self._keeping:
+            if self._kept is None:
+                with self.plain_errors():
+                    connection = self.engine.raw_connection()
+                    self._kept = connection, connection.cursor()
+            try:
+                rows: list[Any] = self._kept[1].execute(sql, values).fetchall()
+            except sqlite3.Error as error:
+                raise _explain(self.name, error) from error
+        return rows
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

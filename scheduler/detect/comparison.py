@@ -18,7 +18,7 @@ from scheduler.content.rereading.sketch import Sketch
 from scheduler.content.session_ids import without_session
 from scheduler.detect import short_way
 from scheduler.detect.copy_state import NO_DIGEST, CopyNotes, Fingerprint
-from scheduler.detect.interface import HeldCopy, JudgeIO
+from scheduler.detect.interface import INLINE_SIZE, HeldCopy, JudgeIO
 from scheduler.errors import UnreadableError
 from scheduler.fetch.reply import Reply, http_date
 from store.rows import Version
@@ -27,7 +27,6 @@ T = TypeVar("T")
 
 GOOD_STATUSES = (200, 203)
 MAX_VERSIONS = 6
-_INLINE_SIZE = 48_000  # more is worked on in a thread
 
 
 class ReplyComparison:
@@ -88,7 +87,7 @@ class ReplyComparison:
     async def _sketch(self) -> short_way.OldSketch | None:
         if self._may_have_sketch:
             self._may_have_sketch = False
-            stored = await self.io.sketch(self.held.arm, small=len(self.reply.body) <= _INLINE_SIZE)
+            stored = await self.io.sketch(self.held.arm)
             self._old_sketch = short_way.OldSketch.of(stored, self.rules_number)
         return self._old_sketch
 
@@ -234,7 +233,7 @@ class ReplyComparison:
 
     async def work(self, size: int, function: Callable[[], T]) -> T:
         """Call `function` on something of `size` bytes without holding up other visits."""
-        return function() if size <= _INLINE_SIZE else await self.io.in_thread(function)
+        return function() if size <= INLINE_SIZE else await self.io.in_thread(function)
 
 
 def size_of(reading: Reading) -> int:

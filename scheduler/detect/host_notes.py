@@ -98,7 +98,8 @@ class HostNotes:
         return self.noise_tests < _FIRST_TESTS and not self.tested_enough
 
     def count_test(self) -> None:
-        self.noise_tests, self.dirty = min(self.noise_tests + 1, _FIRST_TESTS), True
+        if self.noise_tests < _FIRST_TESTS:
+            self.noise_tests, self.dirty = self.noise_tests + 1, True
         self.tested_enough = self.thrifty
 
     def noise(self, *, sure: bool = True) -> list[Mask]:
@@ -123,7 +124,8 @@ class HostNotes:
         for place in places:
             if place not in votes and len(votes) >= MASKS_REMEMBERED:
                 del votes[min(votes, key=votes.__getitem__)]
-            votes[place], self.dirty = min(votes.get(place, 0) + 1, _VOTES), True
+            if (count := votes.get(place, 0)) < _VOTES:
+                votes[place], self.dirty = count + 1, True
 
     def note_template(self, lines: Iterable[str], now: float) -> None:
         latest = dict.fromkeys(sorted(map(short_hash, lines)))

@@ -5,11 +5,9 @@ something in the reply alone suggests one: a line more or less, the time, or a g
 """
 
 from collections.abc import Iterator
-from itertools import compress
-from operator import ne
 
 from scheduler.content.noise.clocks import follows_time, may_follow_time, may_tell_time
-from scheduler.content.noise.line_changes import LineChange, line_changes
+from scheduler.content.noise.line_changes import LineChange, displaced_lines, line_changes
 from scheduler.content.reading import Reading
 from scheduler.content.vocabulary import SUGGESTIONS
 from scheduler.detect.comparison import ReplyComparison, line_count
@@ -75,11 +73,12 @@ async def _is_plain_edit(comparison: ReplyComparison, templates: HostTemplates, 
         return False
 
     def without_excuse() -> list[str]:
-        before, after = sketch.compared.split("\n"), text.split("\n")
-        displaced = [*compress(before, map(ne, before, after)), *before[len(after) :]]
+        known = comparison.sketched and comparison.sketched.replaced
+        displaced = known or displaced_lines(sketch.compared, text)
         if len(displaced) > 1 and SUGGESTIONS.search(text):
             return []
-        kept = set(after) if len(displaced) > 1 else after
+        may_be_kept = len(displaced) != 1 or displaced[0] in text
+        kept = set(text.split("\n")) if may_be_kept else ()
         return [line for line in displaced if line not in kept and not may_tell_time(line)]
 
     if not (gone := await comparison.work(len(text) + len(sketch.lines), without_excuse)):

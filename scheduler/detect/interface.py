@@ -11,6 +11,8 @@ from store.rows import Copy, Page, StoredSketch, Version
 
 T = TypeVar("T")
 
+INLINE_SIZE = 48_000  # more is worked on in a thread
+
 
 class HeldCopy(NamedTuple):
     """The copy that one arm holds of a page, with what is known of the page's host."""
@@ -34,7 +36,7 @@ class JudgeIO(Protocol):
     async def stored(self, arm: int, number: int) -> Version | None:
         """One of the page's stored versions."""
 
-    async def sketch(self, arm: int, *, small: bool) -> StoredSketch | None:
+    async def sketch(self, arm: int) -> StoredSketch | None:
         """The latest that a judgement gave for the page, or an earlier one, with its body."""
 
     async def other_copies(self, arm: int) -> list[tuple[str, Version]]:

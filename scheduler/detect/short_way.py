@@ -38,7 +38,11 @@ class SketchedReading(NamedTuple):
 
     reading: Reading
     sketch: Sketch | None  # of the reply, if it has a whole one
-    by_sketch: bool = False
+    replaced: list[str] | None = None  # lines of the old sketch's text, if that was followed
+
+    @property
+    def by_sketch(self) -> bool:
+        return self.replaced is not None
 
     def to_store(
         self, body_hash: bytes, rules: CompareRules, *, is_version: bool
@@ -75,7 +79,7 @@ def read_cheaply(
 ) -> SketchedReading:
     """A whole sketch is made at the first miss in a row, the second, the fourth and so on."""
     if old and (result := reread(old.sketch, old.body, body, content_type, rules)):
-        return SketchedReading(result.reading, result.sketch, True)
+        return SketchedReading(*result)
     if (misses + 1).bit_count() == 1:
         return SketchedReading(*read_and_sketch(body, content_type, rules))
     return SketchedReading(read(body, content_type, rules), None)

@@ -5,21 +5,27 @@ Nearly all of a crawl's copies are sound: fetched, in no trouble, and without a 
 """
 
 import json
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, Select, bindparam, case, cast, func, select
-from sqlalchemy.dialects import sqlite
+from sqlalchemy import BigInteger, bindparam, case, cast, func, select
 
 from store.bulk import columns_of
 from store.database import Database
+from store.key_query import KeyQuery
 from store.reads.matching import RuledValues, sure_rate_under, weight_under
 from store.rows import Copy, Page, State
 from store.run.evidence import TICKS
 from store.run.loading import VISITED
 from store.schema import copies, pages
+
+_PAGE = KeyQuery(select(*columns_of(pages, *Page._fields)).where(pages.c.id == bindparam("id")))
+_COPY = KeyQuery(
+    select(*columns_of(copies, *Copy._fields)).where(
+        copies.c.arm == bindparam("arm"), copies.c.page_id == bindparam("id")
+    )
+)
 
 
 class SoundCopies(NamedTuple):
@@ -103,34 +109,8 @@ class SoundCopyReader:
 
 def page_row(db: Database, page_id: int) -> tuple[Any, ...]:
     """The values of a `Page`. This and `copy_row` are quick enough for an event loop."""
-    return _one_row(db, _page_sql(), page_id)
+    return tuple(_PAGE.first(db, {"id": page_id}, inline=True) or ())
 
 
 def copy_row(db: Database, arm: int, page_id: int) -> tuple[Any, ...]:
-    return _one_row(db, _copy_sql(), arm, page_id)
-
-
-@cache
-def _page_sql() -> str:
-    return _sql(select(*columns_of(pages, *Page._fields)).where(pages.c.id == 0))
-
-
-@cache
-def _copy_sql() -> str:
-    query = select(*columns_of(copies, *Copy._fields))
-    return _sql(query.where(copies.c.arm == 0, copies.c.page_id == 0))
-
-
-def _sql(query: Select[*tuple[Any, ...]]) -> str:
-    return str(query.compile(dialect=sqlite.dialect()))
-
-
-def _one_row(db: Database, sql: str, *key: int) -> tuple[Any, ...]:
-    with db.plain_errors():
-        connection = db.engine.raw_connection()
-        try:
-            cursor = connection.cursor()
-            cursor.execute(sql, key)
-            return tuple(cursor.fetchall()[0])
-        finally:
-            connection.close()
+    return tuple(_COPY.first(db, {"arm": arm, "id": page_id}, inline=True) or ())

@@ -18,7 +18,7 @@ from store.rows import Version
 from store.run import retention
 from store.run.batch import Item, WriteBatch, pack_bodies, record_of
 from store.run.retention import Retention
-from store.run.sketches import SketchReader, store_sketches
+from store.run.sketches import store_sketches
 from store.running import DATABASE_TIME
 from store.schema import batches
 
@@ -59,7 +59,6 @@ class Writer:
         self.fence = fence
         self.db = db
         self.keep = keep or Retention()
-        self.sketches = SketchReader(db)
         self._gather, self._last_visits = gather, 0
         self._compressor = bodies.Compressor()
         self._name = uuid.uuid4().hex
@@ -101,10 +100,12 @@ class Writer:
             for item in items:
                 self._enqueue(item)
 
-    def read_version(self, arm: int, page_id: int, number: int) -> Version | None:
+    def read_version(
+        self, arm: int, page_id: int, number: int, *, inline: bool = False
+    ) -> Version | None:
         """A version, whether it is stored or still queued. Blocks."""
         queued = self._queued_versions.get((arm, page_id, number))
-        return queued or bodies.read_version(self.db, arm, page_id, number)
+        return queued or bodies.read_version(self.db, arm, page_id, number, inline=inline)
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait until all that was submitted is stored. False if the time ran out first."""
@@ -118,7 +119,6 @@ class Writer:
 
     def close(self, patience: float = 20.0) -> None:
         """Store the rest and end. Gives up after `patience` seconds in which nothing is stored."""
-        self.sketches.close()
         with self._lock:
             self._closing = True
             self._changed.notify_all()
@@ -206,7 +206,7 @@ class Writer:
             if self._periods_since_merge[period.arm] % _PERIODS_BETWEEN_MERGES == 0:
                 retention.merge_periods(connection, period.arm)
             self._periods_since_merge[period.arm] += 1
-        store_sketches(connection, batch.records, self._compressor)
+        store_sketches(connection, batch.records)
         batch.store(connection, packed, self.keep)
         return lost
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from scheduler.content.noise.line_changes import displaced_lines
 from scheduler.content.reading import CompareRules, read
 from scheduler.content.rereading.reread import read_and_sketch, reread
 from scheduler.content.rereading.sketch import Sketch
@@ -53,7 +54,9 @@ def test_on_varied_pages_each_result_is_that_of_a_full_reading():
             if result and new != page:
                 assert result[0][:4] == read(new.encode(), HTML, rules)[:4], (seed, page, new)
                 seen[result[0].text == reading.text] += 1
-                page, (reading, sketch) = new, result
+                replaced = displaced_lines(reading.text, result.reading.text)
+                assert sorted(result.replaced) == sorted(replaced)
+                page, reading, sketch = new, result.reading, result.sketch
     assert min(seen[True], seen[False]) > 150
 
 

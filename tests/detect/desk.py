@@ -100,7 +100,7 @@ class Desk:
         self.reads += 1
         return self.versions.get((arm, self._page, number))
 
-    async def sketch(self, arm, *, small):
+    async def sketch(self, arm):
         return self.sketches.get((arm, self._page))
 
     async def other_copies(self, arm):

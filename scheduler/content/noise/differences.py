@@ -25,7 +25,7 @@ _TOKENS = re.compile(
     rf"{STAMP}(?![0-9A-Za-z]|:\w)|(?:(?<![^\s(])[-_+/]++)?{TOKEN}(?:[-_+/]++(?!\S))?|[^\W\da-zA-Z_]+|.",
     re.S,
 )
-_FIGURE = re.compile(TOKEN)
+_FIGURE = re.compile(f"({TOKEN})")
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,:/-]\d+)*")
 _DIGIT = re.compile(r"\d")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -67,7 +67,9 @@ def find_masks(texts: Sequence[str], is_noise: Callable[[tuple[str, ...]], bool]
 
 def skeleton(text: str) -> str:
     """`text` with every token that has a digit made alike."""
-    return _FIGURE.sub(lambda match: ANY_FIGURE if _DIGIT.search(match[0]) else match[0], text)
+    parts = _FIGURE.split(text)
+    parts[1::2] = [t if t.isalpha() or not _DIGIT.search(t) else ANY_FIGURE for t in parts[1::2]]
+    return "".join(parts)
 
 
 def _spots(texts: Sequence[str]) -> Iterator[_Spot]:

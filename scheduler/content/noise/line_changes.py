@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections import Counter
-from itertools import pairwise
+from itertools import compress, pairwise
+from operator import ne
 from typing import NamedTuple
 
 
@@ -26,6 +27,12 @@ def line_changes(old: list[str], new: list[str]) -> list[LineChange]:
         if old_start < old_end or start < end:
             changes.append(LineChange(start, old[old_start:old_end], new[start:end]))
     return changes
+
+
+def displaced_lines(old: str, new: str) -> list[str]:
+    """The lines of `old` in whose place `new` has another line, or none."""
+    before, after = old.split("\n"), new.split("\n")
+    return [*compress(before, map(ne, before, after)), *before[len(after) :]]
 
 
 def lines_in(changes: list[LineChange]) -> set[str]:

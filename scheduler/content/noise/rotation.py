@@ -21,11 +21,15 @@ def find_shuffle(readings: Sequence[Reading], masks: tuple[Mask, ...]) -> Order:
     texts = [reading.compared(masks) or "" for reading in readings]
     if len(set(texts)) == 1 or len({len(text) for text in texts}) > 1:
         return "kept"
-    words = Counter(_WORDS.findall(texts[0]))
-    if any(Counter(_WORDS.findall(text)) != words for text in texts[1:]):
+    first, *others = (Counter(text.split("\n")) for text in texts)
+    if any(_words_in(first - lines) != _words_in(lines - first) for lines in others):
         return "kept"
     orders: tuple[Order, ...] = ("lines", "words")
     return next((o for o in orders if len({r.digest(masks, o) for r in readings}) == 1), "kept")
+
+
+def _words_in(lines: Counter[str]) -> list[str]:
+    return sorted(_WORDS.findall(" ".join(lines.elements())))
 
 
 def find_rotations(readings: Sequence[Reading], needed: int) -> list[Mask]:

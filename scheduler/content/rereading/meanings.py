@@ -62,9 +62,9 @@ class MarkupMeanings(NamedTuple):
         return False
 
     def alike_heads(self, old: list[bytes], new: list[bytes]) -> bool:
-        """Scripts, styles and links come and go in a head, and in any order."""
-        both = set(old).intersection(new)
-        before, after = ([t for t in each if _may_count(t, t in both)] for each in (old, new))
+        """Scripts, styles and links come and go in a head, and in any order. Offers may move."""
+        kept = set(filter(_SILENT_IN_HEAD.match, set(old).intersection(new)))
+        before, after = ([t for t in one if t not in kept and _may_count(t)] for one in (old, new))
         pairs = zip(before, after, strict=False)
         return len(before) == len(after) and all(a == b or self.alike(a, b) for a, b in pairs)
 
@@ -119,11 +119,11 @@ def leave_the_same_traces(old: bytes, new: bytes) -> bool:
     )
 
 
-def _may_count(token: bytes, in_both: bool) -> bool:
+def _may_count(token: bytes) -> bool:
     """Whether a token of a head is one of the few that a reading or the parser goes by."""
     if not _SILENT_IN_HEAD.match(token):
         return True
-    if in_both or (tag := start_tag(token)) is None:  # offers have no order
+    if (tag := start_tag(token)) is None:
         return False
     return _is_crowded(tag) or (tag.name == b"script" and _may_state_offers(tag))
 

@@ -14,6 +14,7 @@ from scheduler.content.compare_rules import CompareRules
 from scheduler.content.decoding import Kind, is_sent_as_utf8, kind_of
 from scheduler.content.markup import PageText, html_text
 from scheduler.content.nesting import is_pathological, is_small, may_outgrow_small
+from scheduler.content.noise.line_changes import displaced_lines
 from scheduler.content.page.breaks import mark_breaks, within_a_line
 from scheduler.content.page.grounds import noting_grounds
 from scheduler.content.page.nodes import visible_size
@@ -50,6 +51,7 @@ class Rereading(NamedTuple):
 
     reading: Reading
     sketch: Sketch
+    replaced: list[str]  # the compared lines of the old text that have given way to others
 
 
 def may_sketch(rules: CompareRules) -> bool:
@@ -124,8 +126,9 @@ def reread(
         following.follow(old, source)
     except (UnlikeError, UnicodeDecodeError):
         return None
-    new = following.sketch(rules, None if source == body else content_type or "")
-    return Rereading(_reading_by(new, body, kind, source, rules), new)
+    text, replaced = following.compared(rules)
+    new = following.sketch(text, None if source == body else content_type or "")
+    return Rereading(_reading_by(new, body, kind, source, rules), new, replaced)
 
 
 class _Following:
@@ -170,8 +173,8 @@ class _Following:
                 raise UnlikeError
             self._small = is_small(marked)
 
-    def sketch(self, rules: CompareRules, recoded_from: str | None) -> Sketch:
-        old, text = self._old, self._compared(rules)
+    def sketch(self, text: str, recoded_from: str | None) -> Sketch:
+        old = self._old
         return Sketch(
             rules=old.rules,
             titled=old.titled,
@@ -195,7 +198,7 @@ class _Following:
         moved = max(abs(len(new) - len(old)), abs(visible_size(new) - visible_size(old)))
         if (
             old_edges != edges
-            or _OF_COOKIE.findall(old) != _OF_COOKIE.findall(new)
+            or _traces_of_cookie(old) != _traces_of_cookie(new)
             or spaced in self._old.examined
             or (moved and moved >= self._slack)
         ):
@@ -210,19 +213,21 @@ class _Following:
         else:
             raise UnlikeError
 
-    def _compared(self, rules: CompareRules) -> str:
+    def compared(self, rules: CompareRules) -> tuple[str, list[str]]:
+        """The new text as it is compared, and the lines of the old that were replaced."""
         old, edited = self._old, self._edited
         if not edited:
-            return old.compared
+            return old.compared, []
         if rules.ignore:  # a pattern may span lines
-            return compared_lines(self._lines, rules)
-        masked = compared_lines(lines := "\n".join(edited.values()), rules)
-        if old.text is None and masked == lines:
-            return self._lines
-        result = old.compared.split("\n")
-        for number, line in zip(edited, masked.split("\n"), strict=True):
-            result[number] = line
-        return "\n".join(result)
+            text = compared_lines(self._lines, rules)
+            return text, displaced_lines(old.compared, text)
+        masked = compared_lines("\n".join(edited.values()), rules).split("\n")
+        result, replaced = old.compared.split("\n", max(edited) + 1), []
+        for number, line in zip(edited, masked, strict=True):
+            if line != result[number]:
+                replaced.append(result[number])
+                result[number] = line
+        return "\n".join(result), replaced
 
 
 def _parsed(token: bytes) -> str:
@@ -243,6 +248,12 @@ def _in_a_line(text: str) -> tuple[object, str]:
         raise UnlikeError
     indent = len(text) - len(text.lstrip(_SPACE))  # which the parser may drop
     return (indent, padded[0] == " ", padded[-1] == " "), padded.strip(" ")
+
+
+def _traces_of_cookie(text: str) -> list[str]:
+    """Between its ends, only the whole word counts."""
+    has_word = len(text) <= 2 * len("cookie") or "ookie" in text
+    return _OF_COOKIE.findall(text if has_word else f"{text[:6]} {text[-6:]}")
 
 
 def _only_place(text: str, part: str) -> int | None:

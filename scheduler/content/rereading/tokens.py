@@ -72,7 +72,7 @@ _HEAD_TAG = rf"<(?:html|head|meta|link|base){_NAME_END}{_ATTRIBUTES}[{_SPACE}/]*
 _IN_HEAD = "|".join(
     [_HEAD_TAG, _COMMENT, *(_RAW_ELEMENTS[n] for n in ("script", "style", "title"))]
 )
-_HEAD_STEP = f"[{_SPACE}]*+({_IN_HEAD})"
+_HEAD_STEP = f"([{_SPACE}]*+({_IN_HEAD}))|.+"  # the second branch ends the search
 _START_TAG = rf"<({_TAG_NAME})({_ATTRIBUTES})([{_SPACE}/]*+)>"
 _ATTRIBUTE = rf"[{_SPACE}/]*+({_NAME})({_IS}({_VALUE}))?"
 _ENCLOSING = frozenset(f"{_FOREIGN}|template".encode().split(b"|"))
@@ -110,11 +110,8 @@ def start_tag(token: bytes) -> StartTag | None:
 
 def head_tokens(source: bytes) -> tuple[list[bytes], int]:
     """The tokens that a page begins with and that put nothing in its body, and where they end."""
-    tokens, at, match = [], 0, _compiled(_HEAD_STEP).match
-    while step := match(source, at):
-        tokens.append(step[1])
-        at = step.end()
-    return tokens, at
+    steps = [step for step in _compiled(_HEAD_STEP).findall(source) if step[0]]
+    return [token for _, token in steps], sum([len(whole) for whole, _ in steps])
 
 
 def chunk_sizes(source: bytes, at: int) -> list[int]:
@@ -131,13 +128,14 @@ def differing_tokens(
 ) -> Iterator[tuple[bytes, bytes, bool]]:
     """Each pair of tokens that differ, and whether they are text. It fills in `new_sizes`."""
     steps, starts, number = _compiled(_STEP), list(accumulate(sizes, initial=old_at)), 0
+    view = memoryview(old)
     while True:
         # Many chunks are compared at once, since most are the same.
         first, stride = number, _LONGEST_STRIDE
         while stride and number < len(sizes):
             end = min(number + stride, len(sizes))
-            if new.startswith(same := old[starts[number] : starts[end]], at):
-                number, at = end, at + len(same)
+            if new.startswith(stretch := view[starts[number] : starts[end]], at):
+                number, at = end, at + len(stretch)
                 stride = stride if stride == _LONGEST_STRIDE else stride // 2
             else:
                 stride //= 2

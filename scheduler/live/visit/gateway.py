@@ -1,7 +1,5 @@
 """Polite requests: each one, redirect hops included, obeys robots.txt and holds a permit."""
 
-from contextlib import suppress
-
 from scheduler.fetch import robots
 from scheduler.fetch.reply import (
     DROPPED,
@@ -99,8 +97,10 @@ class Gateway:
         self, request: Request, permits: HeldPermits, for_robots: bool, own_status: int | None
     ) -> Reply:
         while True:
-            with suppress(TryLaterError):
+            try:
                 return await self._try_to_send(request, permits, for_robots, own_status)
+            except TryLaterError:
+                continue
 
     async def _try_to_send(
         self, request: Request, permits: HeldPermits, for_robots: bool, own_status: int | None

@@ -16,7 +16,7 @@ from math import inf
 from typing import NamedTuple, Protocol, TypeVar
 
 from scheduler.detect.hashes import judge_by_hash
-from scheduler.detect.interface import HeldCopy, Judgement
+from scheduler.detect.interface import INLINE_SIZE, HeldCopy, Judgement
 from scheduler.detect.judge import Judge
 from scheduler.detect.trust import note_conditional
 from scheduler.fetch.reply import Fault, Reply, failure, own_status, retry_after
@@ -37,6 +37,7 @@ from store.errors import StoreError
 from store.rows import CRAWL_ARM, Move, NewPage, State, StoredSketch, Version, VisitRecord
 from store.run.batch import Item
 from store.run.neighbours import pages_near
+from store.run.sketches import read_sketch
 from store.run.writer import Writer
 
 log = logging.getLogger("recrawl")
@@ -54,13 +55,8 @@ class Visit(NamedTuple):
     request: Request  # a 304 counts only if the validators here were really sent
     held: dict[int, HeldCopy]  # by arm: the permit's own, or all that share the request
     began: float
+    own_status: int | None  # the page's last error, if that may be its own and not the host's
     ended: float | None = None  # when the reply arrived, if that was some time ago
-
-    @property
-    def own_status(self) -> int | None:
-        """The error that the page gave last time, if it may be the page's and not the host's."""
-        copy = next(iter(self.held.values())).copy
-        return own_status(copy.detail, copy.failures) if copy.state == State.FAILING else None
 
 
 class SharedProbeScore(NamedTuple):
@@ -113,8 +109,13 @@ class Recorder:
         for arm in range(len(pages.arm_ids)) if permit.arm == ALL_ARMS else (permit.arm,):
             held[arm] = HeldCopy(page, pages.arm_ids[arm], pages.copy(arm, permit.page), notes)
         probe = permit.purpose is Purpose.PROBE
-        validators = self._judge.validators_to_send(held[max(permit.arm, 0)], probe=probe)
-        return Visit(permit, Request(page.url, validators, page.private_ok), held, clock.now())
+        first = held[max(permit.arm, 0)]
+        request = Request(
+            page.url, self._judge.validators_to_send(first, probe=probe), page.private_ok
+        )
+        copy = first.copy
+        error = own_status(copy.detail, copy.failures) if copy.state == State.FAILING else None
+        return Visit(permit, request, held, clock.now(), error)
 
     async def judge(
         self, visit: Visit, reply: Reply, refetcher: Refetcher | None = None
@@ -262,15 +263,17 @@ class _VisitIO:
         return self.replied_at or self._schedule.clock.now()
 
     async def stored(self, arm: int, number: int) -> Version | None:
-        found = await in_background(partial(self._writer.read_version, arm, self._page_id, number))
+        found = await self._read(partial(self._writer.read_version, arm, self._page_id, number))
         self._size = max(self._size, len(found.body) if found else 0)
         return found
 
-    async def sketch(self, arm: int, *, small: bool) -> StoredSketch | None:
-        read = partial(self._writer.sketches.read, arm, self._page_id)
+    async def sketch(self, arm: int) -> StoredSketch | None:
+        return await self._read(partial(read_sketch, self._writer.db, arm, self._page_id))
+
+    async def _read(self, read: Callable[..., T]) -> T:
         # Handing over to a thread costs several times as much as a small read from a file.
-        inline = small and self._writer.db.is_sqlite
-        return read(kept=True) if inline else await in_background(read)
+        inline = self._size <= INLINE_SIZE and self._writer.db.is_sqlite
+        return read(inline=True) if inline else await in_background(read)
 
     async def other_copies(self, arm: int) -> list[tuple[str, Version]]:
         planner, _, pages, *_ = self._schedule
