@@ -55,7 +55,10 @@ def run_test(case: Case, seed: int) -> tuple[ArmsVerdict, PairedProbes]:
         seed=seed,
     )
     warmup = case.cycles / 3
-    run = simulator.run(world, settings, (warmup, case.cycles), policies=case.policies)
+    blind = set(case.policies) == {"uniform"}  # it uses no rates, so it need not learn them
+    run = simulator.run(
+        world, settings, (warmup, case.cycles), policies=case.policies, known_rates=blind
+    )
     rows = np.array(run.probes, dtype=float).reshape(-1, len(case.policies), 7)
     _, time, page, _, fresh, age_low, age_high = rows.transpose(2, 0, 1)
     fresh[np.random.default_rng(seed).random(len(fresh)) < case.failures] = np.nan

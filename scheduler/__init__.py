@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from scheduler.actions.import_log import Imported
     from scheduler.actions.sync.mirror import Synced
     from scheduler.api.crawler import Crawler
-    from scheduler.api.simulation import PolicyDifference, PolicyResult, Simulation, simulate
+    from scheduler.api.simulation import Simulation, simulate
+    from scheduler.api.tallies import PolicyDifference, PolicyResult
     from scheduler.api.theory import (
         Allocation,
         allocate,
@@ -31,7 +32,8 @@ else:
         "actions.import_log": "Imported",
         "actions.sync.mirror": "Synced",
         "api.crawler": "Crawler",
-        "api.simulation": "PolicyDifference PolicyResult Simulation simulate",
+        "api.simulation": "Simulation simulate",
+        "api.tallies": "PolicyDifference PolicyResult",
         "api.theory": "Allocation allocate estimate_rate expected_age expected_freshness",
         "content.sections": "Section",
         "core.policies.plugin": "ObservedPages PolicyPlugin",

@@ -19,7 +19,8 @@ from scheduler.results.values import counted
 from scheduler.units import DAY, format_duration, format_rate
 
 if TYPE_CHECKING:
-    from scheduler.api.simulation import PolicyDifference, Simulation
+    from scheduler.api.simulation import Simulation
+    from scheduler.api.tallies import PolicyDifference
     from scheduler.settings import Settings
 
 commands = typer.Typer()
