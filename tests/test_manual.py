@@ -101,11 +101,15 @@ def earlier_crawl(site, tmp_path_factory):
             async def feed_reaches(number):
                 return len([change async for change in crawler.changes()]) >= number
 
+            async def has_a_rate():
+                return any([page["change_rate_per_day"] async for page in crawler.pages()])
+
             await crawler.add(site.url("/terms"))
             async with running(crawler):
                 await until(lambda: feed_reaches(2))
                 await crawler.add(site.urls()[:40])
                 await until(lambda: feed_reaches(42))
+                await until(has_a_rate)
 
     with pytest.MonkeyPatch.context() as patch:
         # Wider in scope, this fixture comes before the one that clears the environment.
@@ -268,6 +272,7 @@ def parse(line):
 def test_the_examples_run(page, reader, earlier_crawl):
     opening, _, sections = page.read_text().partition("\n## ")
     reader.follow(opening)  # which must work for someone who has only urls.txt
+    Path("recrawl.db-wal").unlink(missing_ok=True)  # it would be applied to the copy
     shutil.copy(earlier_crawl, "recrawl.db")
     reader.follow(sections)
 
