@@ -1,4 +1,4 @@
-"""`make bench`: the benchmarks of speed and size, one after another. It takes about 45 minutes.
+"""`make bench`: the benchmarks of speed and size, one after another. It takes about an hour.
 
 Each can also run alone, as can those of freshness that docs/performance.md names.
 """

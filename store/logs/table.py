@@ -51,6 +51,16 @@ class Merged(NamedTuple):
     pages: int
 
 
+class _KnownPage(NamedTuple):
+    """A row of `_FIND`, whose fields are several times as quick to read as SQLAlchemy's."""
+
+    url: str
+    id: int
+    host_id: int
+    tracked: bool | None
+    fetches: bytes | None
+
+
 _OF_THE_CRAWL = (copies.c.arm == CRAWL_ARM) & (copies.c.page_id == pages.c.id)
 _FIND = Bulk(
     [pages.c.url],
@@ -101,7 +111,8 @@ def merge_fetches(db: Database, named: Sequence[NewPage], fetches: Fetches, now:
 
 def _merge(connection: Connection, named: Sequence[NewPage], new: Fetches, now: float) -> Merged:
     began = counters.current(connection, "revision", lock=True)
-    found = {row.url: row for row in _FIND.fetch(connection, [(page.url,) for page in named])}
+    stored = map(_KnownPage._make, _FIND.fetch(connection, [(page.url,) for page in named]))
+    found = {row.url: row for row in stored}
     known = [found.get(page.url) for page in named]
     before = [(row and row.fetches) or b"" for row in known]
     merged, count = Fetches.unpack(range(len(named)), before).merged(new)
