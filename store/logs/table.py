@@ -51,7 +51,7 @@ class Merged(NamedTuple):
     pages: int
 
 
-class _KnownPage(NamedTuple):
+class _PageWithLog(NamedTuple):
     """A row of `_FIND`, whose fields are several times as quick to read as SQLAlchemy's."""
 
     url: str
@@ -111,7 +111,7 @@ def merge_fetches(db: Database, named: Sequence[NewPage], fetches: Fetches, now:
 
 def _merge(connection: Connection, named: Sequence[NewPage], new: Fetches, now: float) -> Merged:
     began = counters.current(connection, "revision", lock=True)
-    stored = map(_KnownPage._make, _FIND.fetch(connection, [(page.url,) for page in named]))
+    stored = map(_PageWithLog._make, _FIND.fetch(connection, [(page.url,) for page in named]))
     found = {row.url: row for row in stored}
     known = [found.get(page.url) for page in named]
     before = [(row and row.fetches) or b"" for row in known]
